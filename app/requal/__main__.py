@@ -1,0 +1,3 @@
+from requal.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The HTTP surface. Routes only call services."""

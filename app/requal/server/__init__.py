@@ -1,0 +1,1 @@
+"""The process: settings, the embedded database, start-up and shutdown."""

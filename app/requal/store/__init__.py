@@ -1,0 +1,1 @@
+"""Tables and all SQL. Nothing here commits: a service owns the transaction."""
