@@ -1,0 +1,14 @@
+"""Everything that can be configured, read from `REQUAL_*` environment variables."""
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REQUAL_", env_ignore_empty=True, frozen=True)
+
+    database_url: SecretStr | None = None
+    admin_token: SecretStr | None = None
+    pool_size: int = Field(10, ge=2, le=200)
+    poll_seconds: float = Field(1.0, ge=0.05, le=60)
+    watchdog: bool = True
