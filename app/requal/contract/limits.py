@@ -1,0 +1,61 @@
+"""Every size, depth, count and duration that Requal bounds."""
+
+KIB = 1024
+MIB = 1024 * KIB
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# Sizes. A JSON value is measured in its compact UTF-8 form.
+BODY_BYTES = 16 * MIB
+VALUE_BYTES = MIB
+ARGUMENTS_BYTES = 256 * KIB
+PROGRESS_BYTES = 2 * KIB
+JSON_DEPTH = 64
+NAME_CHARS = 128
+LABEL_CHARS = 512
+REASON_CHARS = 16_000
+DIAGNOSTIC_CHARS = 16_000
+URL_CHARS = 2_000
+IDEMPOTENCY_KEY_CHARS = 255
+# One answer to a claim carries this much of inputs, and as much again of upstream outputs.
+CLAIM_BYTES = 16 * MIB
+# The feed leaves out larger payloads; an export has them all.
+FEED_PAYLOAD_BYTES = 16 * KIB
+
+# Counts.
+BATCH_ITEMS = 1_000
+PAGE_ITEMS = 500
+CLAIM_TASKS = 100
+CLAIM_QUEUES = 50
+PREREQUISITES = 1_000
+PRIORITY = 1_000_000
+ATTEMPTS = 100
+REWORK = 100
+YIELDS = 10_000
+CAPACITY = 1_000_000
+PAUSED_QUEUES = 1_000
+POLICIES = 1_000
+GRANT_USES = 10_000
+GRANT_HOLDS = 100
+TOKENS_PER_PRINCIPAL = 100
+OPERATIONS_PER_TASK = 10_000
+QUESTIONS_PER_TASK = 100
+QUESTION_OPTIONS = 20
+SENDS_PER_OPERATION = 100
+LATE_REPORTS_PER_ATTEMPT = 10
+# An assignment quotes this many earlier errors, reviews and operations each, the latest ones.
+HISTORY_ITEMS = 100
+
+# Durations, in seconds.
+WAIT_SECONDS = 60
+LEASE_SECONDS = DAY
+DEADLINE_SECONDS = 30 * DAY
+BACKOFF_SECONDS = DAY
+GRANT_TTL_SECONDS = 7 * DAY
+APPROVAL_TTL_SECONDS = 7 * DAY
+REPLAY_WINDOW_SECONDS = 365 * DAY
+TOKEN_TTL_SECONDS = 3_650 * DAY
+IDEMPOTENCY_SECONDS = DAY
+# How long after its attempt has ended an attempt token can still record a result or confirm a stop.
+ATTEMPT_TOKEN_SECONDS = 7 * DAY

@@ -1,0 +1,140 @@
+"""Operations: external side effects, for which approved, recorded and happened are three facts."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from requal.contract import limits
+from requal.contract.base import (
+    Answer,
+    Arguments,
+    Counter,
+    Diagnostic,
+    Label,
+    Name,
+    Reason,
+    Request,
+    Result,
+    example,
+)
+from requal.contract.reports import Error, ErrorReport
+from requal.contract.states import (
+    ApprovalState,
+    Finding,
+    OperationState,
+    ReportedOutcome,
+    SendOutcome,
+    SendState,
+)
+
+_ATTEMPT = "att_0198c2f4a1b27c3d9e5f60718293a4b5"
+
+
+class Proposal(Request):
+    model_config = example(key="deploy-412", target="prod", action="deploy", arguments={"build": 412})
+
+    key: Label
+    """Yours to choose, and the same in every attempt."""
+    target: Label
+    action: Label
+    arguments: Arguments = Field(default_factory=dict)
+
+
+class Approval(Request):
+    model_config = example(digest="sha256:" + "5d" * 32)
+
+    digest: Label
+    """Of the operation that you read. Any other is refused."""
+    ttl_seconds: int = Field(default=limits.DAY, ge=1, le=limits.APPROVAL_TTL_SECONDS)
+    reason: Reason | None = None
+
+
+class Resolution(Request):
+    model_config = example(outcome="not_applied", reason="The deploy log shows no request for build 412.")
+
+    outcome: Literal["succeeded", "failed", "not_applied"]
+    reason: Reason
+    result: Result = None
+
+
+class Begin(Request):
+    model_config = example(attempt_id=_ATTEMPT)
+
+    attempt_id: Name
+
+
+class SendResult(Begin):
+    model_config = example(attempt_id=_ATTEMPT, send=1, outcome="succeeded", result={"release": "r-88"})
+
+    send: Counter
+    outcome: SendOutcome
+    result: Result = None
+    error: ErrorReport | Diagnostic | None = None
+
+
+class Lookup(Begin):
+    model_config = example(attempt_id=_ATTEMPT, send=1, finding="not_found")
+
+    send: Counter
+    finding: Finding
+    outcome: ReportedOutcome = "succeeded"
+    """With `applied`: how it went."""
+    result: Result = None
+    """With `applied`: the receipt."""
+
+
+class Send(Answer):
+    number: int
+    state: SendState
+    attempt_id: str | None
+    """Null for a send that a restore may have erased."""
+    idempotency_key: str
+    begun_at: datetime
+    error: Error | None = None
+
+
+class LookupRecord(Answer):
+    finding: Finding
+    send: int
+    by: str
+    at: datetime
+    times: int = 1
+    """How many lookups in a row found this."""
+
+
+class OperationSummary(Answer):
+    id: str
+    task_id: str
+    key: str
+    target: str
+    action: str
+    digest: str
+    state: OperationState
+
+
+class Operation(OperationSummary):
+    attempt_id: str
+    """The attempt that last proposed it."""
+    arguments: Any
+    proposed_by: list[str]
+    created_at: datetime
+    updated_at: datetime
+    approval: ApprovalState
+    """Apart from `state`, since an operation that has been sent may need a new approval to be replayed."""
+    decided_by: str | None
+    """Null when policy decided."""
+    decision_reason: str | None
+    approval_expires_at: datetime | None
+    send: int
+    """The latest send's number; 0 before the first."""
+    idempotency_key: str | None
+    """What the latest send gives to the target."""
+    sends: list[Send]
+    lookups: list[LookupRecord]
+    replayable: bool = False
+    """Unknown, but the target is replay-safe and its window is open: `begin` may be called again."""
+    result: Any
+    error: Error | None
+    resolved_by: str | None
+    resolution_reason: str | None

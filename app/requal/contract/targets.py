@@ -1,0 +1,79 @@
+"""What admins say about the systems that operations act on: policy, and what each target can promise."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from requal.contract import limits
+from requal.contract.base import Answer, Label, Request, Result, example
+from requal.contract.states import PolicyDecision, ReportedOutcome
+
+Url = Annotated[str, Field(max_length=limits.URL_CHARS, pattern=r"^https?://[!-~]+$")]
+
+
+class PolicyRequest(Request):
+    model_config = example(target="staging*", action="deploy", decision="allow")
+
+    target: Label = "*"
+    """A name, in which `*` stands for any text."""
+    action: Label = "*"
+    decision: PolicyDecision
+
+
+class Policy(Answer):
+    id: str
+    target: str
+    action: str
+    decision: PolicyDecision
+    set_by: str
+    set_at: datetime
+
+
+class TargetRequest(Request):
+    model_config = example(lookup_url="https://deploy.example.com/lookup", rejects_late_requests=True)
+
+    lookup_url: Url | None = None
+    """Where Requal asks what became of a send."""
+    lookup_token: Annotated[str, Field(max_length=limits.URL_CHARS, pattern="^[!-~]+$")] | None = Field(
+        default=None, repr=False
+    )
+    """Sent to the lookup URL as a bearer token, and never shown again."""
+    rejects_late_requests: bool = False
+    """Once its lookup has answered `absent_final`, the target refuses that idempotency key for ever."""
+    replay_window_seconds: int | None = Field(default=None, ge=1, le=limits.REPLAY_WINDOW_SECONDS)
+    """The target applies each idempotency key once, and remembers it for at least this long."""
+
+    @model_validator(mode="after")
+    def _can_be_asked(self) -> Self:
+        if self.lookup_url is None and (self.rejects_late_requests or self.lookup_token):
+            raise ValueError("rejects_late_requests and lookup_token need a lookup_url")
+        return self
+
+
+class Target(Answer):
+    name: str
+    lookup_origin: str | None
+    """The lookup URL's scheme and host. The rest may hold a secret."""
+    rejects_late_requests: bool
+    replay_window_seconds: int | None
+    set_by: str
+    set_at: datetime
+
+
+class LookupQuery(Answer):
+    """What Requal posts to a target's lookup URL."""
+
+    operation_id: str
+    idempotency_key: str
+    target: str
+    action: str
+    digest: str
+
+
+class LookupAnswer(Answer):
+    """What the target answers, with status 200."""
+
+    finding: Literal["applied", "in_progress", "not_found", "absent_final"]
+    outcome: ReportedOutcome = "succeeded"
+    result: Result = None

@@ -1,0 +1,197 @@
+"""Tasks: how they are described, changed and shown."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from requal.contract import limits
+from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Request, example
+from requal.contract.reports import Error
+from requal.contract.states import (
+    AcceptanceVerdict,
+    Condition,
+    DeliveryVerdict,
+    DependenciesVerdict,
+    EligibilityVerdict,
+    LivenessVerdict,
+    OnStall,
+    Outcome,
+    Permission,
+    ReviewMode,
+    TaskState,
+)
+from requal.contract.stops import Stop
+
+
+class Prerequisite(Request):
+    task: Name
+    condition: Condition = "succeeded"
+
+
+def _distinct(prerequisites: list[Prerequisite]) -> list[Prerequisite]:
+    seen: set[str] = set()
+    for prerequisite in prerequisites:
+        if prerequisite.task in seen:
+            raise ValueError(f"names {prerequisite.task!r} twice; keep the stricter condition")
+        seen.add(prerequisite.task)
+    return prerequisites
+
+
+Prerequisites = Annotated[
+    list[Prerequisite], Field(max_length=limits.PREREQUISITES), AfterValidator(_distinct)
+]
+Priority = Annotated[int, Field(ge=-limits.PRIORITY, le=limits.PRIORITY)]
+LeaseSeconds = Annotated[int, Field(ge=1, le=limits.LEASE_SECONDS)]
+ClockSeconds = Annotated[int, Field(ge=1, le=limits.DEADLINE_SECONDS)]
+MaxAttempts = Annotated[int, Field(ge=1, le=limits.ATTEMPTS)]
+BackoffSeconds = Annotated[int, Field(ge=0, le=limits.BACKOFF_SECONDS)]
+
+
+class TaskSpec(Request):
+    model_config = example(
+        id="qa",
+        title="Verify the release",
+        input={"build": 412},
+        prerequisites=[{"task": "dev", "condition": "succeeded"}],
+    )
+
+    title: Label
+    id: Name | None = None
+    """Unique in the workspace; made up if you give none."""
+    queue: Name = DEFAULT
+    assignee: Name | None = None
+    """The only principal that may claim the task."""
+    priority: Priority = 0
+    """Higher goes first."""
+    input: ExactValue = None
+    prerequisites: Prerequisites = []
+    permission: Permission | None = None
+    """Frozen at creation. Defaults to `workspace-write`, and is never above the creator's."""
+    review: ReviewMode = "required"
+    continuity_key: Label | None = None
+    """Held by one task of the workspace at a time, until it is done, failed or stopped."""
+    lease_seconds: LeaseSeconds = 60
+    stall_seconds: ClockSeconds | None = 900
+    """How long the progress marker may stay the same; null for no stall clock."""
+    deadline_seconds: ClockSeconds = 14_400
+    on_stall: OnStall = "incident"
+    max_attempts: MaxAttempts = 1
+    backoff_seconds: BackoffSeconds = 5
+    """The wait before the first retry. It doubles with each further one."""
+    max_rework: int = Field(default=3, ge=0, le=limits.REWORK)
+    """How many rejections send the task back. One more fails it."""
+    max_yields: int = Field(default=100, ge=0, le=limits.YIELDS)
+
+
+class TaskBatch(Request):
+    tasks: list[TaskSpec] = Field(min_length=1, max_length=limits.BATCH_ITEMS)
+    """Created all or none. They may name each other as prerequisites, in any order."""
+
+
+class TaskEdit(Request):
+    """Only the fields that are given change."""
+
+    model_config = example(priority=10)
+
+    title: Label | None = None
+    queue: Name | None = None
+    assignee: Name | None = None
+    priority: Priority | None = None
+    input: ExactValue = None
+    prerequisites: Prerequisites | None = None
+    """Replaces the task's own prerequisites. Holds stay."""
+    lease_seconds: LeaseSeconds | None = None
+    stall_seconds: ClockSeconds | None = None
+    deadline_seconds: ClockSeconds | None = None
+    on_stall: OnStall | None = None
+    max_attempts: MaxAttempts | None = None
+    backoff_seconds: BackoffSeconds | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give at least one field to change")
+        for field in self.model_fields_set - {"assignee", "input", "stall_seconds"}:
+            if getattr(self, field) is None:
+                raise ValueError(f"{field} cannot be null")
+        return self
+
+
+class TaskFilter(Request):
+    model_config = {"strict": False}  # these arrive as text, in a query string
+
+    state: list[TaskState] = Field(default=[], max_length=8)
+    queue: Name | None = None
+    assignee: Name | None = None
+    attention: bool | None = None
+    search: Label | None = None
+    """Part of the id or the title, in any case."""
+    order: Literal["newest", "oldest"] = "newest"
+
+
+class TaskPrerequisite(Answer):
+    task: str
+    condition: Condition
+    grant_id: str | None
+    """Set for a hold: the grant in whose name it stands."""
+    after_attempt: int
+    """Only the report of a later attempt counts."""
+
+
+class TaskHeader(Answer):
+    id: str
+    title: str
+    state: TaskState
+    revision: int
+    attempt: int
+    """The latest attempt's number; 0 before the first."""
+    attempt_id: str | None
+    queue: str
+    assignee: str | None
+    priority: int
+    permission: Permission
+    review: ReviewMode
+    continuity_key: str | None
+    stale: bool
+    outcome: Outcome | None
+    """The latest attempt's."""
+    error: Error | None
+    report_id: str | None
+    """The current report. Any return to the inbox supersedes it."""
+    stop: Stop | None
+    created_by: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class Task(TaskHeader):
+    input: Any = None
+    prerequisites: list[TaskPrerequisite] = []
+    lease_seconds: int
+    stall_seconds: int | None
+    deadline_seconds: int
+    on_stall: OnStall
+    max_attempts: int
+    backoff_seconds: int
+    max_rework: int
+    max_yields: int
+
+
+class Tasks(Answer):
+    tasks: list[Task]
+
+
+class Verdicts(Answer):
+    liveness: LivenessVerdict
+    eligibility: EligibilityVerdict
+    dependencies: DependenciesVerdict
+    delivery: DeliveryVerdict
+    acceptance: AcceptanceVerdict
+
+
+class TaskSummary(TaskHeader):
+    """A task in a list: its verdicts, and not its input."""
+
+    attention: bool
+    verdicts: Verdicts
