@@ -1,0 +1,1 @@
+"""The parts of the embedded database. `requal.server.embedded` puts them together."""
