@@ -132,6 +132,7 @@ class EmbeddedPostgres:
         if self._postmaster is not None:
             self._postmaster.end(_STOP_SECONDS)
             self._postmaster = None
+        end_orphans(self._cluster, patience_seconds=0)
 
     def _watch(self, launch: Callable[[], Postmaster]) -> None:
         pause = _WATCH_SECONDS

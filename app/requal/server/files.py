@@ -58,11 +58,11 @@ class InUseError(SetupError):
 
 
 @contextmanager
-def exclusive(path: Path, refusal: str) -> Iterator[None]:
-    """Hold the lock file, or fail at once. The kernel frees it however the holder ends."""
+def exclusive(path: Path, refusal: str, *, wait_seconds: float = 0) -> Iterator[None]:
+    """Hold the lock file, or fail. The kernel frees it however the holder ends."""
     lock = FileLock(path, mode=0o600, thread_local=False)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=wait_seconds)
     except Timeout:
         raise InUseError(refusal) from None
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
+from requal.server.errors import SetupError
 from requal.server.postgres.cluster import ROLE, Cluster
 from requal.server.postgres.scratch import Scratch
 
@@ -28,6 +29,14 @@ class Address:
         if not HAS_UNIX_SOCKETS:
             return cls(port or _free_port(), password=cluster.password)
         return cls(port or 5432, _way_to(cluster.data, scratch))
+
+    @classmethod
+    def of_running(cls, cluster: Cluster, scratch: Scratch) -> Self:
+        """Where another process has it listening."""
+        port = cluster.postmaster_file()[3:4]
+        if not port:
+            raise SetupError("The embedded database is starting or stopping. Try again in a moment.")
+        return cls.of(cluster, scratch, int(port[0]))
 
     def server_options(self) -> dict[str, str]:
         # "." is the data directory, by a path that is never too long and never closed to Postgres.

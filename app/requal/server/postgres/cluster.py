@@ -46,13 +46,16 @@ class Cluster:
         return [line.strip() for line in (read_line(self.data / "postmaster.pid") or "").splitlines()]
 
     def make_private(self) -> None:
+        self.check_owner()
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        owner = self.directory.stat().st_uid
-        if sys.platform != "win32" and owner != os.geteuid():
-            raise SetupError(
-                f"{self.directory} belongs to the user with id {owner}. Run Requal as that user."
-            )
         self.directory.chmod(0o700)
+
+    def check_owner(self) -> None:
+        """One run under `sudo` would otherwise take the files from their owner."""
+        if sys.platform == "win32" or not self.directory.exists():
+            return
+        if (uid := self.directory.stat().st_uid) != os.geteuid():
+            raise SetupError(f"{self.directory} belongs to the user with id {uid}. Run Requal as that user.")
 
     def check_version(self) -> None:
         version = read_line(self.data / "PG_VERSION")

@@ -46,7 +46,7 @@ class Postmaster:
                 f"The embedded Postgres was not ready after {seconds:g} s. See {self._cluster.log}."
             )
         if not self.is_running():
-            output = self._cluster.log.read_bytes()[self._log_start :].decode(errors="replace")
+            output = self._cluster.log.read_bytes()[self._log_start :]
             raise SetupError(
                 f"The embedded Postgres did not start: {complaint(output)}. See {self._cluster.log}."
             )
@@ -57,7 +57,6 @@ class Postmaster:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(patience_seconds)
             self._process.kill()
-        _kill_all(self._cluster)
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_KILL_SECONDS)
 
@@ -67,7 +66,7 @@ class Postmaster:
 
 
 def end_orphans(cluster: Cluster, patience_seconds: float) -> None:
-    """End the Postgres of a server that was killed. Only the holder of the cluster's lock may call this."""
+    """End what a killed server or postmaster left. Only the holder of the cluster's lock may call this."""
     for process in processes_of(cluster):
         if cluster.postmaster_file()[:1] == [str(process.pid)]:
             _ask_to_stop(process.pid)
@@ -77,6 +76,8 @@ def end_orphans(cluster: Cluster, patience_seconds: float) -> None:
 
 def processes_of(cluster: Cluster) -> list[psutil.Process]:
     """By their label, since a recorded pid may be another program's by now, and names no children."""
+    if not cluster.data.exists():  # Postgres ends by itself when its directory is deleted.
+        return []
     label, found = cluster.label, []
     for pid in psutil.pids():
         with suppress(psutil.Error):
@@ -113,8 +114,7 @@ def _kill_all(cluster: Cluster) -> None:
                 process.kill()
         return not survivors
 
-    with suppress(FileNotFoundError):  # Postgres ends by itself when its directory is deleted.
-        _wait_for(none_left, _KILL_SECONDS)
+    _wait_for(none_left, _KILL_SECONDS)
 
 
 def _remove_stale_locks(cluster: Cluster) -> None:

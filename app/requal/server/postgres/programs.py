@@ -8,7 +8,9 @@ import importlib.util
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self
@@ -62,6 +64,7 @@ class Programs:
         cwd: Path | None = None,
         stdin: IO[bytes] | int = subprocess.DEVNULL,
         output: IO[bytes] | int = subprocess.PIPE,
+        errors: IO[bytes] | int = subprocess.STDOUT,
         environment: Mapping[str, str] = {},
     ) -> subprocess.Popen[bytes]:
         inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
@@ -71,34 +74,39 @@ class Programs:
             env={**inherited, "LC_ALL": "C", "TZ": "UTC", **environment},
             stdin=stdin,
             stdout=output,
-            stderr=subprocess.STDOUT,
+            stderr=errors,
             user=self.account.uid if self.account else None,
             group=self.account.gid if self.account else None,
             extra_groups=[] if self.account else None,
             start_new_session=True,  # Ctrl-C must not reach Postgres while requests are still draining.
         )
 
-    def run(
+    def run(self, program: str, *arguments: str, cwd: Path | None = None, stdin: str = "") -> None:
+        with (
+            self.spawn(program, *arguments, cwd=cwd, stdin=subprocess.PIPE) as process,
+            _ended_on_error(process),
+        ):
+            output = process.communicate(stdin.encode())[0]
+        if process.returncode != 0:
+            raise SetupError(f"{program} failed: {complaint(output)}")
+
+    @contextmanager
+    def stream(
         self,
         program: str,
         *arguments: str,
-        cwd: Path | None = None,
-        stdin: str = "",
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
         environment: Mapping[str, str] = {},
-    ) -> str:
-        """Run a program to its end and return what it printed."""
-        with self.spawn(
-            program, *arguments, cwd=cwd, stdin=subprocess.PIPE, environment=environment
-        ) as process:
-            try:
-                output = process.communicate(stdin.encode())[0].decode(errors="replace")
-            except BaseException:
-                process.terminate()
-                process.wait()
-                raise
-        if process.returncode != 0:
-            raise SetupError(f"{program} failed: {complaint(output)}")
-        return output
+    ) -> Iterator[IO[bytes]]:
+        """Yield a program's output, to be read to its end. Leaving the block fails if the program did."""
+        with tempfile.TemporaryFile() as errors:
+            process = self.spawn(program, *arguments, stdin=stdin, errors=errors, environment=environment)
+            with process, _ended_on_error(process):
+                assert process.stdout is not None
+                yield process.stdout
+            if process.returncode != 0:
+                errors.seek(0)
+                raise SetupError(f"{program} failed: {complaint(errors.read())}")
 
     def _runnable(self) -> bool:
         try:
@@ -125,8 +133,18 @@ class Programs:
         return home
 
 
-def complaint(output: str) -> str:
+@contextmanager
+def _ended_on_error(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        process.kill()
+        process.wait()
+        raise
+
+
+def complaint(output: bytes) -> str:
     """The line of a program's output that best says why it failed."""
-    lines = [" ".join(line.split()) for line in output.splitlines() if line.strip()]
+    lines = [" ".join(line.split()) for line in output.decode(errors="replace").splitlines() if line.strip()]
     errors = [line for line in lines if any(mark in line for mark in ("FATAL:", "PANIC:", "error:"))]
     return (errors[:1] or lines[-1:] or ["it gave no reason"])[0][:500]

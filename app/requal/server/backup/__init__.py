@@ -1,0 +1,1 @@
+"""`requal backup` and `requal restore`."""

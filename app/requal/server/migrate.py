@@ -1,0 +1,19 @@
+"""`requal migrate`: the first half of a start, for deployments that run it as a step of its own."""
+
+import asyncio
+from pathlib import Path
+
+from requal.server import startup
+from requal.server.data_directory import DataDirectory
+from requal.store.migrations import head_revision
+
+
+def migrate(data_dir: Path | None) -> str:
+    """Return a sentence that says what was done."""
+    with startup.process() as settings, startup.database(settings, DataDirectory.at(data_dir)) as dsn:
+        before, head = asyncio.run(startup.migrate(dsn)), head_revision()
+    if before is None:
+        return f"Created the schema, at revision {head}."
+    if before == head:
+        return f"The schema is up to date, at revision {head}."
+    return f"Migrated the schema from revision {before} to {head}."
