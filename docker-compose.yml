@@ -1,0 +1,49 @@
+# Requal and Postgres. There is no default password: see docs/deployment.md.
+name: requal
+
+services:
+  requal:
+    build: .
+    init: true
+    restart: unless-stopped
+    depends_on:
+      postgres:
+        condition: service_healthy
+    environment:
+      REQUAL_DATABASE_URL: postgresql://requal@postgres:5432/requal
+      # Outside the URL, so that it may hold any character.
+      PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env or the environment}
+      # Without it, the first start writes a new token to /var/lib/requal/admin-token.
+      REQUAL_ADMIN_TOKEN: ${REQUAL_ADMIN_TOKEN:-}
+    ports:
+      - 127.0.0.1:8420:8420
+    volumes:
+      - requal:/var/lib/requal
+    read_only: true
+    tmpfs:
+      - /tmp
+    cap_drop:
+      - ALL
+    security_opt:
+      - no-new-privileges:true
+    stop_grace_period: 15s
+
+  postgres:
+    image: postgres:18
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: requal
+      POSTGRES_DB: requal
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env or the environment}
+    volumes:
+      - postgres:/var/lib/postgresql
+    healthcheck:
+      # Over TCP, which the temporary server of the image's first start does not listen on.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=requal]
+      interval: 5s
+      timeout: 5s
+      retries: 24
+
+volumes:
+  requal:
+  postgres:
