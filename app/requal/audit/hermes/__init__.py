@@ -1,0 +1,1 @@
+"""Hermes Agent's cron records: what "completed" hides."""

@@ -1,0 +1,1 @@
+"""Timelines that people write or export: was each release proven, violated, or only timed?"""
