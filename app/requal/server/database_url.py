@@ -92,7 +92,9 @@ def _from_url(text: str) -> str:
     )
     user, colon, password = login.partition(":")
     credentials = f"{_escape(user)}{colon}{_escape(password)}@" if login else ""
-    return _join(f"{credentials}{match['hosts']}/{_escape(match['database'] or '')}", options)
+    # A bare slash would name the empty database, and hide a `dbname` option from asyncpg.
+    database = f"/{_escape(match['database'])}" if match["database"] else ""
+    return _join(f"{credentials}{match['hosts']}{database}", options)
 
 
 def _from_keywords(text: str) -> str:
@@ -100,7 +102,7 @@ def _from_keywords(text: str) -> str:
         pairs = [(name, value) for name, value in (word.split("=", 1) for word in shlex.split(text))]
     except ValueError:
         raise _refusal("has a keyword without a value, or a quote that is not closed") from None
-    return _join("/", _options(pairs, may_name=False))
+    return _join("", _options(pairs, may_name=False))
 
 
 def _split_login(text: str) -> tuple[str, str]:

@@ -28,6 +28,7 @@ _CONNECT_SECONDS = 10
 _ADVISORY_LOCK = int.from_bytes(b"requal:m")
 _LOCK_NOT_AVAILABLE = "55P03"
 _TRIES = 3
+_PAUSE_SECONDS = 1.0
 
 # Alembic keeps its `op` and `context` in module globals, so a process runs one upgrade at a time.
 _alembic_in_use = threading.Lock()
@@ -49,7 +50,7 @@ async def migrate(dsn: str) -> None:
             if getattr(error.orig, "sqlstate", None) != _LOCK_NOT_AVAILABLE:
                 raise MigrationError(f"The migration failed and was rolled back: {_reason(error)}") from error
             if tries_left:
-                await asyncio.sleep(1)  # Lets through the requests that queued behind our wait.
+                await asyncio.sleep(_PAUSE_SECONDS)  # Lets through the requests that queued behind our wait.
     raise MigrationError(
         "The migration was rolled back, because another session keeps a table locked. "
         "End that session (see pg_stat_activity), and try again."

@@ -1,0 +1,121 @@
+"""Real processes for the tests of the server's start and end."""
+
+import asyncio
+import os
+import select
+import signal
+import stat
+import subprocess
+import sys
+import time
+
+import asyncpg
+import httpx
+import psutil
+
+from requal.server.postgres.cluster import Cluster
+from requal.server.postgres.postmaster import end_orphans, processes_of
+
+REQUAL = (sys.executable, "-m", "requal")
+IS_ROOT = os.geteuid() == 0
+PATIENCE_SECONDS = 60
+
+
+def environment(**variables):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("REQUAL_", "PG"))}
+    return inherited | variables
+
+
+def requal(*arguments, **variables):
+    return subprocess.run(
+        [*REQUAL, *map(str, arguments)],
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_SECONDS,
+    )
+
+
+class Server:
+    """`requal serve` on a free port. Leaving the block kills whatever a failed test left running."""
+
+    def __init__(self, directory, *, command=REQUAL, cwd=None, **variables):
+        self.directory = directory
+        self.log = directory.with_name(f"{directory.name}-{time.monotonic_ns()}.log")
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "serve", "--port", "0", "--data-dir", directory],
+                env=environment(**variables),
+                cwd=cwd,
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.process.stdout.close()
+        end_orphans(Cluster(self.directory / "postgres"), patience_seconds=3)
+
+    def ready(self):
+        assert select.select([self.process.stdout], [], [], PATIENCE_SECONDS)[0], self.log.read_text()
+        self.greeting = self.process.stdout.read1().decode()
+        assert self.greeting.startswith("Requal is ready at "), self.log.read_text()
+        self.url = self.greeting.split()[4]
+        return self
+
+    def token(self, name="admin-token"):
+        return (self.directory / name).read_text().strip()
+
+    def call(self, method, path, token=None, **arguments):
+        headers = {"Authorization": f"Bearer {token or self.token()}"}
+        return httpx.request(
+            method, self.url + path, headers=headers, trust_env=False, timeout=PATIENCE_SECONDS, **arguments
+        )
+
+    def has_a_client(self):
+        connections = psutil.Process(self.process.pid).net_connections("tcp")
+        return any(connection.status == psutil.CONN_ESTABLISHED for connection in connections)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def postgres_processes(directory):
+    return processes_of(Cluster(directory))
+
+
+def sql(url, query, *arguments):
+    async def run():
+        connection = await asyncpg.connect(url)
+        try:
+            return await connection.fetchval(query, *arguments)
+        finally:
+            await connection.close()
+
+    return asyncio.run(run())
+
+
+def answers(url):
+    try:
+        return sql(url, "SELECT true")
+    except (OSError, asyncpg.PostgresError):
+        return False
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
