@@ -1,0 +1,163 @@
+"""`Client` and `AsyncClient`: the same resources, on a blocking channel or an async one."""
+
+import copy
+from typing import Self
+
+import httpx
+
+from requal.client.bodies import name
+from requal.client.channels import AsyncChannel, BlockingChannel, Channel
+from requal.client.endpoints import Locator, setting
+from requal.client.link import Call, Link
+from requal.client.modes import Async, M, Resource, Sync, method
+from requal.client.resources.attempts import Attempts
+from requal.client.resources.events import Events
+from requal.client.resources.grants import Grants
+from requal.client.resources.incidents import Incidents
+from requal.client.resources.operations import Operations
+from requal.client.resources.principals import Principals, Tokens
+from requal.client.resources.questions import Questions
+from requal.client.resources.recoveries import Recoveries
+from requal.client.resources.reports import Reports
+from requal.client.resources.targets import Policies, Targets
+from requal.client.resources.tasks import Tasks
+from requal.client.resources.workspaces import Queues, Restorations, Workers, Workspaces
+from requal.contract import locations
+from requal.contract.base import DEFAULT
+from requal.contract.health import Health
+from requal.contract.inbox import Inbox
+from requal.contract.principals import Identity
+
+
+class BaseClient(Resource[M]):
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        workspace: str | None = None,
+        *,
+        agent: bool = False,
+        timeout: float = 30,
+        retry_seconds: float = 15,
+        http: httpx.Client | httpx.AsyncClient | None = None,
+    ) -> None:
+        """What is not given comes from REQUAL_URL, REQUAL_TOKEN and REQUAL_WORKSPACE, then the local server.
+
+        With no token, a local server's `worker-token` serves for an agent's work and its `admin-token` for
+        the rest. A client made with `agent=True` never reads `admin-token`.
+
+        `timeout` bounds each wait on the network, and `retry_seconds` the retries after a first failure.
+        `http` is an httpx client of your own, for client certificates and the like; you close it.
+        """
+        url, token = setting(url, "REQUAL_URL"), setting(token, "REQUAL_TOKEN")
+        workspace = setting(workspace, "REQUAL_WORKSPACE")
+        workspace = DEFAULT if workspace is None else name(workspace, "workspace")
+        agent_locator = Locator(url, token, locations.WORKER_TOKEN_FILE)
+        locator = agent_locator if agent else Locator(url, token, locations.ADMIN_TOKEN_FILE)
+        channel = self._open(http, locator)
+        blocking = isinstance(channel, BlockingChannel)
+        self._owns_http = http is None
+        self._attach(Link(channel, blocking, locator, agent_locator, workspace, timeout, retry_seconds))
+
+    def _attach(self, link: Link) -> None:
+        self._link = link
+        self.attempts = Attempts[M](link)
+        self.events = Events[M](link)
+        self.grants = Grants[M](link)
+        self.incidents = Incidents[M](link)
+        self.operations = Operations[M](link)
+        self.policies = Policies[M](link)
+        self.principals = Principals[M](link)
+        self.questions = Questions[M](link)
+        self.queues = Queues[M](link)
+        self.recoveries = Recoveries[M](link)
+        self.reports = Reports[M](link)
+        self.restoration = Restorations[M](link)
+        self.targets = Targets[M](link)
+        self.tasks = Tasks[M](link)
+        self.tokens = Tokens[M](link)
+        self.workers = Workers[M](link)
+        self.workspaces = Workspaces[M](link)
+
+    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Channel:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.url!r}, workspace={self.workspace!r})"
+
+    @property
+    def url(self) -> str:
+        return self._link.locator.url
+
+    @property
+    def workspace(self) -> str:
+        return self._link.workspace
+
+    def with_options(self, *, timeout: float | None = None, retry_seconds: float | None = None) -> Self:
+        """A client with other patience, on this one's connections. It needs no closing."""
+        other = copy.copy(self)
+        other._owns_http = False
+        other._attach(self._link.with_options(timeout, retry_seconds))
+        return other
+
+    @method
+    async def health(self) -> Health:
+        """Each part of the service. A failing one is an answer, not an error. It needs no token."""
+        return await self._link.call(Call("GET", "/health", probe=True), Health)
+
+    @method
+    async def live(self) -> Health:
+        return await self._link.call(Call("GET", "/health/live", probe=True), Health)
+
+    @method
+    async def ready(self) -> Health:
+        return await self._link.call(Call("GET", "/health/ready", probe=True), Health)
+
+    @method
+    async def me(self) -> Identity:
+        return await self._link.get("/v1/me", Identity)
+
+    @method
+    async def inbox(self, *, limit: int | None = None) -> Inbox:
+        """All that awaits the caller."""
+        return await self._link.get("/v1/inbox", Inbox, limit=limit)
+
+
+class Client(BaseClient[Sync]):
+    """Requal's API, blocking. Threads may share one."""
+
+    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Channel:
+        if isinstance(http, httpx.AsyncClient):
+            raise TypeError("Client needs an httpx.Client; an httpx.AsyncClient goes with AsyncClient.")
+        self._http = http or BlockingChannel.connect(locator.url, direct=locator.is_local)
+        return BlockingChannel(self._http)
+
+    def close(self) -> None:
+        if self._owns_http:
+            self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(BaseClient[Async]):
+    """Requal's API, for one event loop."""
+
+    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Channel:
+        if isinstance(http, httpx.Client):
+            raise TypeError("AsyncClient needs an httpx.AsyncClient; an httpx.Client goes with Client.")
+        self._http = http or AsyncChannel.connect(locator.url, direct=locator.is_local)
+        return AsyncChannel(self._http)
+
+    async def aclose(self) -> None:
+        if self._owns_http:
+            await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

@@ -1,0 +1,203 @@
+"""One side effect, from its proposal to its recorded outcome."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from requal.client import outcomes
+from requal.client.channels import BlockingChannel
+from requal.client.errors import (
+    EffectDenied,
+    EffectDone,
+    EffectError,
+    EffectFailed,
+    EffectNotApplied,
+    EffectPending,
+)
+from requal.client.link import Link
+from requal.client.modes import Async
+from requal.client.outcomes import Outcome
+from requal.client.resources.operations import Operations
+from requal.client.waiting import Wait
+from requal.client.witness import Witness, watching
+from requal.contract.attempts import Until
+from requal.contract.errors import Conflict, RequalError, refusal
+from requal.contract.operations import Operation, Proposal
+from requal.contract.states import OperationState
+
+# An outcome that is not recorded costs a person an investigation, so it is worth outlasting a restart.
+RECORD_SECONDS = 300
+# But a process that is being interrupted has to be let go.
+_PARTING_SECONDS = 2
+# How often the operation may change between reading it and `begin` before that is the caller's problem.
+_BEGIN_ROUNDS = 3
+_OVERTAKEN = {"approval_required", "operation_denied", "operation_in_flight", "operation_settled"}
+
+_WITHOUT_RESULT: dict[OperationState, type[EffectError]] = {
+    "denied": EffectDenied,
+    "failed": EffectFailed,
+    "in_flight": EffectPending,
+    "received": EffectPending,
+    "not_applied": EffectNotApplied,
+}
+
+
+@dataclass(frozen=True)
+class Permit:
+    """The permission to send once, now."""
+
+    operation_id: str
+    send: int
+    idempotency_key: str
+    arguments: Any
+    """As they were approved."""
+    replay: bool = False
+    """An earlier send may have been applied: only the target's use of the key keeps this one harmless."""
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Idempotency-Key": self.idempotency_key}
+
+
+Body = Callable[[Permit], Any]
+
+
+class Effects:
+    """The effects of one attempt."""
+
+    def __init__(self, link: Link, attempt_id: str) -> None:
+        self._link = link.awaited()
+        self._attempt_id = attempt_id
+        self._operations = Operations[Async](self._link)
+
+    async def run(self, body: Body, proposal: Proposal, wait: Wait) -> Any:
+        self._check_callable(body)
+        try:
+            permit = await self.permit(proposal, wait)
+        except EffectDone as done:
+            return done.operation.result
+        witness = Witness()
+        try:
+            with watching(witness):
+                outcome = outcomes.of_value(await self._call(body, permit), replay=permit.replay)
+        except httpx.HTTPError as error:
+            outcome = outcomes.of_error(error, witness, replay=permit.replay)
+            return _result(await self.record(permit.operation_id, permit.send, outcome), error)
+        except GeneratorExit:  # a coroutine that is being destroyed may await nothing more
+            raise
+        except BaseException as error:
+            await self._record_escape(permit, error, outcomes.of_error(error, witness, replay=permit.replay))
+            raise
+        return _result(await self.record(permit.operation_id, permit.send, outcome))
+
+    async def permit(self, proposal: Proposal, wait: Wait) -> Permit:
+        for _ in range(_BEGIN_ROUNDS - 1):
+            operation = await self._approved(proposal, wait)
+            try:
+                return await self._begin(operation)
+            except Conflict as refused:  # which, unlike a lost reply, proves that no send was granted
+                if refused.code not in _OVERTAKEN:
+                    raise
+        return await self._begin(await self._approved(proposal, wait))
+
+    async def record(self, operation_id: str, send: int, outcome: Outcome) -> Operation:
+        patient = self._link.with_options(None, max(self._link.retry_seconds, RECORD_SECONDS))
+        try:
+            return await self._post(patient, operation_id, send, outcome)
+        except Conflict as refused:
+            if refused.code != "operation_settled":
+                raise
+            return await self._operations.get(operation_id)  # a lookup or an approver came first
+        except (Exception, GeneratorExit):
+            raise
+        except BaseException:
+            await self._record_in_parting(operation_id, send, outcome)
+            raise
+
+    async def _approved(self, proposal: Proposal, wait: Wait) -> Operation:
+        operation = await self._operations.propose(self._attempt_id, **dict(proposal))
+        while True:
+            _check_sendable(operation)
+            if operation.approval == "approved":
+                return operation
+            seconds = await wait.next_poll(operation.task_id, Until(operation=operation.id))
+            if operation.approval == "expired":
+                operation = await self._operations.propose(self._attempt_id, **dict(proposal))
+            if operation.approval != "approved":
+                operation = await self._operations.get(operation.id, wait_seconds=seconds)
+
+    async def _begin(self, operation: Operation) -> Permit:
+        begun = await self._operations.begin(operation.id, self._attempt_id)
+        assert begun.idempotency_key is not None
+        replay = any(send.state != "not_applied" for send in begun.sends if send.number != begun.send)
+        return Permit(begun.id, begun.send, begun.idempotency_key, begun.arguments, replay)
+
+    def _check_callable(self, body: Body) -> None:
+        if not callable(body) or inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
+            raise TypeError("An effect's body must be a function that takes the permit and returns a result.")
+        if isinstance(self._link.channel, BlockingChannel) and inspect.iscoroutinefunction(body):
+            raise TypeError("An async body needs an attempt from an AsyncClient.")
+
+    async def _call(self, body: Body, permit: Permit) -> Any:
+        value = body(permit)
+        if not inspect.isawaitable(value):
+            return value
+        if isinstance(self._link.channel, BlockingChannel):
+            if inspect.iscoroutine(value):
+                value.close()
+            raise TypeError("The body returned an awaitable, which needs an attempt from an AsyncClient.")
+        return await value
+
+    async def _record_escape(self, permit: Permit, error: BaseException, outcome: Outcome) -> None:
+        """The body's own exception is what its caller must see, whatever becomes of the record."""
+        error.add_note(f"Requal counts the outcome of the operation {permit.operation_id} as unknown.")
+        if isinstance(error, Exception):
+            with suppress(RequalError):
+                await self.record(permit.operation_id, permit.send, outcome)
+        else:
+            await self._record_in_parting(permit.operation_id, permit.send, outcome)
+
+    async def _record_in_parting(self, operation_id: str, send: int, outcome: Outcome) -> None:
+        # If this fails too, the send becomes unknown when the attempt ends.
+        with self._link.channel.shielded(), suppress(RequalError):
+            await self._post(self._link.with_options(_PARTING_SECONDS, 0), operation_id, send, outcome)
+
+    async def _post(self, link: Link, operation_id: str, send: int, outcome: Outcome) -> Operation:
+        return await Operations[Async](link).record(
+            operation_id, self._attempt_id, send, outcome.outcome, result=outcome.result, error=outcome.error
+        )
+
+
+def _check_sendable(operation: Operation) -> None:
+    if operation.state == "succeeded":
+        raise EffectDone(operation)
+    if operation.state in ("failed", "in_flight", "received"):
+        raise _failure(operation)
+    if operation.state == "unknown" and (not operation.replayable or operation.approval == "denied"):
+        raise _failure(operation)
+    if operation.approval == "denied":
+        raise EffectDenied(operation)
+
+
+def _result(operation: Operation, cause: Exception | None = None) -> Any:
+    if operation.state != "succeeded":
+        raise _failure(operation) from cause
+    return operation.result
+
+
+def _failure(operation: Operation) -> RequalError:
+    if operation.state != "unknown":
+        # What remains are the approval's states, which a sent operation shows only if no send was applied.
+        return _WITHOUT_RESULT.get(operation.state, EffectNotApplied)(operation)
+    cause = f" ({operation.error.message})" if operation.error else ""
+    advice = (
+        "Its target is replay-safe, so it may be tried again."
+        if operation.replayable
+        else "It is not sent again until a lookup or an approver settles it."
+    )
+    what = f"The operation {operation.key!r} ({operation.id}) may have been applied{cause}."
+    return refusal("operation_unknown", f"{what} {advice}")

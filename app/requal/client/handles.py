@@ -1,0 +1,229 @@
+"""The handle on one attempt: all that an agent may do, under the attempt's own token."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from requal.client.bodies import given, listed, name
+from requal.client.effects import Body, Effects, Permit
+from requal.client.link import Link
+from requal.client.modes import Async, M, Resource, Sync, method
+from requal.client.outcomes import Outcome
+from requal.client.resources.operations import Operations
+from requal.client.resources.questions import Questions
+from requal.client.waiting import Wait
+from requal.contract.attempts import Assignment, AttemptRecord, Directive, Heartbeat, Until, Yield
+from requal.contract.errors import RequalError, refusal
+from requal.contract.operations import Operation, Proposal
+from requal.contract.reports import ErrorReport, Report, ReportRequest, ReportSummary
+from requal.contract.states import Finding, ReportedOutcome, SendOutcome
+from requal.contract.stops import StopConfirmation
+from requal.contract.tasks import Task
+from requal.contract.tokens import attempt_of
+
+_WAIT_SECONDS = 60
+
+
+class AttemptHandle(Resource[M]):
+    """One attempt at a task. It sends no heartbeats by itself, except while it waits for a person."""
+
+    def __init__(self, link: Link, token: str, assignment: Assignment | None = None) -> None:
+        if not (attempt_id := attempt_of(token)):
+            raise refusal("wrong_attempt", "This is not an attempt token, which comes with an assignment.")
+        super().__init__(link.with_token(token))
+        self.id = name(attempt_id)
+        self._token = token
+        self._assignment = assignment
+
+    def __repr__(self) -> str:
+        return f"<Attempt {self.id}>"
+
+    @property
+    def assignment(self) -> Assignment:
+        """What the claim answered: the task, its upstream results and what came before."""
+        if self._assignment is None:
+            raise RequalError("This attempt was made from a token, with no assignment. Use `read_task()`.")
+        return self._assignment
+
+    @property
+    def task(self) -> Task:
+        """As it was when claimed."""
+        return self.assignment.task
+
+    def environment(self) -> dict[str, str]:
+        """The variables with which another process finds this attempt, by `client.attempts.current()`."""
+        link = self._link
+        return {
+            "REQUAL_URL": link.locator.url,
+            "REQUAL_WORKSPACE": link.workspace,
+            "REQUAL_TOKEN": self._token,
+        }
+
+    def with_options(
+        self, *, timeout: float | None = None, retry_seconds: float | None = None
+    ) -> "AttemptHandle[M]":
+        return AttemptHandle(self._link.with_options(timeout, retry_seconds), self._token, self._assignment)
+
+    @method
+    async def read(self) -> AttemptRecord:
+        return await self._link.get(self._path, AttemptRecord)
+
+    @method
+    async def read_task(self) -> Task:
+        attempt = (
+            self._assignment.attempt if self._assignment else await self._link.get(self._path, AttemptRecord)
+        )
+        return await self._link.get(f"/v1/tasks/{attempt.task_id}", Task)
+
+    @method
+    async def read_report(self, report_id: str) -> Report:
+        """An upstream report whose output the assignment had no room for."""
+        return await self._link.get(f"/v1/reports/{name(report_id)}", Report)
+
+    @method
+    async def heartbeat(
+        self, progress: Any = None, *, checkpoint: Any = None, session_id: str | None = None
+    ) -> Directive:
+        """Renew the lease. Only a changed `progress` resets the stall clock. Obey the `directive`."""
+        body = given(Heartbeat, progress=progress, checkpoint=checkpoint, session_id=session_id)
+        return await self._link.post(f"{self._path}/heartbeat", body, Directive)
+
+    @method
+    async def report(
+        self,
+        outcome: ReportedOutcome,
+        *,
+        summary: str | None = None,
+        output: Any = None,
+        exit_code: int | None = None,
+        error: ErrorReport | str | None = None,
+    ) -> ReportSummary:
+        """End the attempt with its one report."""
+        body = given(
+            ReportRequest, outcome=outcome, summary=summary, output=output, exit_code=exit_code, error=error
+        )
+        return await self._link.post(f"{self._path}/report", body, ReportSummary)
+
+    @method
+    async def yield_(
+        self,
+        checkpoint: Any = None,
+        *,
+        until_operation: str | None = None,
+        until_question: str | None = None,
+        abandoned: bool = False,
+    ) -> Task:
+        """Hand the task back, spending no retry. `abandoned` says that the work may still be running."""
+        waits = until_operation is not None or until_question is not None
+        until = given(Until, operation=until_operation, question=until_question) if waits else None
+        body = given(Yield, checkpoint=checkpoint, until=until, abandoned=abandoned)
+        return await self._link.post(f"{self._path}/yield", body, Task)
+
+    @method
+    async def confirm_stop(self, *, failed: bool = False, error: str | None = None) -> Task:
+        """Say that the work has really ended, or with `failed` that it could not be ended."""
+        body = given(StopConfirmation, failed=failed, error=error)
+        return await self._link.post(f"{self._path}/stopped", body, Task)
+
+    @method
+    async def ask(
+        self,
+        text: str,
+        *,
+        options: Iterable[str] = (),
+        key: str | None = None,
+        wait_seconds: float = _WAIT_SECONDS,
+        then_yield: bool = True,
+        checkpoint: Any = None,
+    ) -> str:
+        """A person's answer, which a later attempt gets at once. It waits as `effect` does."""
+        questions = Questions[Async](self._link.awaited())
+        wait = Wait(self._link, self.id, wait_seconds, then_yield, checkpoint)
+        options = listed(options)
+        question = await questions.ask(self.id, text, options=options, key=key)
+        while question.answer is None:
+            seconds = await wait.next_poll(question.task_id, Until(question=question.id))
+            if question.state == "expired":
+                question = await questions.ask(self.id, text, options=options, key=key)
+            question = await questions.get(question.id, wait_seconds=seconds)
+        return question.answer
+
+    @method
+    async def effect(
+        self,
+        body: Body,
+        *,
+        key: str,
+        target: str,
+        action: str,
+        arguments: Any = None,
+        wait_seconds: float = _WAIT_SECONDS,
+        then_yield: bool = True,
+        checkpoint: Any = None,
+    ) -> Any:
+        """Run `body(permit)` once it is approved, unless it may have run before; return the stored result.
+
+        The body returns a JSON value, an `httpx.Response`, `Received`, `Failed` or `NotApplied`. Anything
+        but a success raises an `EffectError`, or `OperationUnknown`. An exception that is not httpx's is
+        recorded as unknown, and passes through.
+
+        With no decision after `wait_seconds`, the task is handed back with `checkpoint` and `Yielded` is
+        raised; or, without `then_yield`, the attempt goes on and `Undecided` is raised.
+        """
+        proposal = given(Proposal, key=key, target=target, action=action, arguments=arguments)
+        wait = Wait(self._link, self.id, wait_seconds, then_yield, checkpoint)
+        return await Effects(self._link, self.id).run(body, proposal, wait)
+
+    @method
+    async def permit(
+        self,
+        *,
+        key: str,
+        target: str,
+        action: str,
+        arguments: Any = None,
+        wait_seconds: float = _WAIT_SECONDS,
+        then_yield: bool = True,
+        checkpoint: Any = None,
+    ) -> Permit:
+        """The first half of `effect`. It returns only if you may send, once; then `record` the outcome.
+
+        An operation that has already succeeded raises `EffectDone`, which holds its result.
+        """
+        proposal = given(Proposal, key=key, target=target, action=action, arguments=arguments)
+        wait = Wait(self._link, self.id, wait_seconds, then_yield, checkpoint)
+        return await Effects(self._link, self.id).permit(proposal, wait)
+
+    @method
+    async def record(
+        self,
+        operation_id: str,
+        send: int,
+        outcome: SendOutcome,
+        *,
+        result: Any = None,
+        error: ErrorReport | str | None = None,
+    ) -> Operation:
+        """The second half of `effect`, from any process that has the token. It retries for five minutes."""
+        return await Effects(self._link, self.id).record(operation_id, send, Outcome(outcome, result, error))
+
+    @method
+    async def lookup(
+        self,
+        operation_id: str,
+        send: int,
+        finding: Finding,
+        *,
+        outcome: ReportedOutcome = "succeeded",
+        result: Any = None,
+    ) -> Operation:
+        """Say what the target told you of a send. `applied` settles it; no finding permits a resend."""
+        operations = Operations[Async](self._link.awaited())
+        return await operations.lookup(operation_id, self.id, send, finding, outcome=outcome, result=result)
+
+    @property
+    def _path(self) -> str:
+        return f"/v1/attempts/{self.id}"
+
+
+Attempt: TypeAlias = AttemptHandle[Sync]
+AsyncAttempt: TypeAlias = AttemptHandle[Async]

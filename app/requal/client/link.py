@@ -1,0 +1,163 @@
+"""The one way by which every call reaches the server: credentials, retries, and answers read or raised."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from requal import __version__
+from requal.client.bodies import encoded
+from requal.client.channels import Channel, Sink
+from requal.client.endpoints import Endpoint, Locator
+from requal.client.errors import Unreachable
+from requal.client.retries import NEVER_SENT, PASSING_STATUSES, Backoff, retry_after
+from requal.contract.base import Answer, Request
+from requal.contract.errors import RequalError, error_for
+from requal.contract.problems import Problem
+
+A = TypeVar("A", bound=Answer)
+
+# Marks the client's own requests, which are no part of an effect that happens to be running.
+OWN_REQUEST = "requal.own"
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    path: str
+    body: Request | None = None
+    query: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    wait_seconds: float = 0
+    """How long the server may hold the request on purpose."""
+    repeatable: bool = True
+    """If not, it is tried again only while it is certain never to have left."""
+    probe: bool = False
+    """It needs no token, and a 503 is its answer."""
+    sink: Sink | None = None
+    """Takes a successful answer as it arrives."""
+
+
+@dataclass(frozen=True)
+class Link:
+    channel: Channel
+    blocking: bool
+    """Whether methods return their results, rather than coroutines."""
+    locator: Locator
+    agent_locator: Locator
+    workspace: str
+    timeout: float
+    retry_seconds: float
+
+    def for_agent(self) -> "Link":
+        return replace(self, locator=self.agent_locator)
+
+    def with_token(self, token: str) -> "Link":
+        locator = self.agent_locator.with_token(token)
+        return replace(self, locator=locator, agent_locator=locator)
+
+    def with_options(self, timeout: float | None, retry_seconds: float | None) -> "Link":
+        return replace(
+            self,
+            timeout=self.timeout if timeout is None else timeout,
+            retry_seconds=self.retry_seconds if retry_seconds is None else retry_seconds,
+        )
+
+    def awaited(self) -> "Link":
+        """For logic that is built of other methods, which it awaits in both kinds of client."""
+        return replace(self, blocking=False)
+
+    async def get(self, path: str, answer: type[A], **query: Any) -> A:
+        wait_seconds = query.get("wait_seconds") or 0
+        return await self.call(Call("GET", path, query=query, wait_seconds=wait_seconds), answer)
+
+    async def post(self, path: str, body: Request, answer: type[A]) -> A:
+        return await self.call(Call("POST", path, body), answer)
+
+    async def put(self, path: str, body: Request, answer: type[A]) -> A:
+        return await self.call(Call("PUT", path, body), answer)
+
+    async def delete(self, path: str, answer: type[A]) -> A:
+        # Repeating one that had worked would report that there is nothing to delete.
+        return await self.call(Call("DELETE", path, repeatable=False), answer)
+
+    async def call(self, call: Call, answer: type[A]) -> A:
+        response = await self.send(call)
+        try:
+            return answer.model_validate_json(response.content)
+        except ValidationError as error:
+            raise self._foreign(response) from error
+
+    async def send(self, call: Call) -> httpx.Response:
+        content = None if call.body is None else encoded(call.body)
+        headers = self._headers(call)
+        backoff = Backoff(self.retry_seconds)
+        arrived = False
+        while True:
+            failure: RequalError
+            try:
+                response = await self._exchange(call, content, headers)
+            except Unreachable as error:
+                arrived = error.may_have_arrived = arrived or error.may_have_arrived
+                failure, at_least = error, 0.0
+            else:
+                if response.is_success or (call.probe and response.status_code == 503):
+                    return response
+                arrived, failure, at_least = True, self._refusal(response), retry_after(response)
+                if response.status_code not in PASSING_STATUSES:
+                    raise failure
+            pause = backoff.next_pause(at_least)
+            if pause is None or (arrived and not call.repeatable):
+                raise failure
+            await self.channel.sleep(pause)
+
+    def _headers(self, call: Call) -> dict[str, str]:
+        headers = {"User-Agent": f"requal/{__version__}", "Requal-Workspace": self.workspace, **call.headers}
+        if call.body is not None:
+            headers["Content-Type"] = "application/json"
+        if call.method == "POST" and call.repeatable:
+            headers["Idempotency-Key"] = uuid.uuid4().hex
+        return headers
+
+    async def _exchange(self, call: Call, content: bytes | None, headers: dict[str, str]) -> httpx.Response:
+        url, token = Endpoint(self.locator.url, None) if call.probe else self.locator.locate()
+        request = self.channel.http.build_request(
+            call.method,
+            url + call.path,
+            params={name: value for name, value in call.query.items() if value is not None} or None,
+            content=content,
+            headers={**headers, "Authorization": f"Bearer {token}"} if token else headers,
+            timeout=httpx.Timeout(
+                self.timeout,
+                connect=min(self.timeout, _CONNECT_SECONDS),
+                read=self.timeout + call.wait_seconds,
+            ),
+            extensions={OWN_REQUEST: True},
+        )
+        try:
+            return await self.channel.send(request, call.sink)
+        except NEVER_SENT as error:
+            message = f"Cannot reach Requal at {url} ({_cause(error)}). Check that it is running there."
+            raise Unreachable(message, may_have_arrived=False) from error
+        except httpx.RequestError as error:
+            raise Unreachable(f"No whole answer came from Requal at {url} ({_cause(error)}).") from error
+
+    def _refusal(self, response: httpx.Response) -> RequalError:
+        try:
+            return error_for(Problem.model_validate_json(response.content))
+        except ValidationError:
+            return self._foreign(response)
+
+    def _foreign(self, response: httpx.Response) -> Unreachable:
+        return Unreachable(
+            f"{self.locator.url} answered {response.status_code}, but not as Requal {__version__} does. "
+            "Check the URL, any proxy in between, and the server's version."
+        )
+
+
+def _cause(error: Exception) -> str:
+    return str(error).rstrip(".") or type(error).__name__

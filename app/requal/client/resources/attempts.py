@@ -1,0 +1,89 @@
+"""Claims, and the handles on the attempts that they start."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from requal.client.bodies import given, listed, name
+from requal.client.handles import AttemptHandle
+from requal.client.link import Call
+from requal.client.modes import M, Resource, method
+from requal.contract.attempts import (
+    Assignment,
+    Assignments,
+    AttemptRecord,
+    Claim,
+    Directive,
+    HeartbeatBatch,
+    HeartbeatItem,
+    NamedClaim,
+)
+from requal.contract.base import DEFAULT
+from requal.contract.problems import BatchAnswer, ItemAnswer
+from requal.contract.reports import ReportBatch, ReportItem, ReportSummary
+
+
+class Attempts(Resource[M]):
+    @method
+    async def claim(
+        self,
+        queues: str | Iterable[str] = DEFAULT,
+        *,
+        max_tasks: int = 1,
+        wait_seconds: float = 0,
+        node: str | None = None,
+        session_id: str | None = None,
+    ) -> list[AttemptHandle[M]]:
+        """Take up to `max_tasks` tasks, waiting up to `wait_seconds` for the first. It may find none."""
+        body = given(
+            Claim,
+            queues=listed(queues),
+            max_tasks=max_tasks,
+            wait_seconds=wait_seconds,
+            node=node,
+            session_id=session_id,
+        )
+        call = Call("POST", "/v1/claims", body, wait_seconds=wait_seconds)
+        answer = await self._link.for_agent().call(call, Assignments)
+        return [self.from_assignment(assignment) for assignment in answer.assignments]
+
+    @method
+    async def claim_task(
+        self, task_id: str, *, node: str | None = None, session_id: str | None = None
+    ) -> AttemptHandle[M]:
+        """Take one task by name, or raise `NotDispatchable` with its blockers."""
+        path, body = f"/v1/tasks/{name(task_id)}/claim", given(NamedClaim, node=node, session_id=session_id)
+        return self.from_assignment(await self._link.for_agent().post(path, body, Assignment))
+
+    def from_assignment(self, assignment: Assignment) -> AttemptHandle[M]:
+        """The handle for an assignment that came by another client, or on standard input."""
+        link = replace(self._link, workspace=name(assignment.workspace, "workspace"))
+        return AttemptHandle(link, assignment.token, assignment)
+
+    def from_token(self, attempt_token: str) -> AttemptHandle[M]:
+        return AttemptHandle(self._link, attempt_token)
+
+    def current(self) -> AttemptHandle[M]:
+        """The attempt whose token this client holds: in an agent's sandbox, the one in REQUAL_TOKEN."""
+        return self.from_token(self._link.agent_locator.given_token or "")
+
+    @method
+    async def get(self, attempt_id: str) -> AttemptRecord:
+        return await self._link.get(f"/v1/attempts/{name(attempt_id)}", AttemptRecord)
+
+    @method
+    async def heartbeat_many(
+        self, items: Iterable[HeartbeatItem | Mapping[str, Any]]
+    ) -> list[ItemAnswer[Directive]]:
+        """An answer or a problem for each of the claimant's attempts, in order."""
+        body = given(HeartbeatBatch, items=listed(items))
+        return (await self._link.for_agent().post("/v1/batch/heartbeats", body, BatchAnswer[Directive])).items
+
+    @method
+    async def report_many(
+        self, items: Iterable[ReportItem | Mapping[str, Any]]
+    ) -> list[ItemAnswer[ReportSummary]]:
+        body = given(ReportBatch, items=listed(items))
+        return (
+            await self._link.for_agent().post("/v1/batch/reports", body, BatchAnswer[ReportSummary])
+        ).items

@@ -1,0 +1,78 @@
+"""The ledger: its feed and its export."""
+
+import json
+from typing import IO
+
+from requal.client.errors import Unreachable
+from requal.client.link import Call, Link
+from requal.client.modes import M, Resource, method
+from requal.client.pages import Paged
+from requal.contract.base import Page
+from requal.contract.events import Event
+
+_POLL_SECONDS = 30
+_END_LINE_BYTES = 64 * 1024
+
+
+class Feed(Paged[M, Event]):
+    """The workspace's events, in order for each subject, and none skipped."""
+
+    def __init__(self, link: Link, cursor: str | None, *, follow: bool) -> None:
+        super().__init__(link)
+        self.cursor = cursor
+        """Where to resume. It moves on once a whole page has been consumed, so some events may come twice."""
+        self._follow = follow
+
+    async def _after(self, previous: Page[Event] | None) -> Page[Event] | None:
+        if previous is not None:
+            self.cursor = previous.next_cursor
+            if not previous.items and not self._follow:
+                return None
+        wait_seconds = _POLL_SECONDS if self._follow and self.cursor != "now" else None
+        return await self._link.get("/v1/events", Page[Event], cursor=self.cursor, wait_seconds=wait_seconds)
+
+
+class _Export:
+    """Writes an export through, and keeps enough of its end to tell whether it is whole."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._tail = b""
+
+    def write(self, chunk: bytes) -> None:
+        self._file.write(chunk)
+        self._tail = (self._tail + chunk)[-_END_LINE_BYTES:]
+
+    def is_whole(self) -> bool:
+        try:
+            last = json.loads(self._tail.rstrip().rpartition(b"\n")[2])
+        except ValueError:
+            return False
+        return isinstance(last, dict) and last.get("type") == "end"
+
+
+class Events(Resource[M]):
+    def list(self, *, cursor: str | None = None) -> Feed[M]:
+        """Those that there are now, from the first or from `cursor`."""
+        return Feed(self._link, cursor, follow=False)
+
+    def follow(self, *, cursor: str | None = "now") -> Feed[M]:
+        """Those to come, without end. A `cursor` of None starts at the first event."""
+        return Feed(self._link, cursor, follow=True)
+
+    @method
+    async def page(
+        self, *, cursor: str | None = None, limit: int | None = None, wait_seconds: float | None = None
+    ) -> Page[Event]:
+        return await self._link.get(
+            "/v1/events", Page[Event], cursor=cursor, limit=limit, wait_seconds=wait_seconds
+        )
+
+    @method
+    async def export(self, file: IO[bytes], *, redact: bool = False) -> None:
+        """Stream the ledger into a binary file, as JSON Lines. One that is cut short raises `Unreachable`."""
+        export = _Export(file)
+        call = Call("GET", "/v1/export", query={"redact": redact}, repeatable=False, sink=export.write)
+        await self._link.send(call)
+        if not export.is_whole():
+            raise Unreachable("The export was cut short before its last line. Export again.")

@@ -1,0 +1,45 @@
+"""Incidents."""
+
+from collections.abc import Iterable
+
+from requal.client.bodies import given, listed, name
+from requal.client.modes import M, Resource, method
+from requal.client.pages import Listing
+from requal.contract.base import Page
+from requal.contract.incidents import Incident, Occurrence
+from requal.contract.states import IncidentKind, IncidentState
+from requal.contract.workspaces import Explanation
+
+
+def _path(incident_id: str) -> str:
+    return f"/v1/incidents/{name(incident_id)}"
+
+
+class Incidents(Resource[M]):
+    def list(
+        self,
+        *,
+        state: IncidentState | Iterable[IncidentState] = (),
+        kind: IncidentKind | None = None,
+        task_id: str | None = None,
+    ) -> Listing[M, Incident]:
+        return Listing(
+            self._link, "/v1/incidents", Page[Incident], state=listed(state), kind=kind, task_id=task_id
+        )
+
+    @method
+    async def get(self, incident_id: str) -> Incident:
+        return await self._link.get(_path(incident_id), Incident)
+
+    def occurrences(self, incident_id: str) -> Listing[M, Occurrence]:
+        return Listing(self._link, f"{_path(incident_id)}/occurrences", Page[Occurrence])
+
+    @method
+    async def acknowledge(self, incident_id: str, *, reason: str | None = None) -> Incident:
+        body = given(Explanation, reason=reason)
+        return await self._link.post(f"{_path(incident_id)}/acknowledge", body, Incident)
+
+    @method
+    async def close(self, incident_id: str, *, reason: str | None = None) -> Incident:
+        body = given(Explanation, reason=reason)
+        return await self._link.post(f"{_path(incident_id)}/close", body, Incident)

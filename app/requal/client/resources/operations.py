@@ -1,0 +1,105 @@
+"""Operations, a route at a time. An agent is better served by its attempt's `effect`."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from requal.client.bodies import given, listed, name
+from requal.client.link import Call
+from requal.client.modes import M, Resource, method
+from requal.client.pages import Listing
+from requal.contract.base import Page
+from requal.contract.operations import Approval, Begin, Lookup, Operation, Proposal, Resolution, SendResult
+from requal.contract.reports import ErrorReport
+from requal.contract.states import Finding, OperationState, ReportedOutcome, SendOutcome
+from requal.contract.workspaces import Explanation
+
+
+def _path(operation_id: str) -> str:
+    return f"/v1/operations/{name(operation_id)}"
+
+
+class Operations(Resource[M]):
+    def list(
+        self, *, task_id: str | None = None, state: OperationState | Iterable[OperationState] = ()
+    ) -> Listing[M, Operation]:
+        return Listing(self._link, "/v1/operations", Page[Operation], task_id=task_id, state=listed(state))
+
+    @method
+    async def get(self, operation_id: str, *, wait_seconds: float | None = None) -> Operation:
+        """With `wait_seconds`, wait while it awaits approval."""
+        return await self._link.get(_path(operation_id), Operation, wait_seconds=wait_seconds)
+
+    @method
+    async def approve(
+        self, operation_id: str, digest: str, *, ttl_seconds: int | None = None, reason: str | None = None
+    ) -> Operation:
+        """`digest` is that of the operation as you read it."""
+        body = given(Approval, digest=digest, ttl_seconds=ttl_seconds, reason=reason)
+        return await self._link.post(f"{_path(operation_id)}/approve", body, Operation)
+
+    @method
+    async def deny(self, operation_id: str, *, reason: str | None = None) -> Operation:
+        return await self._link.post(
+            f"{_path(operation_id)}/deny", given(Explanation, reason=reason), Operation
+        )
+
+    @method
+    async def resolve(
+        self,
+        operation_id: str,
+        outcome: Literal["succeeded", "failed", "not_applied"],
+        *,
+        reason: str,
+        result: Any = None,
+    ) -> Operation:
+        """Say what became of an unsettled operation. After `not_applied` it may be sent again."""
+        body = given(Resolution, outcome=outcome, reason=reason, result=result)
+        return await self._link.post(f"{_path(operation_id)}/resolve", body, Operation)
+
+    @method
+    async def propose(
+        self, attempt_id: str, *, key: str, target: str, action: str, arguments: Any = None
+    ) -> Operation:
+        body = given(Proposal, key=key, target=target, action=action, arguments=arguments)
+        return await self._link.for_agent().post(
+            f"/v1/attempts/{name(attempt_id)}/operations", body, Operation
+        )
+
+    @method
+    async def begin(self, operation_id: str, attempt_id: str) -> Operation:
+        """The single-use permission to send. If this raises, for whatever reason, do not send."""
+        body = given(Begin, attempt_id=attempt_id)
+        call = Call("POST", f"{_path(operation_id)}/begin", body, repeatable=False)
+        return await self._link.for_agent().call(call, Operation)
+
+    @method
+    async def record(
+        self,
+        operation_id: str,
+        attempt_id: str,
+        send: int,
+        outcome: SendOutcome,
+        *,
+        result: Any = None,
+        error: ErrorReport | str | None = None,
+    ) -> Operation:
+        body = given(
+            SendResult, attempt_id=attempt_id, send=send, outcome=outcome, result=result, error=error
+        )
+        return await self._link.for_agent().post(f"{_path(operation_id)}/result", body, Operation)
+
+    @method
+    async def lookup(
+        self,
+        operation_id: str,
+        attempt_id: str,
+        send: int,
+        finding: Finding,
+        *,
+        outcome: ReportedOutcome = "succeeded",
+        result: Any = None,
+    ) -> Operation:
+        body = given(
+            Lookup, attempt_id=attempt_id, send=send, finding=finding, outcome=outcome, result=result
+        )
+        return await self._link.for_agent().post(f"{_path(operation_id)}/lookups", body, Operation)

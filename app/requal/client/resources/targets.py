@@ -1,0 +1,60 @@
+"""Policy, and what each target can promise."""
+
+from urllib.parse import quote
+
+from requal.client.bodies import given, name
+from requal.client.modes import M, Resource, method
+from requal.client.pages import Listing
+from requal.contract.base import Page
+from requal.contract.states import PolicyDecision
+from requal.contract.targets import Policy, PolicyRequest, Target, TargetRequest
+
+
+class Policies(Resource[M]):
+    def list(self) -> Listing[M, Policy]:
+        return Listing(self._link, "/v1/policies", Page[Policy])
+
+    @method
+    async def set(self, decision: PolicyDecision, *, target: str = "*", action: str = "*") -> Policy:
+        """Replaces the rule for the same two patterns. Of the rules that match, the strictest wins."""
+        body = given(PolicyRequest, decision=decision, target=target, action=action)
+        return await self._link.post("/v1/policies", body, Policy)
+
+    @method
+    async def delete(self, policy_id: str) -> Policy:
+        return await self._link.delete(f"/v1/policies/{name(policy_id)}", Policy)
+
+
+def _path(target: str) -> str:
+    # A target's name is free text, checked here as a policy's is. Dots are escaped lest `..` climb.
+    given(PolicyRequest, decision="allow", target=target)
+    return "/v1/targets/" + quote(target, safe="").replace(".", "%2E")
+
+
+class Targets(Resource[M]):
+    def list(self) -> Listing[M, Target]:
+        return Listing(self._link, "/v1/targets", Page[Target])
+
+    @method
+    async def set(
+        self,
+        target: str,
+        *,
+        lookup_url: str | None = None,
+        lookup_token: str | None = None,
+        rejects_late_requests: bool = False,
+        replay_window_seconds: int | None = None,
+    ) -> Target:
+        """Replaces all that was registered for the target."""
+        body = given(
+            TargetRequest,
+            lookup_url=lookup_url,
+            lookup_token=lookup_token,
+            rejects_late_requests=rejects_late_requests,
+            replay_window_seconds=replay_window_seconds,
+        )
+        return await self._link.put(_path(target), body, Target)
+
+    @method
+    async def delete(self, target: str) -> Target:
+        return await self._link.delete(_path(target), Target)

@@ -1,0 +1,167 @@
+"""Tasks: creating, reading, editing and stopping them."""
+
+import builtins
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict, Unpack
+
+from requal.client.bodies import checked, given, listed, name
+from requal.client.link import Call
+from requal.client.modes import M, Resource, method
+from requal.client.pages import Listing
+from requal.contract import tasks
+from requal.contract.attempts import AttemptRecord
+from requal.contract.base import Page
+from requal.contract.events import Event
+from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibility, Liveness, Status
+from requal.contract.problems import BatchAnswer, ItemAnswer
+from requal.contract.reports import Review, ReviewRequest
+from requal.contract.states import Decision, OnStall, Permission, ReviewMode, TaskState
+from requal.contract.stops import StopBatch, StopRequest
+from requal.contract.tasks import Prerequisite, Task, TaskBatch, TaskEdit, TaskFilter, TaskSpec, TaskSummary
+
+# A bare id stands for that task's success.
+Prerequisites = Iterable[str | Prerequisite | Mapping[str, str]]
+
+
+class _Settings(TypedDict, total=False):
+    queue: str
+    assignee: str | None
+    priority: int
+    input: Any
+    prerequisites: Prerequisites
+    lease_seconds: int
+    stall_seconds: int | None
+    deadline_seconds: int
+    on_stall: OnStall
+    max_attempts: int
+    backoff_seconds: int
+
+
+class NewTask(_Settings, total=False):
+    id: str | None
+    permission: Permission | None
+    review: ReviewMode
+    continuity_key: str | None
+    max_rework: int
+    max_yields: int
+
+
+class TaskChanges(_Settings, total=False):
+    title: str
+
+
+def prerequisites_in_full(prerequisites: Any) -> Any:
+    if not isinstance(prerequisites, Iterable):
+        return prerequisites  # for the model to refuse
+    return [{"task": item} if isinstance(item, str) else item for item in listed(prerequisites)]
+
+
+def _in_full(fields: Any) -> Any:
+    if not isinstance(fields, Mapping) or "prerequisites" not in fields:
+        return fields
+    return {**fields, "prerequisites": prerequisites_in_full(fields["prerequisites"])}
+
+
+def _path(task_id: str) -> str:
+    return f"/v1/tasks/{name(task_id)}"
+
+
+class Tasks(Resource[M]):
+    @method
+    async def create(self, title: str, **fields: Unpack[NewTask]) -> Task:
+        return await self._link.post(
+            "/v1/tasks", checked(TaskSpec, _in_full({"title": title, **fields})), Task
+        )
+
+    @method
+    async def create_many(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> builtins.list[Task]:
+        """All or none. They may name each other as prerequisites, in any order."""
+        body = given(TaskBatch, tasks=[_in_full(spec) for spec in listed(specs)])
+        return (await self._link.post("/v1/tasks/batch", body, tasks.Tasks)).tasks
+
+    def list(
+        self,
+        *,
+        state: TaskState | Iterable[TaskState] = (),
+        queue: str | None = None,
+        assignee: str | None = None,
+        attention: bool | None = None,
+        search: str | None = None,
+        order: Literal["newest", "oldest"] = "newest",
+    ) -> Listing[M, TaskSummary]:
+        wanted = given(
+            TaskFilter,
+            state=listed(state),
+            queue=queue,
+            assignee=assignee,
+            attention=attention,
+            search=search,
+            order=order,
+        )
+        return Listing(self._link, "/v1/tasks", Page[TaskSummary], **dict(wanted))
+
+    @method
+    async def get(self, task_id: str) -> Task:
+        return await self._link.get(_path(task_id), Task)
+
+    @method
+    async def edit(self, task_id: str, *, revision: int, **changes: Unpack[TaskChanges]) -> Task:
+        """Change a task in the inbox, unless it has moved on from the `revision` that you read."""
+        body, headers = checked(TaskEdit, _in_full(changes)), {"If-Match": f'"{revision:d}"'}
+        # Repeating an edit that had worked would report a conflict with itself.
+        return await self._link.call(
+            Call("PATCH", _path(task_id), body, headers=headers, repeatable=False), Task
+        )
+
+    @method
+    async def status(self, task_id: str) -> Status:
+        """The five facts and the blockers, from one snapshot."""
+        return await self._link.get(f"{_path(task_id)}/status", Status)
+
+    @method
+    async def liveness(self, task_id: str) -> Liveness:
+        return await self._link.get(f"{_path(task_id)}/liveness", Liveness)
+
+    @method
+    async def eligibility(self, task_id: str) -> Eligibility:
+        return await self._link.get(f"{_path(task_id)}/eligibility", Eligibility)
+
+    @method
+    async def dependencies(self, task_id: str) -> Dependencies:
+        return await self._link.get(f"{_path(task_id)}/dependencies", Dependencies)
+
+    @method
+    async def delivery(self, task_id: str) -> Delivery:
+        return await self._link.get(f"{_path(task_id)}/delivery", Delivery)
+
+    @method
+    async def acceptance(self, task_id: str) -> Acceptance:
+        return await self._link.get(f"{_path(task_id)}/acceptance", Acceptance)
+
+    def attempts(self, task_id: str) -> Listing[M, AttemptRecord]:
+        return Listing(self._link, f"{_path(task_id)}/attempts", Page[AttemptRecord])
+
+    def events(self, task_id: str) -> Listing[M, Event]:
+        return Listing(self._link, f"{_path(task_id)}/events", Page[Event])
+
+    @method
+    async def review(
+        self, task_id: str, report_id: str, decision: Decision, *, comment: str | None = None
+    ) -> Review:
+        body = given(ReviewRequest, report_id=report_id, decision=decision, comment=comment)
+        return await self._link.post(f"{_path(task_id)}/reviews", body, Review)
+
+    @method
+    async def stop(self, task_id: str, *, reason: str | None = None, force: bool = False) -> Task:
+        """The task is `stopping` until its worker confirms, or an approver forces it."""
+        body = given(StopRequest, reason=reason, force=force)
+        return await self._link.post(f"{_path(task_id)}/stop", body, Task)
+
+    @method
+    async def stop_many(
+        self, task_ids: Iterable[str], *, reason: str | None = None, force: bool = False
+    ) -> builtins.list[ItemAnswer[Task]]:
+        """A task or a problem for each id, in order."""
+        stop = dict(given(StopRequest, reason=reason, force=force))
+        body = given(StopBatch, items=[{"task_id": task_id, **stop} for task_id in listed(task_ids)])
+        return (await self._link.post("/v1/batch/stops", body, BatchAnswer[Task])).items
