@@ -61,7 +61,8 @@ def test_a_private_home_may_hold_both_the_programs_and_the_data(tmp_path, monkey
     monkeypatch.syspath_prepend(home / "venv")
     accounts, modes = Path("/etc/passwd").read_text(), [mode(path) for path in (home, *home.parents)]
 
-    with EmbeddedPostgres(home / "postgres", options={"fsync": "off"}) as postgres:
+    # Too long for a socket, so that the link to it and the programs share their temporary directory.
+    with EmbeddedPostgres(home / ("long" * 30), options={"fsync": "off"}) as postgres:
         sql(postgres.url, "DO $$ BEGIN END $$")  # Loads a library, long after the start.
         process = psutil.Process(postgres.pid)
         program = Path(process.cmdline()[0])
@@ -106,10 +107,12 @@ def test_a_postgres_that_dies_is_restarted_with_its_commits_even_if_a_child_hang
 
 def test_a_recorded_pid_that_now_belongs_to_a_stranger_is_left_alone(directory):
     with subprocess.Popen(["sleep", "60"], user=65520 if IS_ROOT else None) as stranger:
-        (directory / "cluster" / "postmaster.pid").write_text(f"{stranger.pid}\n")
-        with EmbeddedPostgres(directory) as postgres:
-            assert answers(postgres.url)
-        stranger.send_signal(signal.SIGUSR1)
+        try:
+            (directory / "cluster" / "postmaster.pid").write_text(f"{stranger.pid}\n")
+            with EmbeddedPostgres(directory) as postgres:
+                assert answers(postgres.url)
+        finally:
+            stranger.send_signal(signal.SIGUSR1)
     assert stranger.returncode == -signal.SIGUSR1
 
 

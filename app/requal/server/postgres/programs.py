@@ -51,7 +51,7 @@ class Programs:
         installed = replace(self, account=account)
         if account is None or installed._runnable():
             return installed
-        return replace(installed, home=self._copy_to(scratch.create()))
+        return replace(installed, home=self._copy_to(scratch.create() / "programs"))
 
     def name_of(self, working_directory: Path) -> str:
         """What a program that is started in this directory must call it."""
@@ -128,7 +128,7 @@ class Programs:
             shutil.copy(self.home / "bin" / program, home / "bin")
         for libraries in package.parent.glob(f"{package.name}.libs"):
             shutil.copytree(libraries, directory / libraries.name)
-        for path in (*directory.rglob("*"), directory):
+        for path in (*directory.rglob("*"), directory, directory.parent):
             path.chmod(0o755)
         return home
 
