@@ -32,11 +32,10 @@ def prepare(*, dev: bool) -> None:
             stamp.write_text(f"{wanted} {_extra(dev)}")
 
 
-def become(program: str, *arguments: str) -> None:
-    """Replace this process with a program of `.venv`, so that signals and exit status pass through."""
+def become_python(*arguments: str) -> None:
+    """Replace this process with the Python of `.venv`, so that signals and exit status pass through."""
     os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    # -P keeps a `requal` or an `alembic` in the working directory from being imported by mistake.
-    os.execv(PYTHON, [str(PYTHON), "-P", "-m", program, *arguments])
+    os.execv(PYTHON, [str(PYTHON), *arguments])
 
 
 def _create() -> None:
