@@ -51,17 +51,18 @@ def read_json(path: Path) -> Any:
 def read_lines(path: Path, encoding: str = "utf-8-sig") -> Iterator[str]:
     require_file(path)
     with path.open(encoding=encoding, errors="replace") as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise UnreadableInput(
-                    f"Line {number} of {path} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
-                )
-            yield line
+        try:
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise UnreadableInput(f"Line {number} of {path} is longer than the limit of 1 MiB.")
+                yield line
+        except UnicodeError as error:
+            raise UnreadableInput(f"{path} is not {encoding}: {error}.") from None
 
 
 def json_object(line: str) -> Record | None:
     try:
-        value = json.loads(line)
+        value = json.loads(line.rstrip(", \t\n"))  # Lines cut from an array keep their commas.
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -71,7 +72,7 @@ def json_lines(lines: Iterable[str], unread: NotUnderstood, label: str) -> Itera
     for number, line in enumerate(lines, 1):
         if (record := json_object(line)) is not None:
             yield number, record
-        elif line.strip():
+        elif line.strip() and not line.startswith(("#", "//", "```")):
             unread.add(f"{label} {number}", "not a JSON object", line)
 
 

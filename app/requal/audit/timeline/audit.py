@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from requal.audit.report import Report, UnreadableInput, counted, excerpt
@@ -17,10 +18,10 @@ from requal.audit.timeline.ledger import Event, Ledger
 from requal.audit.timeline.releases import PROVEN, UNPROVEN, VIOLATED, Judge, describe
 from requal.audit.timeline.source import Source
 
-ACTORS_SHOWN = 10
+EXAMPLES_KEPT = 10
+SEQUENCE_DIGITS = 18
 _STARTS_WITH_HOUR = re.compile(r"\D{0,3}\d\d?(?:[:时点]|\.\d\d\.\d\d$)")
-# As a spreadsheet may show a whole number: 7, 7.0, 1,007 or 1 007.
-_WHOLE_NUMBER = re.compile(r"[#']?(\d{1,18}|\d{1,3}(?:[,'\s]\d{3}){1,5})(?:[.,]00?)?")
+_THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\dEe]))")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class _Reader:
         self.source = Source(path, options.columns, options.encoding, report.not_understood)
         self.clock = Clock(options.zone, options.day_first)
         self._rows = self._unrelated = 0
+        self._unrelated_lines: list[int] = []
         self._seen: Counter[tuple[str, Kind]] = Counter()
         self._actor_cells: dict[str, None] = {}
 
@@ -81,14 +83,15 @@ class _Reader:
         for line, row in self.source.rows():
             self._rows += 1
             date = row.date or date  # People write a date once and leave the cells below it empty.
-            if len(self._actor_cells) < ACTORS_SHOWN:
-                self._actor_cells[excerpt(row.actor)] = None
+            if len(self._actor_cells) < EXAMPLES_KEPT:
+                self._actor_cells[row.actor] = None
             try:
-                kind, actors = self._interpret(row.actor, row.event, row.result)
+                kind, actors = self._interpret(row)
             except Unclear as reason:
                 self._report.not_understood.add(f"line {line}", str(reason), " | ".join(filter(None, row)))
                 continue
-            self._unrelated += not actors
+            if not actors:
+                self._pass_over(line)
             for actor in actors:
                 self._seen[actor, kind] += 1
                 yield self._event(line, row, actor, kind, date)
@@ -104,8 +107,10 @@ class _Reader:
         report.notes.append(f"Columns: {', '.join(roles)}.")
         report.notes += self.source.notes + self.clock.check(columns.get("time") or columns.get("date", ""))
         if self._unrelated:
+            lines = ", ".join(map(str, self._unrelated_lines))
             report.notes.append(
-                f"{counted(self._unrelated, 'row')} told of other actors or other kinds of event."
+                f"Passed over {counted(self._unrelated, 'row')} about other actors, other events or "
+                f"things that did not happen, starting with line {lines}."
             )
         report.notes += [
             f"No release of {actor} was found." for actor in self._requires if actor not in released
@@ -113,17 +118,21 @@ class _Reader:
         upstream = dict.fromkeys(actor for actors in self._requires.values() for actor in actors)
         report.notes += [f"No report of {a} was found." for a in upstream if not self._seen[a, Kind.REPORT]]
 
+    def _pass_over(self, line: int) -> None:
+        self._unrelated += 1
+        if self._unrelated <= EXAMPLES_KEPT:
+            self._unrelated_lines.append(line)
+
     def _event(self, line: int, row: Row, actor: str, kind: Kind, date: str) -> Event:
         time = f"{date} {row.time}" if date and _STARTS_WITH_HOUR.match(row.time) else row.time or row.date
         seconds = self.clock.seconds(time) if time else None
-        number = _WHOLE_NUMBER.fullmatch(row.sequence) if row.sequence else None
-        if row.sequence and not number:
+        sequence = _whole_number(row.sequence) if row.sequence else None
+        if row.sequence and sequence is None:
             self._report.not_understood.add(
                 f"line {line}", "the sequence is not a whole number", row.sequence
             )
-        elif seconds is None and (time or not number):
+        elif seconds is None and (time or sequence is None):
             self._report.not_understood.add(f"line {line}", "no readable time of day, so no gap", time)
-        sequence = int(re.sub(r"\D", "", number[1])) if number else None
         return Event(
             line, actor, kind.value, sequence, seconds, time, row.id if kind is Kind.REPORT else row.cites
         )
@@ -131,8 +140,20 @@ class _Reader:
     def _why_no_release(self) -> str:
         gated, rows = " or ".join(self._requires), counted(self._rows, "row")
         why = f"{self._report.source} has no release of {gated} in its {rows}."
-        if actors := ", ".join(filter(None, self._actor_cells)):
+        if actors := ", ".join(map(excerpt, filter(None, self._actor_cells))):
             why += f" Its actors include {actors}."
         if unread := self._report.not_understood.examples:
             why += f" {self._report.not_understood.count:,} not understood, such as {unread[0]['text']!r}."
         return f"{why} Check --requires, or name the event with --event release=TEXT."
+
+
+def _whole_number(text: str) -> int | None:
+    """As a spreadsheet may show one: 1007, 1007.0, 1,007 or 1.007E+03."""
+    if text.isdecimal() and len(text) <= SEQUENCE_DIGITS:
+        return int(text)
+    try:
+        number = Decimal(_THOUSANDS.sub("", text.lstrip("#'")).replace(",", "."))
+    except InvalidOperation:
+        return None
+    fits = number.is_finite() and number.adjusted() < SEQUENCE_DIGITS
+    return int(number) if fits and number == int(number) else None

@@ -22,6 +22,8 @@ _ZONE_NAME = re.compile(
     r"(?<![A-Za-z])(?:Z|UTC|(?!SAT|OCT|SEPT)[A-Z]{2,3}T)(?![A-Za-z])|北京时间", re.IGNORECASE
 )
 _TIME_OF_DAY = re.compile(r"(?<![\d+])(\d\d?)[:时点](\d\d?)(?:[:分](\d\d?)(?:[.,](\d+))?秒?|分)?")
+_DAY_NUMBER = re.compile(r"\d{5}[.,]\d+")
+_UNIX_TIME = re.compile(r"(\d{10})(\d{3}|\d{6}|\d{9}|)(?:\.(\d+))?")
 _DOTTED_TIME = re.compile(r"(?<![\d.])(\d\d?)\.(\d\d)\.(\d\d)$")
 _MERIDIEM = re.compile(r"(?P<pm>(?<![a-z])p\.?m\b\.?|下午|晚上)|(?<![a-z])a\.?m\b\.?|上午", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.-])(\d\d?)[/.-] ?(\d\d?)(?:[/.-] ?\d{2,4})?(?![\d/-])")
@@ -144,7 +146,7 @@ class Clock:
         meridiem, name = _MERIDIEM.search(rest), _ZONE_NAME.search(rest)
         zone_name = name[0].upper() if name else ""
         zone = _offset(offset) if offset else _NAMED_ZONES.get(zone_name)
-        rest = _ZONE_NAME.sub("", _MERIDIEM.sub("", rest)).strip(" ,()[]'")
+        rest = _ZONE_NAME.sub("", _MERIDIEM.sub("", rest)).strip(" ,:()[]'")
         return self._date(rest) if rest else None, bool(meridiem["pm"]) if meridiem else None, zone, zone_name
 
     def _date(self, text: str) -> date:
@@ -168,8 +170,8 @@ def _machine_time(text: str) -> datetime | None:
             return datetime.fromisoformat(text)
         except ValueError:
             return None
-    if re.fullmatch(r"\d{5}[.,]\d+", text):
+    if _DAY_NUMBER.fullmatch(text):
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400, 3))
-    if match := re.fullmatch(r"(\d{10})(\d{3}|\d{6}|\d{9}|)(?:\.(\d+))?", text):
+    if match := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(float(f"{match[1]}.{match[2]}{match[3] or 0}"), UTC)
     return None

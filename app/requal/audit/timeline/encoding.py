@@ -19,6 +19,7 @@ _OTHER_FORMATS = {
     b"\x1f\x8b": "compressed. Unpack it first",
     b"SQLite format 3": "a SQLite database. For Hermes's, use `requal audit hermes`",
 }
+_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _CHINESE_WORDS = re.compile("时间|時間|事件|报告|報告|角色|派发|派發|放行|激活|授权|授權")
 
 
@@ -31,7 +32,7 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
             raise UnreadableInput(f"{path} is {what}.")
     if encoding := marked_encoding(start) or _unmarked_utf_16(start):
         return encoding, True
-    if b"\0" in start.rstrip(b"\0"):
+    if len(_CONTROL_BYTE.findall(start.rstrip(b"\0"))) > len(start) / 20:
         raise UnreadableInput(f"{path} is binary, not CSV or JSON Lines.")
     return ("utf-8", True) if _is_utf_8(path) else (_guess(_sample(path)), False)
 

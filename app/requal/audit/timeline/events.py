@@ -7,9 +7,12 @@ from enum import StrEnum
 from functools import lru_cache
 
 from requal.audit.timeline import vocabulary
+from requal.audit.timeline.columns import Row
 
 CACHED_TEXTS = 4096
 TEXT_CHARACTERS = 500
+_WORD_BREAK = re.compile(r"[_\0]|(?<=[a-z])(?=[A-Z][a-z])|\x1b\[[\d;]*m")  # The last is a colour code.
+_CLAUSE_BREAK = re.compile("[,;:.]")
 
 
 class Kind(StrEnum):
@@ -23,31 +26,31 @@ class Unclear(Exception):
     """A row that could mean more than one thing, or nothing. The message says why."""
 
 
-@lru_cache(CACHED_TEXTS)
 def _normal(text: str) -> str:
-    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text[:TEXT_CHARACTERS]))
-    return " ".join(text.casefold().replace("_", " ").split())
+    """`QA_TaskReleased` is `qa task released`."""
+    return " ".join(_WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", text)).casefold().split())
 
 
 class Interpreter:
     def __init__(self, requires: Mapping[str, Sequence[str]], phrases: Sequence[tuple[str, str]]) -> None:
         self._gated = set(requires)
-        self._names = {
-            _normal(name): name for gated, upstream in requires.items() for name in (gated, *upstream)
-        }
+        actors = [name for gated, upstream in requires.items() for name in (gated, *upstream)]
+        self._names = {_normal(spelling): name for name in actors for spelling in (name, name.lower())}
         names = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        # `DEV-01` is DEV. `DEVOPS` and `dev-tools` are not.
-        self._name = re.compile(rf"(?<![a-z0-9])({names})(?![a-z0-9]|-(?!task|agent|worker|report)[a-z])")
+        self._name = re.compile(rf"(?<![a-z0-9])({names}){vocabulary.END_OF_NAME}")
         self._phrases = [(Kind(kind), _normal(phrase)) for kind, phrase in phrases]
-        self.interpret = lru_cache(CACHED_TEXTS)(self._interpret)
+        self._meaning = lru_cache(CACHED_TEXTS)(self._read_row)
         self._actor = lru_cache(CACHED_TEXTS)(self._read_actor)
 
-    def _interpret(self, actor: str, event: str, result: str) -> tuple[Kind, tuple[str, ...]]:
+    def interpret(self, row: Row) -> tuple[Kind, tuple[str, ...]]:
         """The event's kind, and those of the required actors that it happened to."""
+        end = TEXT_CHARACTERS
+        return self._meaning(row.actor[:end], row.event[:end], row.result[:end])
+
+    def _read_row(self, actor: str, event: str, result: str) -> tuple[Kind, tuple[str, ...]]:
         event = _normal(event)
-        kind = next((kind for kind, phrase in self._phrases if phrase in event), None) or _kind(
-            event, _normal(result)
-        )
+        chosen = [kind for kind, phrase in self._phrases if phrase in event]
+        kind = chosen[0] if chosen else _kind(event, result and _normal(result))
         return kind, () if kind is Kind.OTHER else self._subjects(kind, actor, event)
 
     def _subjects(self, kind: Kind, actor: str, event: str) -> tuple[str, ...]:
@@ -55,6 +58,8 @@ class Interpreter:
         # Anyone may dispatch another, but a report is its author's, whoever else it mentions.
         if not named and (kind is not Kind.REPORT or is_machinery):
             named = self._named_in(event)
+        elif kind is Kind.RELEASE and named[0] not in self._gated and self._gated & {*self._named_in(event)}:
+            raise Unclear("a release whose actor and text name different actors")
         if len(named) > 1:
             gated = tuple(name for name in named if name in self._gated)
             if kind is Kind.RELEASE and len(gated) == 1:
@@ -64,7 +69,7 @@ class Interpreter:
         return named
 
     def _read_actor(self, actor: str) -> tuple[tuple[str, ...], bool]:
-        actor = _normal(actor)
+        actor = _normal(actor.lower())  # Lower case first, or `DevOps` would be DEV and OPS.
         return self._named_in(actor), bool(vocabulary.MACHINERY.search(actor))
 
     def _named_in(self, text: str) -> tuple[str, ...]:
@@ -76,13 +81,14 @@ def _kind(event: str, result: str) -> Kind:
     keyword = vocabulary.KEYWORD.search(event)
     if keyword is None:
         return _kind_without_keyword(event, result)
-    kind, before, after = Kind(keyword.lastgroup or ""), event[: keyword.start()], event[keyword.end() :]
+    kind = Kind(keyword.lastgroup or "")
     denial = vocabulary.NO_REPORT if kind is Kind.REPORT else vocabulary.NO_START
-    if _holds_back(before) or denial.match(after) or denial.match(result):
+    if not _happened(keyword, denial) or (result and denial.match(result)):
         kind = Kind.OTHER
-    start = vocabulary.STATED_START.search(after) if kind in (Kind.REPORT, Kind.OTHER) else None
-    if start and not _holds_back(after[: start.start()]):
-        raise Unclear("two events in one row; split it, or name it with --event KIND=TEXT")
+    if kind in (Kind.REPORT, Kind.OTHER):
+        start = vocabulary.STATED_START.search(event, keyword.end())
+        if start and _happened(start, vocabulary.NO_START):
+            raise Unclear("two events in one row; split it, or name it with --event KIND=TEXT")
     return kind
 
 
@@ -94,6 +100,10 @@ def _kind_without_keyword(event: str, result: str) -> Kind:
     raise Unclear("an unknown kind of event; name it with --event KIND=TEXT")
 
 
-def _holds_back(words: str) -> bool:
-    """Whether the clause that leads up to a keyword negates or postpones it."""
-    return bool(words and vocabulary.NOT_YET.search(re.split("[,;:.]", words)[-1]))
+def _happened(keyword: re.Match[str], denial: re.Pattern[str]) -> bool:
+    before = _CLAUSE_BREAK.split(keyword.string[: keyword.start()])[-1]
+    if before and vocabulary.NEGATION.search(before):
+        return False
+    if keyword[0].endswith("ed"):  # "Blocked task released" happened. "Blocked release" did not.
+        return True
+    return not (vocabulary.UNFULFILLED.search(before) or denial.match(keyword.string, keyword.end()))

@@ -16,7 +16,7 @@ from requal.audit.timeline.encoding import detect_encoding
 HEADER_WITHIN_LINES = 50
 HEADER_CHARACTERS = 10_000
 _SEPARATORS = ",;\t|\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}"
-_BLANK = re.compile(r"[\s\-:\x1a]*")  # Also the rule under a Markdown header, and DOS's end-of-file mark.
+_BLANK = re.compile(r"[\s\-:`\x1a]*")  # Also Markdown's rules and fences, and DOS's end-of-file mark.
 
 
 class Source:
@@ -62,8 +62,10 @@ class Source:
         for number, record in json_lines(self._lines(), self._unread, "line"):
             for nested in [value for value in record.values() if type(value) is dict]:
                 record = nested | record
-            cells = [_cell(record[key]) if key else "" for key in keys_by_role(tuple(record))]
-            yield number, Row._make(cells)
+            yield (
+                number,
+                Row._make([_cell(record[key]) if key else "" for key in keys_by_role(tuple(record))]),
+            )
         if "event" not in self.columns:
             raise UnreadableInput(f"{self._path} has no key for the event. Name it with --column event=KEY.")
 
@@ -138,9 +140,10 @@ def _split(line: str, separator: str) -> list[str]:
 def _cell(value: object) -> str:
     """A JSON value as a CSV cell would hold it."""
     if isinstance(value, str):
+        # JSON can spell half of a surrogate pair, which cannot be stored.
         return value.strip() if value.isascii() else value.strip().encode(errors="replace").decode()
     if isinstance(value, list):
-        return ",".join(_cell(item) for item in value if not isinstance(item, list))
+        return ",".join([_cell(item) for item in value if not isinstance(item, list)])
     if isinstance(value, dict):
         name = value.get("report_id") or value.get("id") or value.get("name")
         return _cell(name) if isinstance(name, str | int) else ""

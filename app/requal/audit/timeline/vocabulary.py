@@ -37,18 +37,26 @@ BYSTANDER = re.compile(
 STATED_START = re.compile(f"{_ACTIVATION}|{_any('released activated (?:re-?)?dispatched', '放行')}")
 
 # Before a keyword, these mean that it has not happened, or is about something else.
-NOT_YET = re.compile(
+NEGATION = re.compile(
     _any(
-        r"not no never cannot \w+n't without until will must should may can to_$ missing hold\w* held "
-        r"a?wait\w* request\w* block\w* refus\w* reject\w* prevent\w* den(?:y|ie[ds]) expect\w* plan\w* "
-        "progress interim draft partial non-?terminal lease lock",
-        "未 不得 不要 不予 禁止 等待 暂缓 暂不 拒绝 请求 申请 进度 阶段 草稿",
+        r"not no never cannot \w+n't until will must should may can to_be lease lock progress",
+        "未 不得 不要 不予 禁止 暂不",
+    )
+)
+UNFULFILLED = re.compile(
+    _any(
+        r"to_$ without missing hold\w* held a?wait\w* request\w* block\w* refus\w* reject\w* prevent\w* "
+        r"den(?:y|ie[ds]) expect\w* plan\w* reads? interim draft partial non-?terminal",
+        "等待 暂缓 拒绝 请求 申请 进度 阶段 草稿",
     )
 )
 # These two are matched just after the keyword, and at the start of the result column.
-_REFUSED = _any("refused denied blocked held rejected cancell?ed failed skipped requested pending")
 NO_START = re.compile(
-    rf"\W*(?:[\w-]+ ){{0,3}}?{_REFUSED}|\W*{_any('notes?')}|.{{0,4}}?(?:失败|被拒|拒绝|取消|阻止|暂缓)"
+    r"\W*(?:of \S+ |to \S+ )?(?:is |was )?"
+    + _any(
+        "refused denied blocked held rejected cancell?ed failed skipped requested notes?",
+        ".{0,4}?(?:失败|拒绝|取消|阻止|暂缓)",
+    )
 )
 NO_REPORT = re.compile(
     r"\W*(?:is |was |still )*"
@@ -60,3 +68,5 @@ NO_REPORT = re.compile(
 )
 # Actors that record what happens to others.
 MACHINERY = re.compile("^$|runtime|system|dispatcher|scheduler|lifecycle|watcher|ledger|系统|运行时|调度")
+# `DEV-01` and `dev-agent` are DEV. `DEVOPS` and `dev-tools` are not.
+END_OF_NAME = "(?![a-z0-9]|-(?!task|agent|worker|session|lifecycle|report)[a-z])"
