@@ -2,15 +2,34 @@
 
 import importlib
 import pkgutil
+from typing import Any
 
 import click
 
 from requal import __version__
 from requal.cli import commands
+from requal.cli.errors import one_line_errors
+from requal.cli.options import connection_options
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Root(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with one_line_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with one_line_errors():
+            return super().invoke(ctx)
+
+
+@click.group(
+    "requal",
+    cls=_Root,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="The token comes from REQUAL_TOKEN, or for a local server from its data directory.",
+)
 @click.version_option(__version__, prog_name="requal")
+@connection_options
 def main() -> None:
     """A recovery control plane for AI agents."""
 
