@@ -75,11 +75,11 @@ def choice(vocabulary: Any) -> "click.Choice[str]":
 
 
 class Noun(click.Group):
-    """A group that, given no verb, runs its `list`, or else its `show`."""
+    """A group that, given no verb, runs the first that it was given: its `list`, as a rule."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
-            args = ["list" if "list" in self.commands else "show", *args]
+            args = [next(iter(self.commands)), *args]
         return super().parse_args(ctx, args)
 
 

@@ -95,10 +95,10 @@ class Output:
         """A command that can be pasted, and that reaches the same server and workspace as this one."""
         return shlex.join(["requal", *words, *self._flags])
 
-    def next_steps(self, steps: Iterable[tuple[str, Sequence[str]]]) -> None:
+    def next_steps(self, steps: Iterable[tuple[str, Sequence[str]]], heading: str = "Next") -> None:
         """Each is a sentence, and the words of the command that goes with it, if one does."""
         if unique := list(dict.fromkeys((why, tuple(words)) for why, words in steps)):
-            self.heading("Next")
+            self.heading(heading)
         for why, words in unique:
             self.line(f"  {why}")
             if words:

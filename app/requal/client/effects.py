@@ -25,7 +25,7 @@ from requal.client.resources.operations import Operations
 from requal.client.waiting import Wait
 from requal.client.witness import Witness, watching
 from requal.contract.attempts import Until
-from requal.contract.errors import Conflict, RequalError, refusal
+from requal.contract.errors import Conflict, Refused, RequalError, refusal
 from requal.contract.operations import Operation, Proposal
 from requal.contract.states import OperationState
 
@@ -35,7 +35,13 @@ RECORD_SECONDS = 300
 _PARTING_SECONDS = 2
 # How often the operation may change between reading it and `begin` before that is the caller's problem.
 _BEGIN_ROUNDS = 3
-_OVERTAKEN = {"approval_required", "operation_denied", "operation_in_flight", "operation_settled"}
+_OVERTAKEN = {
+    "approval_required",
+    "operation_denied",
+    "operation_in_flight",
+    "operation_settled",
+    "policy_forbids",
+}
 
 _WITHOUT_RESULT: dict[OperationState, type[EffectError]] = {
     "denied": EffectDenied,
@@ -99,7 +105,7 @@ class Effects:
             operation = await self._approved(proposal, wait)
             try:
                 return await self._begin(operation)
-            except Conflict as refused:  # which, unlike a lost reply, proves that no send was granted
+            except Refused as refused:  # which, unlike a lost reply, proves that no send was granted
                 if refused.code not in _OVERTAKEN:
                     raise
         return await self._begin(await self._approved(proposal, wait))

@@ -1,7 +1,7 @@
 """The ledger: its feed and its export."""
 
 import json
-from typing import IO
+from typing import Protocol
 
 from requal.client.errors import Unreachable
 from requal.client.link import Call, Link
@@ -12,6 +12,10 @@ from requal.contract.events import Event
 
 _POLL_SECONDS = 30
 _END_LINE_BYTES = 64 * 1024
+
+
+class Writable(Protocol):
+    def write(self, chunk: bytes, /) -> object: ...
 
 
 class Feed(Paged[M, Event]):
@@ -35,7 +39,7 @@ class Feed(Paged[M, Event]):
 class _Export:
     """Writes an export through, and keeps enough of its end to tell whether it is whole."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: Writable) -> None:
         self._file = file
         self._tail = b""
 
@@ -69,7 +73,7 @@ class Events(Resource[M]):
         )
 
     @method
-    async def export(self, file: IO[bytes], *, redact: bool = False) -> None:
+    async def export(self, file: Writable, *, redact: bool = False) -> None:
         """Stream the ledger into a binary file, as JSON Lines. One that is cut short raises `Unreachable`."""
         export = _Export(file)
         call = Call("GET", "/v1/export", query={"redact": redact}, repeatable=False, sink=export.write)

@@ -62,6 +62,10 @@ def _in_full(fields: Any) -> Any:
     return {**fields, "prerequisites": prerequisites_in_full(fields["prerequisites"])}
 
 
+def task_spec(fields: Mapping[str, Any]) -> TaskSpec:
+    return checked(TaskSpec, _in_full(fields))
+
+
 def _path(task_id: str) -> str:
     return f"/v1/tasks/{name(task_id)}"
 
@@ -69,9 +73,7 @@ def _path(task_id: str) -> str:
 class Tasks(Resource[M]):
     @method
     async def create(self, title: str, **fields: Unpack[NewTask]) -> Task:
-        return await self._link.post(
-            "/v1/tasks", checked(TaskSpec, _in_full({"title": title, **fields})), Task
-        )
+        return await self._link.post("/v1/tasks", task_spec({"title": title, **fields}), Task)
 
     @method
     async def create_many(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> builtins.list[Task]:

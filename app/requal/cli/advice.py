@@ -1,0 +1,119 @@
+"""What to do next about a task: a sentence, and a command that can be pasted."""
+
+from collections.abc import Iterator, Sequence
+
+from requal.contract.facts import Blocker, Status
+
+Step = tuple[str, Sequence[str]]
+
+_UPSTREAMS_SHOWN = 5
+
+
+def next_steps(status: Status) -> Iterator[Step]:
+    yield from _for_stop(status)
+    yield from _for_attempt(status)
+    upstream = [blocker for blocker in status.blockers if blocker.code in ("prerequisite_unmet", "held")]
+    # What may have happened is settled first: until it is, a recovered task is not dispatched.
+    for blocker in sorted(status.blockers, key=lambda blocker: blocker.code != "operation_unknown"):
+        if blocker not in upstream[_UPSTREAMS_SHOWN:]:
+            yield from _for_blocker(status, blocker)
+    if status.dependencies.verdict == "stale" and status.state in ("active", "review", "done"):
+        yield _recover(
+            status, "Run it again, on what holds now:", "It rests on a report that no longer holds"
+        )
+    if status.state == "inbox" and not status.blockers:
+        yield "It is ready, and waits for a worker to claim it. See who is working:", ["workers"]
+
+
+def for_operation(operation_id: str) -> Step:
+    return "Read the operation, and approve or deny it:", ["operations", "approve", operation_id]
+
+
+def for_question(question_id: str) -> Step:
+    return "Read the question, and answer it:", ["questions", "answer", question_id]
+
+
+def _for_stop(status: Status) -> Iterator[Step]:
+    if (stop := status.stop) is None:
+        return
+    for operation_id in stop.unsettled_operations:
+        yield _settle(operation_id)
+    if status.state != "stopping":
+        return
+    if stop.failure is None and stop.due_at > status.as_of and status.liveness.verdict != "lost":
+        yield "Wait for its worker to confirm the stop.", []
+        return
+    yield "Ask its worker again:", ["stop", status.id]
+    reason = "Its worker did not confirm the stop"
+    yield (
+        "Or make sure that the work has ended, then force it:",
+        ["stop", status.id, "--force", "--reason", reason],
+    )
+
+
+def _for_attempt(status: Status) -> Iterator[Step]:
+    for awaited in status.liveness.waiting_on:
+        yield for_operation(awaited) if awaited.startswith("op") else for_question(awaited)
+    verdict = status.liveness.verdict
+    if status.state == "active" and verdict in ("stalled", "lost"):
+        yield _recover(
+            status, "End this attempt, and run it again:", f"Attempt {status.attempt} is {verdict}"
+        )
+        yield "Or stop it for good:", ["stop", status.id]
+
+
+def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
+    subject = blocker.subject or ""
+    match blocker.code:
+        case "needs_recovery":
+            yield _recover(status, "Run it again:", _why_it_ended(status))
+            yield "Or give it up for good:", ["stop", status.id]
+        case "access_revoked":
+            yield _recover(status, "Put it on your own access:", "The access behind it no longer holds")
+        case "revision_changed":
+            yield _recover(status, "Recover its present revision:", "It was edited after its recovery")
+        case "awaiting_review" if status.dependencies.verdict != "stale":
+            yield from _review(status)
+        case "operation_unknown":
+            yield _settle(subject)
+        case "awaiting_approval":
+            yield for_operation(subject)
+        case "awaiting_answer":
+            yield for_question(subject)
+        case "queue_paused":
+            yield "Resume its queue:", ["queues", "resume", subject]
+        case "dispatch_paused":
+            yield "Once the restore has been checked, resume:", ["restored", "--resume"]
+        case "at_capacity":
+            yield "Wait for running work to end. See what is running:", ["tasks", "list", "--state", "active"]
+        case "prerequisite_unmet" | "held":
+            yield from _upstream(status, subject)
+
+
+def _upstream(status: Status, task_id: str) -> Iterator[Step]:
+    yield f"See where {task_id} stands:", ["status", task_id]
+    for edge in status.dependencies.prerequisites:
+        if edge.task == task_id and edge.grant_id and edge.upstream_state in ("stopping", "stopped"):
+            why = f"{task_id} will never report. An approver can lift the hold:"
+            yield why, ["grants", "lift", edge.grant_id, "--task", status.id]
+
+
+def _review(status: Status) -> Iterator[Step]:
+    yield "Read its report:", ["review", status.id]
+    if report_id := status.acceptance.report_id:
+        yield "Accept that report (or --reject it):", ["review", status.id, "--report", report_id, "--accept"]
+
+
+def _settle(operation_id: str) -> Step:
+    return "Find out whether the operation was applied, and resolve it:", ["operations", "show", operation_id]
+
+
+def _recover(status: Status, sentence: str, reason: str) -> Step:
+    return sentence, ["recover", status.id, "--reason", reason]
+
+
+def _why_it_ended(status: Status) -> str:
+    if status.state == "failed":
+        return f"Attempt {status.attempt} failed"
+    ending = status.liveness.ending
+    return f"Attempt {status.attempt} was interrupted ({ending})" if ending else "It was interrupted"

@@ -1,0 +1,171 @@
+"""`requal grants`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from requal.cli.lists import Window, paged, show_list
+from requal.cli.options import Noun, choice, connected, duration_option, reason_option
+from requal.cli.text import duration, joined, relative, shortened
+from requal.contract.states import GrantState, RecoveryAction
+
+if TYPE_CHECKING:
+    from requal import Client
+    from requal.cli.output import Output
+    from requal.contract.grants import Grant, Hold
+
+_grant = click.argument("grant")
+
+
+def _hold(text: str) -> dict[str, Any]:
+    task, equals, upstreams = (part.strip() for part in text.partition("="))
+    if not (task and equals and upstreams):
+        raise ValueError(f"{text!r} must name the held task and those that it waits for: qa=dev,ops.")
+    conditions = (upstream.strip().partition("=") for upstream in upstreams.split(","))
+    return {
+        "task": task,
+        "until": [{"task": name, "condition": given or "succeeded"} for name, _, given in conditions],
+    }
+
+
+@click.group(cls=Noun)
+def grants() -> None:
+    """Request and decide recovery grants."""
+
+
+@grants.command("list")
+@click.option("--state", type=choice(GrantState))
+@click.option("--grantee", metavar="NAME")
+@connected
+@paged
+def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:
+    """List grants."""
+
+    def row(grant: Grant) -> list[object]:
+        uses, reason = f"{grant.uses}/{grant.max_uses}", shortened(grant.reason)
+        return [grant.id, out.verdict(grant.state), grant.grantee, uses, covered(grant), reason]
+
+    headers = ("Id", "State", "Grantee", "Uses", "Tasks", "Reason")
+    show_list(out, client.grants.list(**wanted), window, "grants", headers, row)
+
+
+@grants.command()
+@_grant
+@connected
+def show(client: Client, out: Output, grant: str) -> None:
+    """Show all that a grant allows and holds."""
+    out.show(client.grants.get(grant), _render)
+
+
+@grants.command()
+@click.argument("tasks", metavar="TASK...", nargs=-1, required=True)
+@reason_option(required=True)
+@click.option(
+    "--action",
+    "actions",
+    type=choice(RecoveryAction),
+    multiple=True,
+    default=["redispatch"],
+    show_default=True,
+    help="Repeatable.",
+)
+@click.option("--grantee", metavar="NAME", help="Who may spend it.  [default: you]")
+@click.option("--max-uses", type=int, help="[default: one for each task]")
+@duration_option("--ttl", "ttl_seconds", help="How long it lasts, from its approval.  [default: 1h]")
+@click.option("--incident", "incident_id", metavar="ID", help="The incident that it answers.")
+@click.option("--require-review", is_flag=True, help="What it recovers needs a review, even if waived.")
+@click.option(
+    "--hold",
+    "holds",
+    type=_hold,
+    multiple=True,
+    metavar="TASK=A,B[=CONDITION]",
+    help="Hold TASK until A and B have succeeded, or each has its own condition. Repeatable.",
+)
+@connected
+def request(client: Client, out: Output, tasks: tuple[str, ...], **scope: Any) -> None:
+    """Ask for a grant to recover tasks.
+
+    \b
+        requal grants request dev ops --reason "Their node died" \\
+            --hold qa=dev=reported,ops=reported
+    """
+    out.show(client.grants.request(tasks, **scope), _render)
+
+
+@grants.command()
+@_grant
+@reason_option()
+@connected
+def approve(client: Client, out: Output, grant: str, reason: str | None) -> None:
+    """Approve somebody else's request. Its holds take effect."""
+    out.show(client.grants.approve(grant, reason=reason), _render)
+
+
+@grants.command()
+@_grant
+@reason_option()
+@connected
+def deny(client: Client, out: Output, grant: str, reason: str | None) -> None:
+    """Deny a request."""
+    out.show(client.grants.deny(grant, reason=reason), _render)
+
+
+@grants.command()
+@_grant
+@reason_option()
+@connected
+def revoke(client: Client, out: Output, grant: str, reason: str | None) -> None:
+    """Revoke a grant, and interrupt what it recovered that is not yet dispatched."""
+    out.show(client.grants.revoke(grant, reason=reason), _render)
+
+
+@grants.command()
+@_grant
+@click.option("--task", metavar="TASK", help="The held task.  [default: all of them]")
+@reason_option()
+@connected
+def lift(client: Client, out: Output, grant: str, task: str | None, reason: str | None) -> None:
+    """Lift a grant's holds."""
+    out.show(client.grants.lift(grant, task=task, reason=reason), _render)
+
+
+def covered(grant: Grant) -> str:
+    more = len(grant.tasks) - 3
+    return joined(*(pin.task for pin in grant.tasks[:3]), more > 0 and f"{more} more")
+
+
+def _render(out: Output, grant: Grant) -> None:
+    out.line(f"Grant {grant.id} is {grant.state}.", "bold")
+    out.fields(
+        {
+            "Grantee": grant.grantee,
+            "Requested": f"by {grant.requested_by}, {relative(grant.created_at)}",
+            "Reason": grant.reason,
+            "Incident": grant.incident_id,
+            "Tasks": [f"{pin.task} (revision {pin.revision})" for pin in grant.tasks],
+            "Actions": grant.actions,
+            "Uses": f"{grant.uses} of {grant.max_uses}",
+            "Expiry": relative(grant.expires_at) or f"{duration(grant.ttl_seconds)} after its approval",
+            "Requires review": grant.require_review or None,
+            **{f"Holds {hold.task}": _until(hold) for hold in grant.holds},
+            "Decided": grant.decided_by and joined(f"by {grant.decided_by}", grant.decision_reason, by=": "),
+            "Revoked": grant.revoked_by and f"by {grant.revoked_by}",
+        }
+    )
+    if grant.state == "pending":
+        out.next_steps(
+            [(f"An approver other than {grant.requested_by} runs:", ["grants", "approve", grant.id])]
+        )
+    elif grant.state == "effective":
+        out.next_steps([(f"To spend it, {grant.grantee} runs:", ["recover", "--grant", grant.id])])
+
+
+def _until(hold: Hold) -> str:
+    conditions = joined(*(f"{until.task}={until.condition}" for until in hold.until))
+    return joined(f"until {conditions}", hold.lifted_by and f"(lifted by {hold.lifted_by})", by=" ")
+
+
+COMMANDS = [grants]

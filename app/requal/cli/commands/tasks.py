@@ -1,0 +1,211 @@
+"""`requal tasks`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from requal.cli.commands.events import EVENT_HEADERS, event_row
+from requal.cli.commands.status import show_stop
+from requal.cli.errors import Failure
+from requal.cli.lists import Window, paged, show_list
+from requal.cli.options import Noun, choice, connected, duration_option, json_value, prerequisite
+from requal.cli.text import duration, joined, relative, shortened
+from requal.contract.states import OnStall, Permission, ReviewMode, TaskState
+
+if TYPE_CHECKING:
+    from requal import Client
+    from requal.cli.output import Output
+    from requal.contract.attempts import AttemptRecord
+    from requal.contract.tasks import Task, TaskSummary
+
+_CLEARED: dict[str, dict[str, Any]] = {
+    "assignee": {"assignee": None},
+    "input": {"input": None},
+    "prerequisites": {"prerequisites": []},
+    "stall": {"stall_seconds": None},
+}
+
+
+@click.group(cls=Noun)
+def tasks() -> None:
+    """List, create, read and edit tasks."""
+
+
+@tasks.command("list")
+@click.option("--state", type=choice(TaskState), multiple=True, help="Repeatable.")
+@click.option("--queue", metavar="NAME")
+@click.option("--assignee", metavar="NAME")
+@click.option(
+    "--attention/--no-attention", default=None, help="Only those that need a person, or that do not."
+)
+@click.option("--search", metavar="TEXT", help="Part of the id or the title.")
+@click.option("--order", type=click.Choice(["newest", "oldest"]), default="newest", show_default=True)
+@connected
+@paged
+def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:
+    """List tasks. A ! marks those that need attention."""
+
+    def row(task: TaskSummary) -> list[object]:
+        facts = task.verdicts
+        words = (task.state, facts.liveness, facts.dependencies, facts.acceptance)
+        title = shortened(task.title)
+        return ["!" if task.attention else "", task.id, *map(out.verdict, words), task.queue, title]
+
+    headers = ("", "Id", "State", "Liveness", "Dependencies", "Acceptance", "Queue", "Title")
+    show_list(out, client.tasks.list(**wanted), window, "tasks", headers, row)
+
+
+@tasks.command()
+@click.argument("task")
+@connected
+def show(client: Client, out: Output, task: str) -> None:
+    """Show a task's settings and input."""
+    out.show(client.tasks.get(task), _render)
+
+
+def _settings(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that both `create` and `edit` take."""
+    options: list[Callable[[Any], Any]] = [
+        click.option("--queue", metavar="NAME"),
+        click.option("--assignee", metavar="NAME", help="The only principal that may claim it."),
+        click.option("--priority", type=int, help="Higher goes first."),
+        click.option("--input", type=json_value, metavar="JSON"),
+        click.option(
+            "--after",
+            "prerequisites",
+            type=prerequisite,
+            multiple=True,
+            metavar="TASK[=CONDITION]",
+            help="A prerequisite: reported, succeeded (the default) or accepted. Repeatable.",
+        ),
+        duration_option("--lease", "lease_seconds", help="How long it may go without a heartbeat."),
+        duration_option("--stall", "stall_seconds", help="How long it may go without progress."),
+        duration_option("--deadline", "deadline_seconds", help="How long an attempt may take."),
+        click.option("--on-stall", type=choice(OnStall)),
+        click.option("--max-attempts", type=int),
+        duration_option("--backoff", "backoff_seconds", help="The wait before the first retry."),
+    ]
+    for option in reversed(options):
+        option(command)
+    return command
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+@tasks.command()
+@click.argument("title")
+@click.option("--id", metavar="ID", help="Made up if you give none.")
+@_settings
+@click.option("--review", type=choice(ReviewMode))
+@click.option("--permission", type=choice(Permission))
+@click.option("--continuity-key", metavar="KEY", help="Held by one task at a time.")
+@connected
+def create(client: Client, out: Output, title: str, **options: Any) -> None:
+    """Create one task. `requal submit` creates many."""
+    task = client.tasks.create(title, **_given(options))
+    out.show(task, f"Created {task.id}.")
+
+
+@tasks.command()
+@click.argument("task")
+@click.option("--title", metavar="TEXT")
+@_settings
+@click.option("--clear", type=click.Choice(list(_CLEARED)), multiple=True, help="Remove it. Repeatable.")
+@click.option("--revision", type=click.IntRange(min=0), metavar="N", help="Refuse if it has moved on from N.")
+@connected
+def edit(
+    client: Client, out: Output, task: str, clear: tuple[str, ...], revision: int | None, **options: Any
+) -> None:
+    """Change a task that is in the inbox. --after replaces all its prerequisites."""
+    changes = _given(options)
+    for name in set(clear):
+        if changes.keys() & _CLEARED[name]:
+            raise Failure(f"Either set {name} or clear it, not both.")
+        changes |= _CLEARED[name]
+    if not changes:
+        raise click.UsageError("Give at least one option to change.")
+    revision = client.tasks.get(task).revision if revision is None else revision
+    edited = client.tasks.edit(task, revision=revision, **changes)
+    out.show(edited, f"{edited.id} is now at revision {edited.revision}.")
+
+
+@tasks.command()
+@click.argument("task")
+@connected
+@paged
+def events(client: Client, out: Output, window: Window, task: str) -> None:
+    """List a task's ledger events."""
+    show_list(out, client.tasks.events(task), window, "events", EVENT_HEADERS, event_row)
+
+
+@tasks.command()
+@click.argument("task")
+@connected
+@paged
+def attempts(client: Client, out: Output, window: Window, task: str) -> None:
+    """List a task's attempts, with what allowed each and what came of it."""
+
+    def row(attempt: AttemptRecord) -> list[object]:
+        ending = joined(attempt.ending, not attempt.confirmed and "(unconfirmed)", by=" ")
+        return [
+            attempt.number,
+            attempt.id,
+            joined(attempt.claimant, attempt.node, by=" on "),
+            attempt.release.authority.kind,
+            relative(attempt.started_at),
+            ending if attempt.ending else None,
+            attempt.outcome and out.verdict(attempt.outcome),
+            attempt.review and f"{attempt.review.decision}ed by {attempt.review.reviewer}",
+        ]
+
+    headers = ("#", "Id", "Claimant", "Authority", "Started", "Ending", "Outcome", "Review")
+    show_list(out, client.tasks.attempts(task), window, "attempts", headers, row)
+
+
+def _render(out: Output, task: Task) -> None:
+    out.line(f"{task.id}: {task.title}", "bold")
+    stall = (
+        f"stall {duration(task.stall_seconds)} ({task.on_stall})" if task.stall_seconds else "no stall clock"
+    )
+    out.fields(
+        {
+            "State": out.verdict(task.state),
+            "Stale": task.stale or None,
+            "Revision": task.revision,
+            "Attempt": task.attempt,
+            "Outcome": task.outcome and out.verdict(task.outcome),
+            "Error": task.error and shortened(f"{task.error.kind}: {task.error.message}", 500),
+            "Report": task.report_id,
+            "Queue": task.queue,
+            "Assignee": task.assignee,
+            "Priority": task.priority,
+            "Permission": task.permission,
+            "Review": task.review,
+            "Continuity key": task.continuity_key,
+            "Waits for": [
+                joined(f"{edge.task}={edge.condition}", edge.grant_id, by=" under ")
+                for edge in task.prerequisites
+            ],
+            "Clocks": [
+                f"lease {duration(task.lease_seconds)}",
+                stall,
+                f"deadline {duration(task.deadline_seconds)}",
+            ],
+            "Attempts allowed": f"{task.max_attempts}, with a backoff from {duration(task.backoff_seconds)}",
+            "Created": f"by {task.created_by}, {relative(task.created_at)}",
+        }
+    )
+    if task.stop:
+        out.heading("Stop")
+        show_stop(out, task.stop)
+    if task.input is not None:
+        out.heading("Input")
+        out.document(task.input)
+
+
+COMMANDS = [tasks]

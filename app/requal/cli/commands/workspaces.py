@@ -1,0 +1,171 @@
+"""`requal workspace`, `queues`, `workers` and `restored`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from requal.cli.lists import Window, paged, show_list
+from requal.cli.options import Noun, choice, connected, reason_option
+from requal.cli.text import counted, joined, relative, shortened
+from requal.contract.states import WorkerState
+
+if TYPE_CHECKING:
+    from requal import Client
+    from requal.cli.output import Output
+    from requal.contract.workspaces import Pause, Restoration, Workspace
+
+
+@click.group(cls=Noun)
+def workspace() -> None:
+    """Show the workspace, and set its capacity."""
+
+
+@workspace.command()
+@connected
+def show(client: Client, out: Output) -> None:
+    """Show this workspace."""
+    out.show(client.workspaces.current(), _render_workspace)
+
+
+@workspace.command("list")
+@connected
+@paged
+def list_workspaces(client: Client, out: Output, window: Window) -> None:
+    """List every workspace."""
+    headers = ("Name", "Occupied", "Capacity")
+    show_list(
+        out,
+        client.workspaces.list(),
+        window,
+        "workspaces",
+        headers,
+        lambda w: (w.name, w.occupied, w.capacity),
+    )
+
+
+@workspace.command("set")
+@click.option("--capacity", required=True, metavar="N|unlimited", help="How many tasks may run at once.")
+@connected
+def set_(client: Client, out: Output, capacity: str) -> None:
+    """Change this workspace's settings."""
+    if capacity != "unlimited" and not (capacity.isdecimal() and len(capacity) < 20):
+        raise click.UsageError("--capacity takes a whole number, or unlimited.")
+    changed = client.workspaces.configure(capacity=None if capacity == "unlimited" else int(capacity))
+    out.show(changed, _render_workspace)
+
+
+def _render_workspace(out: Output, found: Workspace) -> None:
+    capacity = "unlimited" if found.capacity is None else found.capacity
+    out.fields({"Workspace": found.name, "Capacity": capacity, "Running or stopping": found.occupied})
+
+
+@click.group(cls=Noun)
+def queues() -> None:
+    """List, pause and resume queues."""
+
+
+@queues.command("list")
+@connected
+@paged
+def list_queues(client: Client, out: Output, window: Window) -> None:
+    """List the queues."""
+    show_list(
+        out,
+        client.queues.list(),
+        window,
+        "queues",
+        ("Name", "Waiting", "Running", "Paused"),
+        lambda queue: (queue.name, queue.waiting, queue.running, queue.paused and _pause(queue.paused)),
+    )
+
+
+@queues.command()
+@click.argument("queue")
+@reason_option()
+@connected
+def pause(client: Client, out: Output, queue: str, reason: str | None) -> None:
+    """Dispatch nothing more from a queue. What is running goes on."""
+    out.show(client.queues.pause(queue, reason=reason), f"Paused {queue}.")
+
+
+@queues.command()
+@click.argument("queue")
+@reason_option()
+@connected
+def resume(client: Client, out: Output, queue: str, reason: str | None) -> None:
+    """Dispatch from a queue again."""
+    out.show(client.queues.resume(queue, reason=reason), f"Resumed {queue}.")
+
+
+def _pause(paused: Pause) -> str:
+    return joined(
+        f"by {paused.by}, {relative(paused.at)}", paused.reason and shortened(paused.reason), by=": "
+    )
+
+
+@click.command()
+@click.option("--state", type=choice(WorkerState), multiple=True, help="Repeatable.")
+@connected
+@paged
+def workers(client: Client, out: Output, window: Window, **wanted: Any) -> None:
+    """List who is busy, idle or gone."""
+    show_list(
+        out,
+        client.workers.list(**wanted),
+        window,
+        "workers",
+        ("Name", "Node", "State", "Last seen", "Queues", "Tasks"),
+        lambda w: (w.name, w.node, out.verdict(w.state), relative(w.last_seen_at), w.queues, w.tasks),
+    )
+
+
+@click.command()
+@click.option("--resume", "resuming", is_flag=True, help="End the pause.")
+@click.option("--status", "asking", is_flag=True, help="Only say whether Requal is paused.")
+@reason_option()
+@connected
+def restored(client: Client, out: Output, resuming: bool, asking: bool, reason: str | None) -> None:
+    """Make Requal safe after a restore that may have lost commits.
+
+    In every workspace it ends all attempts, marks each operation that could have been sent as unknown, and
+    pauses dispatch and sending until --resume.
+    """
+    if asking and resuming:
+        raise click.UsageError("Give --status or --resume, not both.")
+    if asking:
+        answer = client.restoration.get()
+    else:
+        answer = (
+            client.restoration.resume(reason=reason)
+            if resuming
+            else client.restoration.declare(reason=reason)
+        )
+    if not (asking or resuming or out.as_json):
+        ended, marked = (
+            counted(answer.attempts_ended, "attempt"),
+            counted(answer.operations_marked_unknown, "operation"),
+        )
+        out.line(f"Ended {ended}, and marked {marked} as unknown.")
+    out.show(answer, _render_restoration)
+
+
+def _render_restoration(out: Output, restoration: Restoration) -> None:
+    if restoration.paused is None:
+        out.line("Requal is not paused.")
+        return
+    out.line(f"Dispatch and sending were paused {_pause(restoration.paused)}")
+    out.next_steps(
+        [
+            (
+                "In each workspace, settle what may have been sent:",
+                ["operations", "list", "--state", "unknown"],
+            ),
+            ("See what needs recovering:", ["tasks", "list", "--attention"]),
+            ("Then resume:", ["restored", "--resume"]),
+        ]
+    )
+
+
+COMMANDS = [workspace, queues, workers, restored]

@@ -1,0 +1,1 @@
+"""Task graphs in YAML or JSON, as people write and save them."""
