@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -25,3 +26,12 @@ def test_the_readers_import_nothing_of_the_server():
 def test_the_options_offer_every_column_role_and_kind_of_event():
     assert Row._fields == COLUMN_ROLES
     assert tuple(Kind) == EVENT_KINDS
+
+
+def test_a_terminal_that_cannot_show_a_character_gets_it_spelled_out(tmp_path):
+    (tmp_path / "t.csv").write_text("角色,事件\nQA,放行\n", encoding="utf-8")
+    program = "from requal.cli.commands.audit import audit; audit()"
+    command = [sys.executable, "-c", program, "timeline", tmp_path / "t.csv", "--requires", "QA=DEV"]
+    result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, result.stderr) == (1, b"")
+    assert rb"event=\u4e8b\u4ef6" in result.stdout

@@ -116,6 +116,7 @@ def test_a_timeline_reads_the_same_however_it_was_saved(save, name):
         "%d/%b/%Y:%H:%M:%S %z",
         "%Y年%m月%d日 下午%I时%M分%S秒",
         "%H:%M:%S",
+        "%H:%M:%S %d-%m-%Y",
         "%H:%M:%S+08:00",
     ],
 )
@@ -154,7 +155,7 @@ def test_a_time_with_no_offset_among_others_needs_a_zone(save, zone):
 
 def test_day_and_month_are_taken_from_the_file_or_asked_for(save):
     content = "time,actor,event\n11/08/2026 23:59:50,QA,released\n12/08/2026 00:00:07,OPS,report\n"
-    assert "'11/08/2026' may put the day or the month first" in refusal(*save(content))
+    assert "'11/08/2026 23:59:50' may put the day or the month first" in refusal(*save(content))
     assert gaps(*save(content), "--day-first") == {"OPS": 17}
     assert gaps(*save(content), "--month-first") == {"OPS": timedelta(days=29, seconds=17).total_seconds()}
     assert gaps(*save(content + "13/08/2026 09:00:00,QA,report")) == {"OPS": 17}

@@ -46,6 +46,7 @@ def test_the_gap_is_to_the_report_of_the_latest_attempt(audit):
         ("DEV report, OPS report, QA released", ["proven"]),
         ("DEV report, OPS report, QA released, QA dispatched, QA report", ["proven"]),
         ("DEV report, OPS report, QA released, DEV redispatched, DEV report", ["proven"]),
+        ("DEV report, OPS report, QA released, QA dispatched again", ["proven", "proven"]),
         ("DEV report, QA released, OPS report", ["violated"]),
         ("QA released, OPS report", ["violated"]),
         ("DEV report, OPS report, DEV redispatched, QA released", ["violated"]),
@@ -88,6 +89,7 @@ def test_a_release_is_proven_by_citing_every_report_even_against_the_clock(audit
 
 def test_one_column_may_hold_both_a_reports_id_and_a_releases_citations(audit):
     report = audit("actor,event,report_id", "DEV,report,1", "OPS,report,2", "QA,released,1;2")
+    assert report["not_understood"]["count"] == 0
     assert bases(only(report, "release_proven")) == {"DEV": "cited", "OPS": "cited"}
 
 

@@ -28,7 +28,8 @@ def render(report: Report) -> None:
 
 
 def _say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(printable(text), style), soft_wrap=True)
+    text = printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
+    console.print(Text(text, style), soft_wrap=True)
 
 
 def _section(console: Console, title: str, lines: list[str], style: str = "bold") -> None:
@@ -55,7 +56,7 @@ def _table(console: Console, table: Table) -> None:
 def _findings(console: Console, findings: list[Finding], count: int) -> None:
     lines = [f"{finding.subject}: {finding.message}" for finding in findings]
     if count > len(findings):
-        lines.append(f"… and {count - len(findings):,} more; raise --limit to list them.")
+        lines.append(f"... and {count - len(findings):,} more; raise --limit to list them.")
     style = "bold red" if findings[0].problem else "bold green"
     _section(console, f"{findings[0].code} ({count:,})", lines, style)
 
@@ -63,7 +64,7 @@ def _findings(console: Console, findings: list[Finding], count: int) -> None:
 def _not_understood(console: Console, records: NotUnderstood) -> None:
     lines = [": ".join(filter(None, example.values())) for example in records.examples]
     if records.count > len(lines):
-        lines.append(f"… and {records.count - len(lines):,} more.")
+        lines.append(f"... and {records.count - len(lines):,} more.")
     _section(console, f"Not understood ({records.count:,})", lines, "bold yellow")
 
 

@@ -5,11 +5,12 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
-from requal.audit.fcop.dispatch import STATE_FILE, Dispatches
 from requal.audit.fcop.evidence import changed_evidence, uncited_evidence
+from requal.audit.fcop.leases import lease_faults
 from requal.audit.fcop.releases import unproven_releases
 from requal.audit.fcop.states import ambiguous_states, mismatched_states
-from requal.audit.fcop.workspace import STAGES, Dialect, Workspace
+from requal.audit.fcop.wakes import early_wakes
+from requal.audit.fcop.workspace import DISPATCH_STATE, STAGES, Dialect, Workspace
 from requal.audit.report import Report, Table, counted
 
 _WHAT_CANNOT_BE_CHECKED = {
@@ -23,29 +24,28 @@ _WHAT_CANNOT_BE_CHECKED = {
 def audit_fcop(path: Path, *, now: datetime, limit: int) -> Report:
     report = Report(str(path), limit)
     workspace = Workspace(path, report.not_understood)
-    dispatches = Dispatches(workspace)
     for finding in chain(
-        dispatches.early_wakes(),
+        early_wakes(workspace),
         mismatched_states(workspace),
         ambiguous_states(workspace),
-        dispatches.lease_faults(now),
+        lease_faults(workspace, now),
         uncited_evidence(workspace),
         changed_evidence(workspace),
         unproven_releases(workspace),
     ):
         report.add(finding)
-    _summarise(report, workspace, dispatches)
+    _summarise(report, workspace)
     return report
 
 
-def _summarise(report: Report, workspace: Workspace, dispatches: Dispatches) -> None:
+def _summarise(report: Report, workspace: Workspace) -> None:
     kinds = Counter(document.kind for document in workspace.evidence)
     sizes = {
         "task": len(workspace.tasks),
         "report": kinds["REPORT"],
         "review": kinds["REVIEW"],
-        "attempt": len(dispatches.attempts),
-        "lease": len(dispatches.leases),
+        "attempt": len(workspace.attempts),
+        "lease": len(workspace.leases),
     }
     contents = ", ".join(counted(size, noun) for noun, size in sizes.items() if size) or "no records"
     report.headline = f"{workspace.dialect} workspace with {contents}."
@@ -55,5 +55,5 @@ def _summarise(report: Report, workspace: Workspace, dispatches: Dispatches) -> 
         "Tasks", [{"directory": s, "tasks": stages[s]} for s in STAGES if stages[s]]
     )
     report.notes.append(_WHAT_CANNOT_BE_CHECKED[workspace.dialect])
-    if workspace.dialect is Dialect.CODEFLOWMU and not (workspace.root / STATE_FILE).exists():
-        report.notes.append(f"There is no {STATE_FILE}, so wakes and leases were not checked.")
+    if workspace.dialect is Dialect.CODEFLOWMU and not (workspace.root / DISPATCH_STATE).exists():
+        report.notes.append(f"There is no {DISPATCH_STATE}, so wakes and leases were not checked.")

@@ -11,28 +11,22 @@ from requal.audit.report import Finding
 def uncited_evidence(workspace: Workspace) -> Iterator[Finding]:
     cited = _cited(workspace)
     for document in workspace.evidence:
-        tasks = workspace.tasks_of(document)
-        if document in cited or not document.fields or _taken_up_in_v3(workspace, document):
-            continue
-        evidence = {
-            "kind": document.kind.lower(),
-            "tasks": [task.path for task in tasks],
-            "attempt_id": document.field("attempt_id") or None,
-            "claims": document.field("decision")
-            or document.field("result")
-            or document.field("status")
-            or None,
-        }
-        message = f"No transition cites this {evidence['kind']}{_aggravation(document, tasks)}."
-        yield Finding("uncited_evidence", document.path, message, evidence)
+        if document.fields and document not in cited and not _taken_up_in_v3(workspace, document):
+            yield _uncited(document, document.kind.lower(), workspace.tasks_of(document))
     for record in workspace.governance:
         if record not in cited and record.field("status") in ("effective", "consumed"):
-            tasks = workspace.find(record.field("target_task_id"))
-            evidence = {"kind": "authorisation", "tasks": [task.path for task in tasks]}
-            message = "No transition cites this authorisation, so nothing shows what was done under it."
-            yield Finding(
-                "uncited_evidence", record.path, message, evidence | {"claims": record.field("status")}
-            )
+            yield _uncited(record, "authorisation", workspace.find(record.field("target_task_id")))
+
+
+def _uncited(document: Document, kind: str, tasks: list[Document]) -> Finding:
+    evidence = {
+        "kind": kind,
+        "tasks": [task.path for task in tasks],
+        "attempt_id": document.field("attempt_id") or None,
+        "claims": document.field("decision", "result", "status") or None,
+    }
+    message = f"No transition cites this {kind}{_circumstance(document, tasks)}."
+    return Finding("uncited_evidence", document.path, message, evidence)
 
 
 def changed_evidence(workspace: Workspace) -> Iterator[Finding]:
@@ -42,15 +36,13 @@ def changed_evidence(workspace: Workspace) -> Iterator[Finding]:
             evidence = {"cited_by": task.path, "reference": reference, "cited_digest": digest or None}
             documents = workspace.find(reference)
             if not documents:
-                yield Finding(
-                    "evidence_missing", task.path, f"It cites {reference}, which is not on disk.", evidence
-                )
+                message = f"It cites {reference}, which is not on disk."
+                yield Finding("evidence_missing", task.path, message, evidence)
             for document in documents:
                 if digest and digest.lower().removeprefix("sha256:") != document.digest:
                     message = f"It has changed since {task.path} cited it."
-                    yield Finding(
-                        "digest_mismatch", document.path, message, evidence | {"digest": document.digest}
-                    )
+                    found = evidence | {"digest": document.digest}
+                    yield Finding("digest_mismatch", document.path, message, found)
 
 
 def _digests(move: Record) -> Iterator[tuple[str, str]]:
@@ -68,16 +60,8 @@ def _cited(workspace: Workspace) -> set[Document]:
     while pending:
         if (document := pending.pop()) not in cited:
             cited.add(document)
-            if (
-                document.field("report_kind") == "replacement"
-                or document.field("review_kind") == "authorization"
-            ):
-                earlier = (
-                    other
-                    for name in texts(document.fields.get("references"))
-                    for other in workspace.find(name)
-                )
-                pending += (other for other in earlier if other.kind == document.kind)
+            if document.field("report_kind", "review_kind") in ("replacement", "authorization"):
+                pending += workspace.find_all(texts(document.fields.get("references")), document.kind)
     return cited
 
 
@@ -90,7 +74,7 @@ def _taken_up_in_v3(workspace: Workspace, document: Document) -> bool:
     return any(task.entries_into("review", "done", "archive") for task in tasks)
 
 
-def _aggravation(document: Document, tasks: list[Document]) -> str:
+def _circumstance(document: Document, tasks: list[Document]) -> str:
     if not tasks:
         return ", and it names no task that is on disk"
     issued = {text(move.get("attempt_id")) for task in tasks for move in task.transitions} - {""}

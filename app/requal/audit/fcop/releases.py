@@ -12,20 +12,15 @@ JOURNAL = ".codeflowmu/pm-governance/cycle.jsonl"
 def unproven_releases(workspace: Workspace) -> Iterator[Finding]:
     journalled = set()
     for where, release in _journalled_releases(workspace):
-        task_id = text(release.get("filename")) or text(release.get("task_id"))
-        subject = next((task.path for task in workspace.find(task_id)), task_id)
+        subject = workspace.subject(text(release.get("filename")) or text(release.get("task_id")))
         journalled.add(subject)
         yield from _judge(workspace, subject, texts(release.get("dependency_task_ids")), release, where)
     for task in workspace.tasks:
         upstream = texts(task.fields.get("depends_on")) + texts(task.fields.get("blocked_by"))
         upstream = [name for name in dict.fromkeys(upstream) if name.upper().startswith("TASK-")]
-        if (
-            upstream
-            and task.path not in journalled
-            and (task.entries_into("active") or task.folder == "active")
-        ):
-            activation = next(iter(task.entries_into("active")), {})
-            yield from _judge(workspace, task.path, upstream, activation, task.path)
+        activations = task.entries_into("active")
+        if upstream and task.path not in journalled and (activations or task.folder == "active"):
+            yield from _judge(workspace, task.path, upstream, next(iter(activations), {}), task.path)
 
 
 def _journalled_releases(workspace: Workspace) -> Iterator[tuple[str, Record]]:
@@ -44,9 +39,7 @@ def _journalled_releases(workspace: Workspace) -> Iterator[tuple[str, Record]]:
 def _judge(
     workspace: Workspace, subject: str, upstream: list[str], release: Record, where: str
 ) -> Iterator[Finding]:
-    reports = [
-        found for name in citations(release) for found in workspace.find(name) if found.kind == "REPORT"
-    ]
+    reports = workspace.find_all(citations(release), "REPORT")
     bound = {short_id(task.id) for report in reports for task in workspace.tasks_of(report)}
     unbound = [name for name in upstream if short_id(name) not in bound]
     if unbound or not reports:

@@ -1,4 +1,4 @@
-"""Loads a workspace's Markdown documents: tasks, and the evidence that they may cite."""
+"""Loads a workspace: its tasks, the evidence that they may cite, and CodeFlowMu's attempts and leases."""
 
 import hashlib
 import re
@@ -13,6 +13,7 @@ import yaml
 from requal.audit.files import Record, objects, read_json, read_text, text, texts
 from requal.audit.report import NotUnderstood, UnreadableInput
 
+DISPATCH_STATE = ".codeflowmu/dispatch/dispatch-state.json"
 STAGES = ("inbox", "active", "review", "done", "archive")
 GOVERNANCE_FOLDERS = ("draft", "pending", "effective", "closed")
 MAX_FRONT_MATTER_CHARACTERS = 2**20
@@ -52,8 +53,9 @@ class Document:
     def kind(self) -> str:
         return self.id.partition("-")[0]
 
-    def field(self, name: str) -> str:
-        return text(self.fields.get(name))
+    def field(self, *names: str) -> str:
+        """The first of these fields that has a value."""
+        return next(filter(None, (text(self.fields.get(name)) for name in names)), "")
 
     def entries_into(self, *stages: str) -> list[Record]:
         return [move for move in self.transitions if text(move.get("to")) in stages]
@@ -84,6 +86,9 @@ class Workspace:
         self.tasks = [document for document in documents if document.kind == "TASK"]
         self.evidence = [document for document in documents if document.kind in ("REPORT", "REVIEW")]
         self.governance = list(self._load(self._governance_files()))
+        dispatch = _json_object(self.root / DISPATCH_STATE)
+        self.attempts = objects(dispatch.get("attempts"), unread, f"{DISPATCH_STATE}, attempts")
+        self.leases = objects(dispatch.get("leases"), unread, f"{DISPATCH_STATE}, leases")
         self._by_id: defaultdict[str, list[Document]] = defaultdict(list)
         for document in documents + self.governance:
             for name in {document.id, short_id(document.id), id_of(document.field("governance_id"))} - {""}:
@@ -93,25 +98,26 @@ class Workspace:
         """FCoP 3.x reuses a day's numbers after archiving, so a short id can name several documents."""
         return self._by_id.get(id_of(reference), [])
 
+    def find_all(self, references: Iterable[str], kind: str) -> list[Document]:
+        return [found for reference in references for found in self.find(reference) if found.kind == kind]
+
     def tasks_of(self, document: Document) -> list[Document]:
         """The tasks that a report or review is about."""
         for name in ("subject_ref", "task_id", "references"):
-            found = [
-                other for reference in texts(document.fields.get(name)) for other in self.find(reference)
-            ]
-            if tasks := [other for other in found if other.kind == "TASK"]:
+            if tasks := self.find_all(texts(document.fields.get(name)), "TASK"):
                 return tasks
         return []
 
-    def relative(self, path: Path) -> str:
+    def subject(self, reference: str) -> str:
+        """How a finding names a task: by its file, if it is on disk."""
+        return next((task.path for task in self.find(reference)), reference)
+
+    def _relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
     def _dialect(self) -> Dialect:
         manifest = self.folder / "fcop.json"
-        declared = read_json(manifest) if manifest.exists() else {}
-        if not isinstance(declared, dict):
-            raise UnreadableInput(f"{manifest} is not a JSON object.")
-        major = str(declared.get("protocol_version", "")).partition(".")[0]
+        major = str(_json_object(manifest).get("protocol_version", "")).partition(".")[0]
         if major == "4":
             return Dialect.V4
         if major not in ("", "1", "3"):
@@ -132,7 +138,7 @@ class Workspace:
                     yield path, stage
                 elif kind not in ("README", "ISSUE"):
                     reason = "a task outside _lifecycle" if kind == "TASK" else "not a task, report or review"
-                    self.unread.add(self.relative(path), reason)
+                    self.unread.add(self._relative(path), reason)
 
     def _governance_files(self) -> Iterator[tuple[Path, str]]:
         for folder in GOVERNANCE_FOLDERS:
@@ -141,7 +147,7 @@ class Workspace:
 
     def _load(self, files: Iterable[tuple[Path, str]]) -> Iterator[Document]:
         for path, folder in files:
-            where, content, fields = self.relative(path), "", {}
+            where, content, fields = self._relative(path), "", {}
             try:
                 content = read_text(path)
                 fields = _front_matter(content)
@@ -158,8 +164,8 @@ class Workspace:
         """The older transitions that CodeFlowMu's repair tool moved out of a task."""
         for name in (task.stem, short_id(task.stem)):
             path = self.folder / "_lifecycle" / "_repair" / f"{name}.transitions.trimmed.json"
-            if path.exists() and isinstance(saved := read_json(path), dict):
-                return objects(saved.get("removed"), self.unread, self.relative(path))
+            if saved := _json_object(path):
+                return objects(saved.get("removed"), self.unread, self._relative(path))
         return []
 
 
@@ -173,6 +179,13 @@ def _locate(path: Path) -> Path:
     raise UnreadableInput(
         f"{path} is not an FCoP 3.x, 4.0 or CodeFlowMu workspace: it has no fcop/_lifecycle."
     )
+
+
+def _json_object(path: Path) -> Record:
+    value = read_json(path) if path.exists() else {}
+    if not isinstance(value, dict):
+        raise UnreadableInput(f"{path} is not a JSON object.")
+    return value
 
 
 def _markdown_in(folder: Path) -> Iterator[Path]:

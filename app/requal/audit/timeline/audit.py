@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -14,8 +13,9 @@ from requal.audit.report import Report, UnreadableInput, counted, excerpt
 from requal.audit.timeline.clock import Clock
 from requal.audit.timeline.columns import Row
 from requal.audit.timeline.events import Interpreter, Kind, Unclear
+from requal.audit.timeline.findings import describe
 from requal.audit.timeline.ledger import Event, Ledger
-from requal.audit.timeline.releases import PROVEN, UNPROVEN, VIOLATED, Judge, describe
+from requal.audit.timeline.releases import VERDICTS, Judge
 from requal.audit.timeline.source import Source
 
 EXAMPLES_KEPT = 10
@@ -55,14 +55,12 @@ def _judge(ledger: Ledger, options: Options, report: Report, *, by_sequence: boo
             f"Two events have sequence number {shared}, so the numbers were not taken as one order."
         )
         by_sequence = False
-    for code, release, prerequisites in Judge(ledger, options.requires, by_sequence=by_sequence).releases():
-        if report.has_room_for(code):
-            report.add(describe(code, release, prerequisites, ledger))
+    for release in Judge(ledger, options.requires, by_sequence=by_sequence).releases():
+        if report.has_room_for(release.code):
+            report.add(describe(release, ledger))
         else:
-            report.counts[code] += 1  # Describing costs several queries, and nobody would see it.
-    verdicts = ", ".join(
-        f"{report.counts[c]:,} {c.removeprefix('release_')}" for c in (PROVEN, VIOLATED, UNPROVEN)
-    )
+            report.counts[release.code] += 1  # Describing costs several queries, and nobody would see it.
+    verdicts = ", ".join(f"{report.counts[code]:,} {code.removeprefix('release_')}" for code in VERDICTS)
     releases, rows = counted(report.counts.total(), "release"), counted(report.summary["rows"], "row")
     report.headline = f"{releases} in {rows}: {verdicts}."
 
@@ -75,7 +73,8 @@ class _Reader:
         self.clock = Clock(options.zone, options.day_first)
         self._rows = self._unrelated = 0
         self._unrelated_lines: list[int] = []
-        self._seen: Counter[tuple[str, Kind]] = Counter()
+        self._started: set[str] = set()
+        self._reported: set[str] = set()
         self._actor_cells: dict[str, None] = {}
 
     def events(self) -> Iterator[Event]:
@@ -93,30 +92,33 @@ class _Reader:
             if not actors:
                 self._pass_over(line)
             for actor in actors:
-                self._seen[actor, kind] += 1
+                (self._reported if kind is Kind.REPORT else self._started).add(actor)
                 yield self._event(line, row, actor, kind, date)
 
     def conclude(self) -> None:
-        report, columns = self._report, self.source.columns
-        released = {actor for actor, kind in self._seen if kind is not Kind.REPORT}
-        if released.isdisjoint(self._requires):
+        if self._started.isdisjoint(self._requires):
             raise UnreadableInput(self._why_no_release())
-        report.summary = {"rows": self._rows, "unrelated_rows": self._unrelated, "columns": columns}
-        report.summary["encoding"] = self.source.encoding
-        roles = (f"{role}={columns[role]}" for role in Row._fields if role in columns)
-        report.notes.append(f"Columns: {', '.join(roles)}.")
-        report.notes += self.source.notes + self.clock.check(columns.get("time") or columns.get("date", ""))
+        self.clock.refuse_ambiguity()
+        self._report.summary = {
+            "rows": self._rows,
+            "unrelated_rows": self._unrelated,
+            "columns": self.source.columns,
+            "encoding": self.source.encoding,
+        }
+        self._report.notes += [*self._notes(), *self.source.notes, *self.clock.assumptions()]
+
+    def _notes(self) -> Iterator[str]:
+        columns = self.source.columns
+        yield f"Columns: {', '.join(f'{role}={columns[role]}' for role in Row._fields if role in columns)}."
         if self._unrelated:
-            lines = ", ".join(map(str, self._unrelated_lines))
-            report.notes.append(
-                f"Passed over {counted(self._unrelated, 'row')} about other actors, other events or "
-                f"things that did not happen, starting with line {lines}."
+            yield (
+                f"Passed over {counted(self._unrelated, 'row')} about other actors, other events or things "
+                f"that did not happen, starting with line {', '.join(map(str, self._unrelated_lines))}."
             )
-        report.notes += [
-            f"No release of {actor} was found." for actor in self._requires if actor not in released
-        ]
-        upstream = dict.fromkeys(actor for actors in self._requires.values() for actor in actors)
-        report.notes += [f"No report of {a} was found." for a in upstream if not self._seen[a, Kind.REPORT]]
+        for actor in sorted(self._requires.keys() - self._started):
+            yield f"No release of {actor} was found."
+        for actor in sorted({name for names in self._requires.values() for name in names} - self._reported):
+            yield f"No report of {actor} was found."
 
     def _pass_over(self, line: int) -> None:
         self._unrelated += 1
@@ -127,15 +129,13 @@ class _Reader:
         time = f"{date} {row.time}" if date and _STARTS_WITH_HOUR.match(row.time) else row.time or row.date
         seconds = self.clock.seconds(time) if time else None
         sequence = _whole_number(row.sequence) if row.sequence else None
+        unread = self._report.not_understood
         if row.sequence and sequence is None:
-            self._report.not_understood.add(
-                f"line {line}", "the sequence is not a whole number", row.sequence
-            )
-        elif seconds is None and (time or sequence is None):
-            self._report.not_understood.add(f"line {line}", "no readable time of day, so no gap", time)
-        return Event(
-            line, actor, kind.value, sequence, seconds, time, row.id if kind is Kind.REPORT else row.cites
-        )
+            unread.add(f"line {line}", "the sequence is not a whole number", row.sequence)
+        elif seconds is None and (time or (sequence is None and "time" in self.source.columns)):
+            unread.add(f"line {line}", "no readable time of day, so no gap", time)
+        reference = row.id if kind is Kind.REPORT else row.cites
+        return Event(line, actor, kind.value, sequence, seconds, time, reference)
 
     def _why_no_release(self) -> str:
         gated, rows = " or ".join(self._requires), counted(self._rows, "row")

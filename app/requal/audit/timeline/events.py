@@ -51,7 +51,10 @@ class Interpreter:
         event = _normal(event)
         chosen = [kind for kind, phrase in self._phrases if phrase in event]
         kind = chosen[0] if chosen else _kind(event, result and _normal(result))
-        return kind, () if kind is Kind.OTHER else self._subjects(kind, actor, event)
+        subjects = () if kind is Kind.OTHER else self._subjects(kind, actor, event)
+        if kind is Kind.DISPATCH and vocabulary.AGAIN.search(event):
+            return Kind.RELEASE, subjects  # A second dispatch is never just the wake of the first release.
+        return kind, subjects
 
     def _subjects(self, kind: Kind, actor: str, event: str) -> tuple[str, ...]:
         named, is_machinery = self._actor(actor)

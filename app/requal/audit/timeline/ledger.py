@@ -44,10 +44,8 @@ class Ledger:
         ).fetchone()
         return row[0] if row else None
 
-    def last_report_sequence(self, actor: str) -> int | None:
-        query = "SELECT max(sequence) FROM events WHERE actor = ? AND kind = 'report'"
-        last: int | None = self._database.execute(query, (actor,)).fetchone()[0]
-        return last
+    def has_report(self, actor: str) -> bool:
+        return self._first("WHERE actor = ? AND kind = 'report'", actor) is not None
 
     def fully_sequenced_actors(self) -> set[str]:
         query = "SELECT actor FROM events GROUP BY actor HAVING count(sequence) = count(*)"

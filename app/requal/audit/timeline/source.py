@@ -29,9 +29,7 @@ class Source:
         self._path, self._chosen, self._unread = path, chosen, unread
         self.encoding, certain = (encoding, True) if encoding else detect_encoding(path)
         self.columns: dict[str, str] = {}
-        self.notes = (
-            [] if certain else [f"Read as {self.encoding}, a guess. If text looks wrong, pass --encoding."]
-        )
+        self.notes = [] if certain else [f"Read as {self.encoding}, a guess that --encoding overrides."]
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         start = list(islice(self._lines(), HEADER_WITHIN_LINES))
@@ -62,10 +60,8 @@ class Source:
         for number, record in json_lines(self._lines(), self._unread, "line"):
             for nested in [value for value in record.values() if type(value) is dict]:
                 record = nested | record
-            yield (
-                number,
-                Row._make([_cell(record[key]) if key else "" for key in keys_by_role(tuple(record))]),
-            )
+            cells = [_cell(record[key]) if key else "" for key in keys_by_role(tuple(record))]
+            yield number, Row._make(cells)
         if "event" not in self.columns:
             raise UnreadableInput(f"{self._path} has no key for the event. Name it with --column event=KEY.")
 

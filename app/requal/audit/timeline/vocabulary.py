@@ -28,6 +28,7 @@ _OTHER = _any(
 KEYWORD = re.compile(
     f"(?P<release>{_ACTIVATION}|{_RELEASE})|(?P<dispatch>{_DISPATCH})|(?P<report>{_REPORT})|(?P<other>{_OTHER})"
 )
+AGAIN = re.compile(_any(r"again re-?(?:dispatch|start|assign|open|tr[yi])\w*", "重 再次"))
 ACTIVE_RESULT = re.compile(f"^active$|{_ACTIVATION}")
 # Known events that matter only when the row has no keyword: "approved release" is a release.
 BYSTANDER = re.compile(
