@@ -27,6 +27,7 @@ _LONGEST_RESTART_PAUSE_SECONDS = 10.0
 _OPTIONS = {
     "fsync": "on",
     "jit": "off",
+    "max_connections": "250",  # Room for the largest REQUAL_POOL_SIZE, and a backup beside it.
     "timezone": "UTC",
     "unix_socket_permissions": "0700",
     "log_checkpoints": "off",
