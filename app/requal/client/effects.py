@@ -89,7 +89,7 @@ class Effects:
         witness = Witness()
         try:
             with watching(witness):
-                outcome = outcomes.of_value(await self._call(body, permit), replay=permit.replay)
+                outcome = outcomes.of_value(await self._call(body, permit), witness, replay=permit.replay)
         except httpx.HTTPError as error:
             outcome = outcomes.of_error(error, witness, replay=permit.replay)
             return _result(await self.record(permit.operation_id, permit.send, outcome), error)
@@ -131,10 +131,9 @@ class Effects:
             if operation.approval == "approved":
                 return operation
             seconds = await wait.next_poll(operation.task_id, Until(operation=operation.id))
+            operation = await self._operations.get(operation.id, wait_seconds=seconds)
             if operation.approval == "expired":
                 operation = await self._operations.propose(self._attempt_id, **dict(proposal))
-            if operation.approval != "approved":
-                operation = await self._operations.get(operation.id, wait_seconds=seconds)
 
     async def _begin(self, operation: Operation) -> Permit:
         begun = await self._operations.begin(operation.id, self._attempt_id)

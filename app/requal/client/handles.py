@@ -142,9 +142,9 @@ class AttemptHandle(Resource[M]):
         question = await questions.ask(self.id, text, options=options, key=key)
         while question.answer is None:
             seconds = await wait.next_poll(question.task_id, Until(question=question.id))
+            question = await questions.get(question.id, wait_seconds=seconds)
             if question.state == "expired":
                 question = await questions.ask(self.id, text, options=options, key=key)
-            question = await questions.get(question.id, wait_seconds=seconds)
         return question.answer
 
     @method

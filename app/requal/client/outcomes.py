@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     error: ErrorReport | str | None = None
 
 
-def of_value(value: Any, *, replay: bool) -> Outcome:
+def of_value(value: Any, witness: Witness, *, replay: bool) -> Outcome:
     match value:
         case Received(result):
             return Outcome("received", result)
@@ -47,19 +47,19 @@ def of_value(value: Any, *, replay: bool) -> Outcome:
         case NotApplied(message):
             return Outcome("not_applied", None, _error("refusal", message))
         case httpx.Response():
-            return _of_response(value, replay=replay)
+            return _of_response(value, witness, replay=replay)
     return Outcome("succeeded", value)
 
 
 def of_error(error: BaseException, witness: Witness, *, replay: bool) -> Outcome:
     if isinstance(error, httpx.HTTPStatusError):
-        return _of_response(error.response, replay=replay)
+        return _of_response(error.response, witness, replay=replay)
     timed_out = isinstance(error, httpx.TimeoutException | TimeoutError)
     report = _error("timeout" if timed_out else "exception", f"{type(error).__name__}: {error}".rstrip(": "))
     return Outcome("not_applied" if witness.saw_nothing_leave(error) else "unknown", None, report)
 
 
-def _of_response(response: httpx.Response, *, replay: bool) -> Outcome:
+def _of_response(response: httpx.Response, witness: Witness, *, replay: bool) -> Outcome:
     status = response.status_code
     if response.is_success:
         return Outcome("received" if status == 202 else "succeeded", _content(response))
@@ -67,8 +67,8 @@ def _of_response(response: httpx.Response, *, replay: bool) -> Outcome:
     message = f"The target answered {status} {response.reason_phrase}".rstrip()
     if status in (408, 504):
         return Outcome("unknown", None, _error("timeout", message))
-    # A refused replay says nothing of the send before it, which may be the very reason for the refusal.
-    if response.is_client_error and not replay:
+    # A refusal says nothing of an earlier send or request, which may be the very reason for it.
+    if response.is_client_error and not replay and witness.may_have_sent <= 1:
         return Outcome("failed", _content(response), _error("refusal", message))
     return Outcome("unknown", None, _error("exception", message))
 

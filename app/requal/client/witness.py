@@ -18,12 +18,16 @@ from requal.client.retries import NEVER_SENT
 
 class Witness:
     def __init__(self) -> None:
-        self.started: list[httpx.Request] = []
+        self.started = 0
         self.unsent: list[BaseException] = []
+
+    @property
+    def may_have_sent(self) -> int:
+        return self.started - len(self.unsent)
 
     def saw_nothing_leave(self, error: BaseException) -> bool:
         """Whether `error` ended a request that never left, and every other request ended likewise."""
-        return error in self.unsent and len(self.unsent) == len(self.started)
+        return error in self.unsent and self.may_have_sent == 0
 
 
 # Effects may be nested, and what the inner one sends, the outer one has sent.
@@ -45,7 +49,7 @@ def watching(witness: Witness) -> Iterator[None]:
 def _noted(request: httpx.Request) -> Iterator[None]:
     witnesses = () if OWN_REQUEST in request.extensions else _witnesses.get()
     for witness in witnesses:
-        witness.started.append(request)
+        witness.started += 1
     try:
         yield
     except NEVER_SENT as error:

@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from requal.cli.taskfile import nodes, scalars
 from requal.cli.taskfile.errors import RepeatedKey, Unreadable
 from requal.cli.taskfile.nodes import Node
 from requal.contract import documents
-
-T = TypeVar("T")
 
 # These can only be text, so `id: 007` and `title: no` are taken as they were written.
 _TEXT_FIELDS = frozenset(
@@ -42,7 +40,7 @@ def entries(text: str, suffix: str) -> list[Entry]:
     except json.JSONDecodeError as error:
         # Read as YAML, broken JSON may turn into something that it does not say.
         if suffix == ".json" or (suffix not in (".yaml", ".yml") and _LOOKS_LIKE_JSON.match(text)):
-            raise Unreadable(f"this is not JSON: {error.msg} (column {error.colno}).", error.lineno) from None
+            raise Unreadable(f"this is not JSON: {_mistake(error)}.", error.lineno) from None
     return [entry for document in nodes.documents(text) for entry in _yaml_entries(document)]
 
 
@@ -54,6 +52,15 @@ def _json(text: str) -> Any:
     except ValueError as error:
         _find_repeated_key(text)
         raise Unreadable(f"{error}.") from None
+
+
+def _mistake(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments. Remove this one, or use YAML"
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return "a comma follows the last item"
+    return f"{error.msg} (column {error.colno})"
 
 
 def _find_repeated_key(text: str) -> None:

@@ -13,6 +13,7 @@ from requal.contract import limits
 _DEPTH = limits.JSON_DEPTH + 4
 _INDENT = re.compile(r"^[ \t]*\t[ \t]*", re.MULTILINE)
 _NUMBERED_HASH = re.compile(r" +#[0-9]")
+_ODD_SPACE = re.compile("(^-?|:)[\u00a0\u3000]")
 _TAB_WIDTHS = (2, 4, 8)
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
@@ -108,6 +109,8 @@ class _Reader:
             raise Unreadable(
                 "YAML would drop all from the # on. Quote the text, or put a space after #.", line
             )
+        if plain and _ODD_SPACE.search(event.value):
+            raise Unreadable("a no-break or wide space stands where YAML needs a plain one. Retype it.", line)
         if self._had_tabs and event.style in ("|", ">") and re.search("^ ", event.value, re.MULTILINE):
             raise Unreadable(
                 "this text's own indentation cannot be told from tabs. Indent with spaces.", line

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from typing import IO
 
 from requal.cli.taskfile.entries import Entry, entries, label_of
@@ -12,11 +13,13 @@ from requal.contract.errors import InvalidRequest
 from requal.contract.tasks import TaskSpec
 
 _SHAPES = "Give a list of tasks, a `tasks` key that holds one, or a single task."
+_CODE_FENCE = re.compile(r"\A(\s*)```\w*[ \t]*(\n.*\n)```\s*\Z", re.DOTALL)
 _ELSEWHERE = dict.fromkeys(("depends_on", "dependencies", "needs", "requires", "after"), "prerequisites")
 
 
 def read_tasks(file: IO[bytes], suffix: str = "", encoding: str | None = None) -> list[TaskSpec]:
     text = _decoded(file.read(limits.BODY_BYTES + 1), encoding)
+    text = _CODE_FENCE.sub(r"\1\2", text)  # as copied from a chat or a README
     found = entries(text, suffix.lower()) if text.strip() else []
     if not found:
         raise Unreadable(f"it holds no tasks. {_SHAPES}")
