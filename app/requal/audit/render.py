@@ -8,7 +8,7 @@ from rich.text import Text
 from requal.audit.report import Finding, NotUnderstood, Report, Table, counted
 
 
-def printable(text: str) -> str:
+def _printable(text: str) -> str:
     """Spell out control characters, so that a record cannot drive the terminal or forge a line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
@@ -28,7 +28,7 @@ def render(report: Report) -> None:
 
 
 def _say(console: Console, text: str, style: str = "") -> None:
-    text = printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
+    text = _printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
     console.print(Text(text, style), soft_wrap=True)
 
 
@@ -47,7 +47,7 @@ def _table(console: Console, table: Table) -> None:
     for name, value in table.rows[0].items():
         grid.add_column(name.replace("_", " "), justify="left" if isinstance(value, str) else "right")
     for row in table.rows:
-        grid.add_row(*(Text(printable(v) if isinstance(v, str) else f"{v:,}") for v in row.values()))
+        grid.add_row(*(Text(_printable(v) if isinstance(v, str) else f"{v:,}") for v in row.values()))
     console.print()
     _say(console, table.title, "bold")
     console.print(grid)

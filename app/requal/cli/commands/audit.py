@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from requal.cli.errors import Exit, Failure, leave
+
 if TYPE_CHECKING:
     from requal.audit.report import Report
 
 COLUMN_ROLES = ("time", "date", "actor", "event", "result", "sequence", "id", "cites")
 EVENT_KINDS = ("release", "dispatch", "report", "other")
 Pairs = list[tuple[str, str]]
-
-
-class Unreadable(click.ClickException):
-    exit_code = 2
 
 
 def _moment(text: str) -> datetime:
@@ -199,22 +197,21 @@ def timeline(
 
 
 def _present(run: Callable[[], "Report"], as_json: bool) -> None:
-    from requal.audit.render import printable, render
+    from requal.audit.render import render
     from requal.audit.report import UnreadableInput
 
     try:
         report = run()
     except UnreadableInput as error:
-        raise Unreadable(printable(str(error))) from None
+        raise Failure(str(error)) from None
     except OSError as error:
-        raise Unreadable(
-            printable(f"Cannot read {error.filename or 'the input'}: {error.strerror}.")
-        ) from None
+        raise Failure(f"Cannot read {error.filename or 'the input'}: {error.strerror}.") from None
     if as_json:
         click.echo(json.dumps(report.as_json(), indent=2))
     else:
         render(report)
-    raise click.exceptions.Exit(0 if report.clean else 1)
+    if not report.clean:
+        leave(Exit.NOT_GOOD)
 
 
 COMMANDS = [audit]
