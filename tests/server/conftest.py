@@ -1,4 +1,3 @@
-import logging
 import os
 import shutil
 import uuid
@@ -14,17 +13,6 @@ def no_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith("REQUAL_"):
             monkeypatch.delenv(name)
-
-
-@pytest.fixture(autouse=True)
-def logging_put_back():
-    """Some tests run a command in this process, where it configures logging."""
-    root = logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    yield
-    logging.captureWarnings(False)
-    root.handlers[:] = handlers
-    root.setLevel(level)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Real processes for the tests of the server's start and end."""
 
 import asyncio
+import logging
 import os
 import select
 import signal
@@ -8,11 +9,14 @@ import stat
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import asyncpg
 import httpx
 import psutil
+from click.testing import CliRunner
 
+from requal.cli.main import main
 from requal.server.postgres.cluster import Cluster
 from requal.server.postgres.postmaster import end_orphans, processes_of
 
@@ -27,13 +31,24 @@ def environment(**variables):
 
 
 def requal(*arguments, **variables):
-    return subprocess.run(
-        [*REQUAL, *map(str, arguments)],
-        env=environment(**variables),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_SECONDS,
-    )
+    """Run a command that ends by itself. In this process, which spares it a second or two of imports."""
+    unset = dict.fromkeys(os.environ.keys() - environment().keys())
+    with logging_put_back():
+        return CliRunner().invoke(
+            main, list(map(str, arguments)), env=unset | variables, catch_exceptions=False
+        )
+
+
+@contextmanager
+def logging_put_back():
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    try:
+        yield
+    finally:
+        logging.captureWarnings(False)
+        root.handlers[:] = handlers
+        root.setLevel(level)
 
 
 class Server:

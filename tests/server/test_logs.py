@@ -6,8 +6,15 @@ import pytest
 
 from requal.server import logs
 from requal.server.errors import SetupError
+from tests.server.support import logging_put_back
 
 log = logging.getLogger("requal.test")
+
+
+@pytest.fixture(autouse=True)
+def untouched_logging():
+    with logging_put_back():
+        yield
 
 
 def written(capsys):

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from requal.contract.states import Role
 from requal.contract.tokens import new_token
 from requal.server.data_directory import DataDirectory
 from requal.server.errors import SetupError
@@ -42,7 +43,7 @@ async def ensure(replica: Replica, settings: Settings, directory: DataDirectory)
 
 
 async def _ensure_with_file(
-    replica: Replica, name: str, role: str, directory: DataDirectory, file: Path
+    replica: Replica, name: str, role: Role, directory: DataDirectory, file: Path
 ) -> str:
     """The file comes first, so that a crash at any point leaves no token that only the database knows."""
     directory.create()

@@ -67,6 +67,9 @@ def _claim(directory: DataDirectory, resources: ExitStack, *, required: bool) ->
         if required:
             raise
         return False
+    # Clients send the tokens to this URL, so it must not outlast the server, and name a stranger's port.
+    directory.url.unlink(missing_ok=True)
+    resources.callback(directory.url.unlink, missing_ok=True)
     return True
 
 
