@@ -12,20 +12,13 @@ T = TypeVar("T")
 class Request(BaseModel):
     """A request body. Unknown fields and values of another type are refused, never guessed at."""
 
-    model_config = ConfigDict(
-        extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class Answer(BaseModel):
     """An answer. Unknown fields are ignored, so that a client keeps working with a later server."""
 
-    model_config = ConfigDict(
-        from_attributes=True,
-        use_attribute_docstrings=True,
-        json_schema_serialization_defaults_required=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(from_attributes=True, json_schema_serialization_defaults_required=True)
 
 
 class Page(Answer, Generic[T]):

@@ -1,8 +1,13 @@
 """The exceptions that services raise and that the client raises again, shaped by what callers catch."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from requal.contract.problems import PROBLEM_TYPES, Problem
+from requal.contract.base import NAME_PATTERN
+from requal.contract.documents import clean_text
+from requal.contract.problems import PROBLEM_TYPES, FieldError, Problem
+
+_FIELD_ERRORS_SHOWN = 20
 
 
 class RequalError(Exception):
@@ -96,3 +101,23 @@ def not_found(noun: str, identifier: str) -> Refused:
     return refusal(
         "not_found", f"There is no {noun} {identifier!r}. Check the id and the Requal-Workspace header."
     )
+
+
+def invalid_request(failures: Sequence[Mapping[str, Any]]) -> Refused:
+    """From pydantic's list of errors. It names fields, and never repeats a value, which may be a secret."""
+    errors = [_field_error(failure) for failure in failures[:_FIELD_ERRORS_SHOWN]]
+    detail = "; ".join(
+        f"{error.field}: {error.message}" if error.field else error.message for error in errors[:3]
+    )
+    more = f" (and {len(failures) - 3} more)" if len(failures) > 3 else ""
+    return refusal("invalid_request", f"{detail}{more}.", errors=errors)
+
+
+def _field_error(failure: Mapping[str, Any]) -> FieldError:
+    field = clean_text(".".join(str(part)[:80] for part in failure["loc"]))
+    message = str(failure["msg"]).removeprefix("Value error, ")
+    if failure["type"] == "extra_forbidden":
+        message = "there is no such field"
+    elif failure.get("ctx", {}).get("pattern") == NAME_PATTERN:
+        message = "takes letters, digits and . _ : @ -, and starts with a letter or a digit"
+    return FieldError(field=field, message=clean_text(message))

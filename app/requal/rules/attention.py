@@ -1,0 +1,22 @@
+"""When a task needs a person: something is bad, and nothing already under way will mend it."""
+
+from requal.contract.facts import Status
+from requal.rules.eligibility import NEEDING_ATTENTION
+
+
+def reasons(status: Status) -> list[str]:
+    # Stopping a task is how a person says that they have dealt with it.
+    dealt_with = status.state == "stopped"
+    stop = status.stop
+    found = {
+        status.liveness.verdict: status.liveness.verdict in ("stalled", "lost"),
+        status.state: status.state in ("failed", "interrupted"),
+        "rejected": status.acceptance.verdict == "rejected" and status.state == "failed",
+        "stale": status.dependencies.verdict == "stale" and status.state != "inbox" and not dealt_with,
+        "undelivered": status.delivery.verdict in ("failed", "unknown"),
+        "stop_failed": stop is not None and stop.failure is not None and not dealt_with,
+        "stop_overdue": stop is not None and stop.due_at <= status.as_of and not dealt_with,
+        "stop_unconfirmed": stop is not None and dealt_with and not stop.confirmed,
+        **{blocker.code: True for blocker in status.blockers if blocker.code in NEEDING_ATTENTION},
+    }
+    return [reason for reason, holds in found.items() if holds]

@@ -1,0 +1,89 @@
+"""Whether an upstream task meets a prerequisite. No timestamp takes part."""
+
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Protocol
+
+from requal.contract.errors import refusal
+from requal.contract.facts import Blocker, ClearedBy
+from requal.contract.states import AcceptanceVerdict, Condition, Outcome, ReviewMode, TaskState
+
+
+class Edge(Protocol):
+    condition: Condition
+    grant_id: str | None
+    after_attempt: int
+
+
+class Upstream(Protocol):
+    id: str
+    state: TaskState
+    stale: bool
+    attempt: int
+    report_id: str | None
+    outcome: Outcome | None
+    acceptance: AcceptanceVerdict
+
+
+_MOVED_ON_BY: dict[TaskState, ClearedBy] = {
+    "inbox": "worker",
+    "active": "worker",
+    "review": "reviewer",
+}
+
+
+def shortfall(edge: Edge, upstream: Upstream) -> str | None:
+    """Why the upstream's current report does not meet the prerequisite; None if it does."""
+    if upstream.report_id is None:
+        return f"has no current report (it is {upstream.state})"
+    if upstream.stale:
+        return "is stale, and must run again"
+    if upstream.attempt <= edge.after_attempt:
+        return f"must report from an attempt after number {edge.after_attempt}"
+    if edge.condition == "reported":
+        return None
+    if upstream.outcome != "succeeded":
+        return "reported a failure"
+    if upstream.acceptance == "rejected":
+        return "had its report rejected"
+    if edge.condition == "accepted" and upstream.acceptance != "accepted":
+        return "has a report that nobody has accepted"
+    return None
+
+
+def blocker(edge: Edge, upstream: Upstream) -> Blocker | None:
+    if (why := shortfall(edge, upstream)) is None:
+        return None
+    needs = f"Grant {edge.grant_id} holds it until" if edge.grant_id else "It waits until"
+    verb = "is" if edge.condition == "accepted" else "has"
+    return Blocker(
+        code="held" if edge.grant_id else "prerequisite_unmet",
+        detail=f"{needs} {upstream.id!r} {verb} {edge.condition}, and {upstream.id!r} {why}.",
+        cleared_by=_who_clears(edge, upstream),
+        subject=upstream.id,
+    )
+
+
+def _who_clears(edge: Edge, upstream: Upstream) -> ClearedBy:
+    if upstream.state in ("stopping", "stopped") and edge.grant_id:
+        return "approver"  # by lifting the hold
+    return _MOVED_ON_BY.get(upstream.state, "coordinator")
+
+
+def refuse_unsatisfiable(condition: Condition, upstream_id: str, review: ReviewMode) -> None:
+    if condition == "accepted" and review == "waived":
+        raise refusal(
+            "unsatisfiable_prerequisite",
+            f"Task {upstream_id!r} waives review, so it will never be accepted. Wait for succeeded instead.",
+        )
+
+
+def refuse_cycle(upstreams_by_task: Mapping[str, Iterable[str]]) -> None:
+    try:
+        TopologicalSorter(upstreams_by_task).prepare()
+    except CycleError as error:
+        cycle: list[str] = error.args[1][::-1]
+        shown = cycle if len(cycle) <= 12 else [*cycle[:10], "…", cycle[-1]]
+        raise refusal(
+            "dependency_cycle", f"{' waits for '.join(shown)}. Remove one of these prerequisites."
+        ) from None

@@ -1,0 +1,93 @@
+"""Whether a task is in a legal, unique, authorised state to dispatch. The gate and `/status` ask here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from requal.contract.facts import Blocker, ClearedBy
+from requal.contract.states import TaskState
+
+
+class TaskFacts(Protocol):
+    state: TaskState
+    queue: str
+    assignee: str | None
+    revision: int
+    authority_revision: int | None
+    not_before: datetime | None
+    until_operation: str | None
+    until_question: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Circumstances:
+    """What bears on a task's eligibility from outside its own row."""
+
+    access_holds: bool
+    unknown_operations: Sequence[str]
+    queue_paused: bool
+    dispatch_paused: bool
+    at_capacity: bool
+
+
+_NOT_IN_INBOX: dict[TaskState, tuple[str, ClearedBy, str]] = {
+    "active": ("already_active", "worker", "An attempt holds it, until that ends or is recovered."),
+    "review": ("awaiting_review", "reviewer", "Its report awaits a review."),
+    "done": ("task_done", "coordinator", "It is done. Only a grant to reopen it runs it again."),
+    "failed": ("needs_recovery", "coordinator", "It has failed. Recover it under a grant."),
+    "interrupted": ("needs_recovery", "coordinator", "It was interrupted. Recover it under a grant."),
+    "stopping": ("task_stopping", "nobody", "It is being stopped, and will not run again."),
+    "stopped": ("task_stopped", "nobody", "It was stopped, which is final."),
+}
+
+# Blockers that waiting for a worker will not clear, and that nobody is otherwise told of.
+NEEDING_ATTENTION = frozenset({"access_revoked", "revision_changed", "operation_unknown"})
+
+
+def blockers(task: TaskFacts, around: Circumstances, now: datetime) -> list[Blocker]:
+    unknown = [
+        _blocker("operation_unknown", "approver", f"Operation {id_} may have been applied. Resolve it.", id_)
+        for id_ in around.unknown_operations
+    ]
+    if task.state != "inbox":
+        return [_blocker(*_NOT_IN_INBOX[task.state]), *unknown]
+    return [*_authority(task, around), *unknown, *_waits(task, now), *_room(task, around)]
+
+
+def assignee_blockers(task: TaskFacts, claimant: str) -> list[Blocker]:
+    if task.assignee in (None, claimant):
+        return []
+    detail = f"It is assigned to {task.assignee}, not to {claimant}. Reassign it under a grant."
+    return [_blocker("assigned_elsewhere", "coordinator", detail, task.assignee)]
+
+
+def _authority(task: TaskFacts, around: Circumstances) -> Iterator[Blocker]:
+    if not around.access_holds:
+        detail = "The access behind it was revoked or lowered. Recover it, on the recoverer's access."
+        yield _blocker("access_revoked", "coordinator", detail)
+    if task.authority_revision not in (None, task.revision):
+        detail = f"Revision {task.authority_revision} was recovered, but it is now at {task.revision}."
+        yield _blocker("revision_changed", "coordinator", f"{detail} Recover it under a new grant.")
+
+
+def _waits(task: TaskFacts, now: datetime) -> Iterator[Blocker]:
+    if id_ := task.until_operation:
+        yield _blocker("awaiting_approval", "approver", f"It yielded until operation {id_} is decided.", id_)
+    if id_ := task.until_question:
+        yield _blocker("awaiting_answer", "approver", f"It yielded until question {id_} is answered.", id_)
+    if task.not_before and task.not_before > now:
+        yield _blocker("backoff", "time", f"Its retry is due at {task.not_before:%Y-%m-%d %H:%M:%S} UTC.")
+
+
+def _room(task: TaskFacts, around: Circumstances) -> Iterator[Blocker]:
+    if around.dispatch_paused:
+        yield _blocker("dispatch_paused", "admin", "Dispatch is paused after a restore.")
+    if around.queue_paused:
+        yield _blocker("queue_paused", "coordinator", f"Queue {task.queue} is paused.", task.queue)
+    if around.at_capacity:
+        yield _blocker("at_capacity", "worker", "The workspace is at its capacity, until running work ends.")
+
+
+def _blocker(code: str, cleared_by: ClearedBy, detail: str, subject: str | None = None) -> Blocker:
+    return Blocker(code=code, detail=detail, cleared_by=cleared_by, subject=subject)

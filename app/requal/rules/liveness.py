@@ -1,0 +1,54 @@
+"""An attempt's three clocks, read against the database's time."""
+
+from datetime import datetime
+from typing import Literal, Protocol
+
+from requal.contract.states import Ending, LivenessVerdict, TaskState
+
+
+class Clocks(Protocol):
+    lease_expires_at: datetime
+    stall_at: datetime | None
+    deadline_at: datetime
+    waiting_on: list[str]
+    ending: Ending | None
+
+
+_UNHEARD_FROM: dict[Ending | None, tuple[LivenessVerdict, str]] = {
+    "lost": ("lost", "Its lease lapsed with no heartbeat. What it did is unknown."),
+    "deadline": ("lost", "It ran past its deadline. What it did is unknown."),
+    "restored": ("lost", "It was running when the database was backed up. What it did is unknown."),
+    "stalled": ("stalled", "It was interrupted, since its progress marker stopped changing."),
+}
+
+
+def lapse(attempt: Clocks, now: datetime) -> Literal["lost", "deadline"] | None:
+    """The clock that ran out first, if one has."""
+    if now < min(attempt.lease_expires_at, attempt.deadline_at):
+        return None
+    return "lost" if attempt.lease_expires_at < attempt.deadline_at else "deadline"
+
+
+def ending(attempt: Clocks, now: datetime) -> Ending | None:
+    """How the attempt has ended, whether or not a sweep has written that down; None while it is live."""
+    return attempt.ending or lapse(attempt, now)
+
+
+def is_stalled(attempt: Clocks, now: datetime) -> bool:
+    return attempt.stall_at is not None and attempt.stall_at <= now and not attempt.waiting_on
+
+
+def verdict(
+    state: TaskState, awaits_person: bool, attempt: Clocks | None, now: datetime
+) -> tuple[LivenessVerdict, str]:
+    if state == "inbox" and awaits_person:
+        return "waiting", "It has yielded until a person decides, and holds no worker."
+    if attempt is None or state not in ("active", "stopping", "interrupted"):
+        return "idle", "No attempt is running."
+    if ended := ending(attempt, now):
+        return _UNHEARD_FROM.get(ended, ("idle", "No attempt is running."))
+    if attempt.waiting_on:
+        return "waiting", "It is alive, and waits for a person."
+    if is_stalled(attempt, now):
+        return "stalled", "It still heartbeats, but its progress marker has stopped changing."
+    return "progressing", "Its lease is live, and its stall clock has not run out."

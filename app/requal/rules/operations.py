@@ -1,0 +1,91 @@
+"""An operation's identity, its state, and whether it may be sent."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Protocol
+
+from requal.contract import limits
+from requal.contract.documents import canonical, digest
+from requal.contract.errors import refusal
+from requal.contract.operations import Proposal
+from requal.contract.states import ApprovalState, OperationState, PolicyDecision
+from requal.rules import sends
+from requal.rules.sends import SendRecord
+
+UNSETTLED: tuple[OperationState, ...] = ("in_flight", "received", "unknown")
+
+
+class OperationFacts(Protocol):
+    id: str
+    approval: ApprovalState
+    decided_by: str | None
+    approval_expires_at: datetime | None
+    sends: list[SendRecord]
+
+
+def derived_id(prefix: str, task_uid: str, key: str) -> str:
+    """The same in every attempt, and after a restore that lost the record."""
+    return f"{prefix}_{hashlib.sha256(f'{task_uid} {key}'.encode()).hexdigest()[:32]}"
+
+
+def digest_of(proposal: Proposal) -> str:
+    return digest(canonical([proposal.target, proposal.action, _whole_numbers(proposal.arguments)]))
+
+
+def _whole_numbers(value: Any) -> Any:
+    # JavaScript cannot tell 1.0 from 1, so the digest must not either.
+    if isinstance(value, dict):
+        return {key: _whole_numbers(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_whole_numbers(member) for member in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def approval_at(operation: OperationFacts, now: datetime) -> ApprovalState:
+    expires_at = operation.approval_expires_at
+    if operation.approval == "approved" and expires_at is not None and expires_at <= now:
+        return "expired"
+    return operation.approval
+
+
+def state_of(approval: ApprovalState, history: Sequence[SendRecord]) -> OperationState:
+    effect = sends.effect_of(history)
+    if effect is None or (effect == "not_applied" and approval in ("awaiting_approval", "denied")):
+        return approval
+    return effect
+
+
+def check_unsent(operation: OperationFacts, replay_window_seconds: int | None, now: datetime) -> None:
+    """Refuse unless a send now cannot make a second effect."""
+    effect, name = sends.effect_of(operation.sends), f"Operation {operation.id}"
+    if effect == "unknown" and not sends.may_replay(operation.sends, replay_window_seconds, now):
+        advice = "Submit a lookup that finds it, or have an approver resolve it."
+        raise refusal("operation_unknown", f"{name} may have been applied. {advice}")
+    if effect == "in_flight":
+        raise refusal("operation_in_flight", f"{name} has begun. Record that send's result.")
+    if effect == "received":
+        raise refusal("operation_in_flight", f"{name} is with its target. Follow it up with a lookup.")
+    if effect in ("succeeded", "failed"):
+        raise refusal("operation_settled", f"{name} has {effect}. Use its stored result.")
+    if len(operation.sends) >= limits.SENDS_PER_OPERATION:
+        raise refusal("limit_reached", f"{name} has had the {len(operation.sends)} sends that it may.")
+
+
+def check_allowed(operation: OperationFacts, policy: PolicyDecision, sender: str, now: datetime) -> None:
+    name = f"Operation {operation.id}"
+    if policy == "forbid":
+        raise refusal("policy_forbids", f"{name} is forbidden by policy. Only an admin can change that.")
+    if operation.approval == "denied":
+        raise refusal("operation_denied", f"{name} was denied. Do not send it.")
+    if operation.approval == "awaiting_approval":
+        raise refusal("approval_required", f"{name} awaits an approver. Wait, or yield until it is decided.")
+    if not is_approved_for(operation, policy, sender, now):
+        raise refusal("approval_required", f"{name} has no approval that still holds. Propose it again.")
+
+
+def is_approved_for(operation: OperationFacts, policy: PolicyDecision, sender: str, now: datetime) -> bool:
+    if approval_at(operation, now) != "approved":
+        return False
+    # An approver who later claims the task would otherwise be sending on their own word.
+    return policy == "allow" or (policy == "approve" and operation.decided_by not in (None, sender))

@@ -1,0 +1,68 @@
+"""What the evidence says of an operation's sends. It is `not_applied` only when every one is disproved."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from requal.contract.operations import Send
+from requal.contract.states import SendOutcome, SendState
+
+_STRONGEST_FIRST: tuple[SendState, ...] = (
+    "succeeded",
+    "failed",
+    "received",
+    "in_flight",
+    "unknown",
+    "not_applied",
+)
+
+
+class SendRecord(Send):
+    answered: bool = False
+    """Its sender has given a result. Having said "unknown", it cannot go on to say "never sent"."""
+
+
+def effect_of(sends: Sequence[SendRecord]) -> SendState | None:
+    return min((send.state for send in sends), key=_STRONGEST_FIRST.index, default=None)
+
+
+def may_replay(sends: Sequence[SendRecord], window_seconds: int | None, now: datetime) -> bool:
+    if window_seconds is None or effect_of(sends) != "unknown" or any_erased(sends):
+        return False
+    first = next(send for send in sends if send.idempotency_key == sends[-1].idempotency_key)
+    return now < first.begun_at + timedelta(seconds=window_seconds)
+
+
+def next_send(
+    operation_id: str, sends: Sequence[SendRecord], attempt_id: str | None, now: datetime
+) -> SendRecord:
+    """A replay keeps its key, for the target to recognise. A disproved key may be barred there for ever."""
+    number = len(sends) + 1
+    key = sends[-1].idempotency_key if effect_of(sends) == "unknown" else f"{operation_id}-{number}"
+    return SendRecord(
+        number=number, state="in_flight", attempt_id=attempt_id, idempotency_key=key, begun_at=now
+    )
+
+
+def after_result(send: SendRecord, outcome: SendOutcome) -> SendState | None:
+    """The send's state once its sender says `outcome`; None if that contradicts a settled record."""
+    if send.state in ("succeeded", "failed"):
+        return send.state if outcome in (send.state, "received", "unknown") else None
+    if outcome in ("succeeded", "failed", "received"):
+        return outcome  # word of an effect outranks any earlier disproof
+    if outcome == "unknown":
+        return "unknown" if send.state == "in_flight" else send.state
+    unspoken = send.state in ("in_flight", "unknown") and not send.answered
+    return "not_applied" if unspoken or send.state == "not_applied" else None
+
+
+def disproved_by_final_absence(sends: Sequence[SendRecord], asked: SendRecord) -> list[SendRecord]:
+    """The target has barred the key that was asked about, so no send with that key can ever be applied."""
+    if any_erased(sends):
+        return []
+    key = asked.idempotency_key
+    return [send for send in sends if send.idempotency_key == key and send.state in ("unknown", "received")]
+
+
+def any_erased(sends: Sequence[SendRecord]) -> bool:
+    # A restore may have erased any number of sends, under keys that we can no longer name.
+    return any(send.attempt_id is None and send.state != "not_applied" for send in sends)
