@@ -1,0 +1,50 @@
+"""The service's own beat, by which it tells its outage from its workers' deaths."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from requal.store.database import Connection
+
+
+class Vitals(NamedTuple):
+    now: datetime
+    watchdog_at: datetime | None
+    paused: bool
+    revision: str
+
+
+async def beat(connection: Connection, outage: timedelta, watchdog_is_well: bool) -> int:
+    """Record a beat. After an outage, give one more lease length to what was live; return how many were."""
+    renewed: int = await connection.fetchval(
+        """
+        WITH last AS (SELECT beat_at FROM service FOR NO KEY UPDATE),
+        clock AS MATERIALIZED (SELECT beat_at, requal_now() AS now FROM last),
+        beaten AS (
+            UPDATE service SET beat_at = now, watchdog_at = CASE WHEN $2 THEN now ELSE watchdog_at END
+            FROM clock
+        ),
+        live AS (
+            SELECT id, now + make_interval(secs => lease_seconds) AS grace FROM attempts, clock
+            WHERE (SELECT now - beat_at > $1 FROM clock) AND ended_at IS NULL AND lease_expires_at > beat_at
+            FOR NO KEY UPDATE OF attempts SKIP LOCKED
+        ),
+        renewed AS (
+            UPDATE attempts a SET lease_expires_at = greatest(lease_expires_at, grace),
+                stall_at = CASE WHEN stall_at > (SELECT beat_at FROM clock) THEN greatest(stall_at, grace)
+                                ELSE stall_at END
+            FROM live WHERE a.id = live.id RETURNING 1
+        )
+        SELECT count(*) FROM renewed
+        """,
+        outage,
+        watchdog_is_well,
+    )
+    return renewed
+
+
+async def vitals(connection: Connection) -> Vitals:
+    (record,) = await connection.fetch(
+        """SELECT requal_now(), watchdog_at, paused IS NOT NULL, (SELECT version_num FROM alembic_version)
+           FROM service"""
+    )
+    return Vitals(*record)

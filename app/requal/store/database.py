@@ -1,0 +1,161 @@
+"""The connection pool, and what the driver's errors mean."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Self, TypeAlias
+
+import asyncpg
+import pydantic_core
+from asyncpg import exceptions as pg
+
+from requal.contract.errors import Refused, refusal
+
+Connection: TypeAlias = "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
+
+_ACQUIRE_SECONDS = 3
+_CONNECT_SECONDS = 5
+_COMMAND_SECONDS = 30
+
+# Plan each statement once, and by index. Postgres would otherwise plan every batch again, or keep a
+# table scan that it chose while the table was empty.
+_PLANNING = """
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET jit = off
+"""
+
+# The transaction was rolled back through no fault of its own, and may simply be run again.
+COLLISIONS = (
+    pg.DeadlockDetectedError,
+    pg.SerializationError,
+    pg.UniqueViolationError,
+    pg.InvalidCachedStatementError,
+)
+_TIMEOUTS = (pg.LockNotAvailableError, pg.QueryCanceledError)
+_OUTAGES = (
+    OSError,
+    pg.InterfaceError,
+    pg.InternalClientError,
+    pg.PostgresConnectionError,
+    pg.OperatorInterventionError,
+    pg.InsufficientResourcesError,
+    pg.InvalidAuthorizationSpecificationError,
+    pg.InvalidCatalogNameError,
+    pg.ReadOnlySQLTransactionError,
+    pg.IdleInTransactionSessionTimeoutError,
+    pg.PostgresSystemError,
+    pg.TargetServerAttributeNotMatched,
+)
+
+
+class Contention(Exception):
+    """A lock or a statement took too long, and the transaction was rolled back."""
+
+
+class Database:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", *, behind_pooler: bool) -> None:
+        self._pool = pool
+        self.behind_pooler = behind_pooler
+
+    @classmethod
+    async def open(cls, dsn: str, pool_size: int) -> Self:
+        behind_pooler = await _is_pooler(dsn)
+
+        async def prepare(connection: Any) -> None:
+            await connection.set_type_codec(
+                "json", schema="pg_catalog", format="binary", encoder=bytes, decoder=pydantic_core.from_json
+            )
+            if not behind_pooler:
+                await connection.execute(_PLANNING)
+
+        pool = await asyncpg.create_pool(
+            dsn,
+            min_size=1,
+            max_size=pool_size,
+            init=prepare,
+            reset=_leave_as_is,
+            timeout=_CONNECT_SECONDS,
+            command_timeout=_COMMAND_SECONDS,
+            # A pooler in transaction mode hands each transaction another session, with other statements.
+            statement_cache_size=0 if behind_pooler else 500,
+            max_cached_statement_lifetime=60,
+            max_cacheable_statement_size=0,
+            server_settings={"application_name": "requal"},
+        )
+        return cls(pool, behind_pooler=behind_pooler)
+
+    async def close(self) -> None:
+        try:
+            await asyncio.wait_for(self._pool.close(), 1)
+        except TimeoutError:
+            self._pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        """Raises `Unavailable` if the database cannot be reached, and `Contention` if it made us wait."""
+        connection = await self._acquire()
+        try:
+            yield connection
+        except Exception as error:
+            if isinstance(error, _TIMEOUTS):
+                await _roll_back(connection)
+                raise Contention from error
+            # The driver's `DataError`, an `InterfaceError`, means that we passed it a bad argument.
+            if isinstance(error, _OUTAGES) and not isinstance(error, ValueError):
+                _discard(connection)
+                raise _unreachable() from error
+            await _roll_back(connection)
+            raise
+        except BaseException:
+            _discard(connection)
+            raise
+        finally:
+            await self._pool.release(connection)
+
+    async def _acquire(self) -> Connection:
+        try:
+            return await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
+        except TimeoutError as error:
+            raise overloaded() from error
+        except _OUTAGES as error:
+            raise _unreachable() from error
+
+
+def overloaded() -> Refused:
+    return refusal("overloaded", "The database is busy, and nothing was changed. Try again shortly.")
+
+
+def _unreachable() -> Refused:
+    return refusal(
+        "database_unavailable",
+        "The database did not answer, so the call may or may not have taken effect. "
+        "Try again with the same Idempotency-Key.",
+    )
+
+
+async def _is_pooler(dsn: str) -> bool:
+    """A pooler makes up the process id that it gives its clients."""
+    connection = await asyncpg.connect(dsn, timeout=_CONNECT_SECONDS, statement_cache_size=0)
+    try:
+        return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
+    finally:
+        await connection.close()
+
+
+async def _leave_as_is(connection: Any) -> None:
+    """Nothing outlives a transaction, so the pool's round trip to reset a session is not needed."""
+
+
+async def _roll_back(connection: Connection) -> None:
+    try:
+        if connection.is_in_transaction():
+            await connection.execute("ROLLBACK", timeout=_CONNECT_SECONDS)
+    except (*_OUTAGES, pg.PostgresError):
+        _discard(connection)
+
+
+def _discard(connection: Connection) -> None:
+    try:
+        connection.terminate()
+    except pg.InterfaceError:
+        return  # the pool has already taken back a connection that was lost

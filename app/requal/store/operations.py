@@ -1,0 +1,61 @@
+from collections import defaultdict
+
+from requal.contract.operations import OperationSummary
+from requal.store.session import LOCK, Session
+from requal.store.tables.operations import IS_UNSETTLED, OperationRow
+from requal.store.tables.tasks import TaskRow
+
+_SUMMARY = ", ".join(OperationSummary.model_fields)
+
+
+async def unsettled(db: Session, tasks: list[TaskRow], *, lock: bool = False) -> list[OperationRow]:
+    if not (ids := [task.id for task in tasks if task.unsettled]):
+        return []
+    sql = (
+        f"SELECT * FROM operations WHERE workspace = $1 AND task_id = ANY($2) AND {IS_UNSETTLED} ORDER BY uid"
+    )
+    return await db.rows(OperationRow, f"{sql} {LOCK if lock else ''}", ids, locked=lock)
+
+
+async def lock_approvable(db: Session, tasks: list[TaskRow]) -> list[OperationRow]:
+    """Those whose approval, given or asked for, could still lead to a send."""
+    if not (ids := [task.id for task in tasks if task.operations]):
+        return []
+    return await db.rows(
+        OperationRow,
+        f"""SELECT * FROM operations WHERE workspace = $1 AND task_id = ANY($2)
+            AND approval IN ('awaiting_approval', 'approved') AND state NOT IN ('succeeded', 'failed')
+            ORDER BY uid {LOCK}""",
+        ids,
+        locked=True,
+    )
+
+
+async def unsettled_twin(db: Session, operation: OperationRow) -> OperationRow | None:
+    sql = f"""SELECT * FROM operations WHERE workspace = $1 AND digest = $2 AND id <> $3 AND {IS_UNSETTLED}
+              LIMIT 1"""
+    twins = await db.rows(OperationRow, sql, operation.digest, operation.id)
+    return twins[0] if twins else None
+
+
+async def summaries(
+    db: Session, task_ids: list[str], latest: int
+) -> defaultdict[str, list[OperationSummary]]:
+    by_task: defaultdict[str, list[OperationSummary]] = defaultdict(list)
+    sql = f"""SELECT o.* FROM unnest($2::text[]) AS task (id), LATERAL (
+                  SELECT uid, {_SUMMARY} FROM operations WHERE workspace = $1 AND task_id = task.id
+                  ORDER BY uid DESC LIMIT $3
+              ) o ORDER BY uid"""
+    for record in await db.records(sql, task_ids, latest) if task_ids else []:
+        by_task[record["task_id"]].append(OperationSummary(**record))
+    return by_task
+
+
+async def poll_now(db: Session, target: str) -> None:
+    """For a target that has just been given a lookup URL."""
+    await db.execute(
+        f"""UPDATE operations SET poll_at = requal_now() WHERE id = ANY(ARRAY(
+                SELECT id FROM operations WHERE workspace = $1 AND target = $2 AND {IS_UNSETTLED}
+                  AND state <> 'in_flight' FOR NO KEY UPDATE SKIP LOCKED))""",
+        target,
+    )

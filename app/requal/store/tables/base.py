@@ -1,0 +1,68 @@
+"""What rows and tables share."""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args
+
+from pydantic import BaseModel
+from sqlalchemy import ARRAY, JSON, BigInteger, CheckConstraint, DateTime, ForeignKeyConstraint, Text
+from sqlmodel import Field, SQLModel
+
+from requal.rules.ledger import GENESIS
+
+T = TypeVar("T")
+
+SQLModel.metadata.naming_convention = {
+    "pk": "%(table_name)s_pkey",
+    "fk": "%(table_name)s_%(column_0_N_name)s_fkey",
+}
+
+
+def _column(sa_type: Any, **options: Any) -> Any:
+    return Field(sa_type=sa_type, **options)
+
+
+# Text compares by its bytes, which is quick and the same on every server.
+Str = Annotated[T, _column(Text(collation="C"))]
+Strs = Annotated[T, _column(ARRAY(Text))]
+Time = Annotated[T, _column(DateTime(timezone=True))]
+Big = Annotated[T, _column(BigInteger)]
+# `json`, unlike `jsonb`, keeps the order of keys and the spelling of numbers.
+Json = Annotated[T, _column(JSON)]
+Value = Annotated[Any, _column(JSON, nullable=True)]
+
+
+class Row(SQLModel):
+    # SQLModel's own versions serve the ORM, and take several times as long.
+    __init__ = BaseModel.__init__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, source: BaseModel, **columns: Any) -> Self:
+        """A row with these columns, and for the rest the fields of `source` that have their names."""
+        row: Self = cls.__pydantic_validator__.validate_python({**vars(source), **columns})
+        return row
+
+
+class Subject(Row):
+    """A row that heads a chain of ledger events. Holding its lock is what keeps `seq` gapless."""
+
+    chain: ClassVar[str]  # the subject is this word, a slash and the row's id or name
+
+    seq: Big[int] = 0
+    hash: Str[str] = GENESIS
+
+    @property
+    def subject(self) -> str:
+        columns = vars(self)
+        return f"{self.chain}/{columns.get('id') or columns['name']}"
+
+    def touch(self, now: datetime) -> None:
+        """Called with each event."""
+
+
+def one_of(column: str, vocabulary: Any) -> CheckConstraint:
+    return CheckConstraint(f"{column} IN {get_args(vocabulary)}", name=f"known_{column}")
+
+
+def belongs_to_task() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["task_id", "workspace"], ["tasks.id", "tasks.workspace"], ondelete="CASCADE")

@@ -1,0 +1,29 @@
+from sqlalchemy import ForeignKeyConstraint, Index, PrimaryKeyConstraint
+
+from requal.contract.states import Condition
+from requal.store.tables.base import Row, Str, belongs_to_task, one_of
+
+
+class EdgeRow(Row):
+    """One prerequisite. It changes only under the lock of the task that waits."""
+
+    id: Str[str]
+    workspace: Str[str]
+    task_id: Str[str]
+    upstream_id: Str[str]
+    condition: Str[Condition]
+    grant_id: Str[str | None] = None
+    after_attempt: int = 0
+    met: bool = False
+
+
+class EdgeTable(EdgeRow, table=True):
+    __tablename__ = "prerequisites"
+    __table_args__ = (
+        PrimaryKeyConstraint("id"),
+        belongs_to_task(),
+        ForeignKeyConstraint(["upstream_id", "workspace"], ["tasks.id", "tasks.workspace"]),
+        one_of("condition", Condition),
+        Index("prerequisites_of_task", "task_id", "workspace"),
+        Index("prerequisites_on_upstream", "upstream_id", "workspace"),
+    )

@@ -1,0 +1,35 @@
+from datetime import datetime
+
+from sqlalchemy import CheckConstraint, PrimaryKeyConstraint
+
+from requal.contract.workspaces import Pause
+from requal.store.tables.base import Json, Row, Str, Subject, Time
+
+
+class WorkspaceRow(Subject):
+    """Its chain records what admins configure: principals, access, policy, targets and queues."""
+
+    chain = "workspace"
+
+    name: Str[str]
+    capacity: int | None = None
+    paused_queues: Json[dict[str, Pause]] = {}
+
+
+class WorkspaceTable(WorkspaceRow, table=True):
+    __tablename__ = "workspaces"
+    __table_args__ = (PrimaryKeyConstraint("name"),)
+
+
+class ServiceRow(Row):
+    """The one row that all replicas share."""
+
+    id: bool = True
+    beat_at: Time[datetime]
+    watchdog_at: Time[datetime | None] = None
+    paused: Json[Pause | None] = None
+
+
+class ServiceTable(ServiceRow, table=True):
+    __tablename__ = "service"
+    __table_args__ = (PrimaryKeyConstraint("id"), CheckConstraint("id", name="one_row"))
