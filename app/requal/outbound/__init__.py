@@ -1,0 +1,1 @@
+"""Calls that the server makes. None runs inside a transaction."""

@@ -1,0 +1,151 @@
+"""The two ways to pull work through the gate: the best of some queues, or one task by name."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from requal.contract import limits
+from requal.contract.attempts import Assignment, Assignments, Claim, NamedClaim
+from requal.contract.errors import NotDispatchable, Refused, not_found
+from requal.services import assignments, authentication, gate, standings
+from requal.services.callers import Caller
+from requal.services.core import Core
+from requal.services.gate import Passage
+from requal.services.signals import Topics
+from requal.services.work import Ask, Work, answer_each
+from requal.store import tasks as store
+from requal.store.session import LOCK
+from requal.store.tables.dependencies import EdgeRow
+from requal.store.tables.tasks import TaskRow
+
+# A task that the gate refuses is set aside until it next changes, or at most for this long.
+_PARK_SECONDS = 60
+# Each round looks further past the tasks that the one before found blocked.
+_REACH_BY_ROUND = (1, 10, 100, 1_000)
+
+
+class _Poll(NamedTuple):
+    claim: Claim
+    has_waited: bool
+
+
+@dataclass(slots=True)
+class _Claimer:
+    caller: Caller
+    claim: Claim
+    has_waited: bool
+    taken: list[Passage] = field(default_factory=list)
+    input_bytes: int = 0
+    refused: Refused | None = None
+
+    @property
+    def wanted(self) -> int:
+        full = self.refused is not None or self.input_bytes >= limits.CLAIM_BYTES
+        return 0 if full else self.claim.max_tasks - len(self.taken)
+
+
+async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
+    caller.require("worker")
+    looks = 0
+
+    async def look() -> Assignments | None:
+        nonlocal looks
+        looks += 1
+        ask = Ask(caller, "", _Poll(claim, has_waited=looks > 1))
+        return await core.shaped(_pull, ask, lambda found: Assignments(assignments=found) if found else None)
+
+    topics = [
+        Topics.room(caller.workspace),
+        *(Topics.queue(caller.workspace, queue) for queue in claim.queues),
+    ]
+    return await core.signals.wait_for(topics, claim.wait_seconds, look, bool) or Assignments(assignments=[])
+
+
+async def claim_named(work: Work, asks: Sequence[Ask[NamedClaim]]) -> list[Assignment | Refused]:
+    slots = await standings.free_slots(work, lock=True)
+    tasks = await work.db.by_id(TaskRow, [ask.id for ask in asks if ask.caller.may("worker")], LOCK)
+    standing = await standings.load(work, list(tasks.values()), slots)
+
+    def claim(ask: Ask[NamedClaim]) -> Passage:
+        ask.caller.require("worker")
+        if ask.id not in tasks:
+            raise not_found("task", ask.id)
+        passage = gate.dispatch(work, standing, tasks[ask.id], ask.caller, ask.body)
+        work.saw(ask.caller.name, ask.body.node, passage.task.queue)
+        return passage
+
+    results = answer_each(asks, claim)
+    handed = await assignments.assemble(work, [r for r in results if isinstance(r, Passage)], standing.edges)
+    return [result if isinstance(result, Refused) else handed[result.task.id] for result in results]
+
+
+async def _pull(work: Work, asks: Sequence[Ask[_Poll]]) -> list[list[Assignment] | Refused]:
+    claimers = [_Claimer(ask.caller, *ask.body) for ask in asks]
+    by_queue: defaultdict[str, list[_Claimer]] = defaultdict(list)
+    for claimer in claimers:
+        for queue in claimer.claim.queues:
+            work.saw(claimer.caller.name, claimer.claim.node, queue)
+            if work.paused is None and queue not in work.settings.paused_queues:
+                by_queue[queue].append(claimer)
+
+    edges = await _hand_out(work, claimers, by_queue)
+    handed = await assignments.assemble(work, [p for claimer in claimers for p in claimer.taken], edges)
+    return [claimer.refused or [handed[p.task.id] for p in claimer.taken] for claimer in claimers]
+
+
+async def _hand_out(
+    work: Work, claimers: list[_Claimer], by_queue: dict[str, list[_Claimer]]
+) -> defaultdict[str, list[EdgeRow]]:
+    """Returns the prerequisites that it read on the way."""
+    edges: defaultdict[str, list[EdgeRow]] = defaultdict(list)
+    slots = await standings.free_slots(work, lock=True)
+    for reach in _REACH_BY_ROUND:
+        if (slots is not None and slots <= 0) or not (lanes := _lanes(by_queue, reach)):
+            break
+        if not (candidates := await store.lock_claimable(work.db, lanes, work.now)):
+            break
+        await _turn_away_lapsed(work, claimers)
+        standing = await standings.load(work, candidates, slots)
+        edges.update(standing.edges)
+        candidates.sort(key=lambda task: (-task.priority, task.uid))
+        blocked = [task for task in candidates if not _offer(work, standing, task, by_queue[task.queue])]
+        if not blocked:
+            break
+        for task in blocked:
+            task.parked_until = work.after(_PARK_SECONDS)
+            work.db.save(task)
+        slots = standing.free_slots
+        await work.flush()
+    return edges
+
+
+def _lanes(by_queue: dict[str, list[_Claimer]], reach: int) -> dict[tuple[str, str], int]:
+    wanted: Counter[tuple[str, str]] = Counter()
+    for queue, claimers in by_queue.items():
+        for claimer in claimers:
+            wanted[queue, ""] += claimer.wanted
+            wanted[queue, claimer.caller.name] += claimer.wanted
+    return {lane: min(count * reach, limits.BATCH_ITEMS) for lane, count in wanted.items() if count}
+
+
+async def _turn_away_lapsed(work: Work, claimers: list[_Claimer]) -> None:
+    waited = [claimer for claimer in claimers if claimer.has_waited and not claimer.taken]
+    lapsed = await authentication.lapsed_since(work, [claimer.caller for claimer in waited])
+    for claimer in waited:
+        claimer.refused = lapsed.get(claimer.caller.credential)
+
+
+def _offer(work: Work, standing: standings.Standings, task: TaskRow, claimers: list[_Claimer]) -> bool:
+    """Dispatch the task to the first claimer with room for it. False if the task itself is blocked."""
+    if standing.free_slots is not None and standing.free_slots <= 0:
+        return True
+    claimer = next((c for c in claimers if c.wanted and task.assignee in (None, c.caller.name)), None)
+    if claimer is None:
+        return not standing.blockers(task)
+    try:
+        claimer.taken.append(gate.dispatch(work, standing, task, claimer.caller, claimer.claim))
+    except NotDispatchable:
+        return False
+    claimer.input_bytes += task.input_bytes
+    return True

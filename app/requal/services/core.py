@@ -1,0 +1,173 @@
+"""Runs use cases for callers: one at a time, or the calls of many gathered into one transaction."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from pydantic import BaseModel
+
+from requal.contract import limits
+from requal.contract.errors import Refused, Unavailable
+from requal.contract.problems import BatchAnswer, ItemAnswer
+from requal.services import idempotency
+from requal.services.callers import Caller
+from requal.services.gathering import Gatherer
+from requal.services.transactions import AlreadyAnswered, Transactions
+from requal.services.work import Ask, SetUseCase, Work
+from requal.store.database import Contention, Database, overloaded
+from requal.store.transactions import BEGIN_READ, BEGIN_SHARED_WRITE, BEGIN_WRITE
+
+P = ParamSpec("P")
+B = TypeVar("B")
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+Answered = TypeVar("Answered", bound=BaseModel | None)
+
+UseCase = Callable[Concatenate[Work, Caller, P], Awaitable[T]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    caller: Caller
+    asks: Sequence[Ask[Any]]
+    shape: Callable[[list[Any]], BaseModel | None]
+    """Makes the request's answer out of its items' answers."""
+
+
+class Core:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.transactions = Transactions(database)
+        self.signals = self.transactions.signals
+        self._gatherer: Gatherer[tuple[str, SetUseCase[Any, Any]], _Request, Any] = Gatherer(
+            lambda lane, requests: self._serve(*lane, requests, BEGIN_SHARED_WRITE), limits.BATCH_ITEMS
+        )
+
+    async def close(self) -> None:
+        await self._gatherer.close()
+        await self.transactions.close()
+
+    async def read(self, caller: Caller, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """From one snapshot."""
+        run = self.transactions.run(
+            caller.workspace, lambda w: use_case(w, caller, *args, **kwargs), BEGIN_READ
+        )
+        return await self._guard(caller, run)
+
+    async def write(self, caller: Caller, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+        async def act(work: Work) -> M:
+            answer = await use_case(work, caller, *args, **kwargs)
+            idempotency.remember(work, caller, answer)
+            return answer
+
+        return await self._guard(caller, self.transactions.run(caller.workspace, act))
+
+    async def one(self, use_case: SetUseCase[B, M], ask: Ask[B]) -> M:
+        return await self.shaped(use_case, ask, lambda answer: answer)
+
+    async def shaped(
+        self, use_case: SetUseCase[B, T], ask: Ask[B], shape: Callable[[T], Answered], weight: int = 1
+    ) -> Answered:
+        """A batch of one. A shape of None says that nothing was done, and is not remembered."""
+
+        def shape_only(answers: list[T | Refused]) -> Answered:
+            if isinstance(answers[0], Refused):
+                raise answers[0]
+            return shape(answers[0])
+
+        request = _Request(ask.caller, [ask], shape_only)
+        answer: Answered = await self._guard(ask.caller, self._gather(use_case, request, weight))
+        return answer
+
+    async def each(self, use_case: SetUseCase[B, M], asks: Sequence[Ask[B]]) -> BatchAnswer[M]:
+        """One caller's batch, with an answer for each item."""
+        request = _Request(asks[0].caller, asks, _batch_answer)
+        answer: BatchAnswer[M] = await self._guard(request.caller, self._gather(use_case, request, len(asks)))
+        return answer
+
+    async def remember(self, caller: Caller, answer: M) -> M:
+        """For the few requests that take more than one transaction."""
+
+        async def nothing_more(work: Work, caller: Caller) -> M:
+            return answer
+
+        return await self.write(caller, nothing_more) if caller.request_key else answer
+
+    async def _guard(self, caller: Caller, run: Awaitable[T]) -> T:
+        try:
+            return await run
+        except Contention:
+            raise overloaded() from None
+        except Unavailable:
+            raise
+        except (Refused, AlreadyAnswered):
+            # A twin with the same key may have got there first, and be the very reason for the refusal.
+            await idempotency.replay_if_answered(self.database, caller)
+            raise
+
+    async def _gather(self, use_case: SetUseCase[Any, Any], request: _Request, weight: int) -> Any:
+        workspace = request.caller.workspace
+        try:
+            answer = await self._gatherer.submit((workspace, use_case), request, weight)
+        except Unavailable:
+            raise  # it may have committed, so it must not be run again
+        except Exception as error:
+            # The batch was rolled back, perhaps for another request's sake, so this one now goes alone.
+            if isinstance(error, Contention) and len(request.asks) > 1:
+                answers = await self._around_contention(use_case, request.asks)
+                return await self.remember(request.caller, _batch_answer(answers))
+            (answer,) = await self._serve(workspace, use_case, [request], BEGIN_WRITE)
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
+
+    async def _serve(
+        self, workspace: str, use_case: SetUseCase[Any, Any], requests: list[_Request], begin: str
+    ) -> list[Any]:
+        async def act(work: Work) -> list[Any]:
+            answers = iter(await use_case(work, [ask for request in requests for ask in request.asks]))
+            return [_answer(work, request, list(islice(answers, len(request.asks)))) for request in requests]
+
+        return await self.transactions.run(workspace, act, begin)
+
+    async def _around_contention(
+        self, use_case: SetUseCase[B, T], asks: Sequence[Ask[B]]
+    ) -> list[T | Refused]:
+        """Halve the batch until only the items that wait for a lock are left out."""
+        try:
+            workspace = asks[0].caller.workspace
+            return list(
+                await self.transactions.run(workspace, lambda w: use_case(w, asks), BEGIN_SHARED_WRITE)
+            )
+        except Contention:
+            if len(asks) == 1:
+                return [overloaded()]
+        except Unavailable as unavailable:
+            return [unavailable] * len(asks)
+        middle = len(asks) // 2
+        first, second = await asyncio.gather(
+            self._around_contention(use_case, asks[:middle]), self._around_contention(use_case, asks[middle:])
+        )
+        return first + second
+
+
+def _answer(work: Work, request: _Request, answers: list[Any]) -> BaseModel | Refused | None:
+    try:
+        answer = request.shape(answers)
+    except Refused as refused:
+        return refused
+    idempotency.remember(work, request.caller, answer)
+    return answer
+
+
+def _batch_answer(answers: list[Any]) -> BatchAnswer[Any]:
+    return BatchAnswer(
+        items=[
+            ItemAnswer(status="refused", problem=answer.problem)
+            if isinstance(answer, Refused)
+            else ItemAnswer(status="ok", answer=answer)
+            for answer in answers
+        ]
+    )

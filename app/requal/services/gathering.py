@@ -1,0 +1,74 @@
+"""Batches that grow with load and need no timer: what arrives while one is in flight becomes the next."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+C = TypeVar("C")
+R = TypeVar("R")
+
+
+@dataclass(slots=True)
+class _Waiting(Generic[C, R]):
+    call: C
+    weight: int
+    future: asyncio.Future[R]
+
+
+class Gatherer(Generic[K, C, R]):
+    """Calls with the same key share a batch, up to a total weight."""
+
+    def __init__(self, run: Callable[[K, list[C]], Awaitable[Sequence[R]]], max_weight: int) -> None:
+        self._run = run
+        self._max_weight = max_weight
+        self._lanes: dict[K, deque[_Waiting[C, R]]] = {}
+        self._drains: set[asyncio.Task[None]] = set()
+
+    def submit(self, key: K, call: C, weight: int = 1) -> asyncio.Future[R]:
+        if key not in self._lanes:
+            self._lanes[key] = deque()
+            drain = asyncio.create_task(self._drain(key))
+            self._drains.add(drain)
+            drain.add_done_callback(self._drains.discard)
+        waiting: _Waiting[C, R] = _Waiting(call, weight, asyncio.get_running_loop().create_future())
+        self._lanes[key].append(waiting)
+        return waiting.future
+
+    async def close(self) -> None:
+        for drain in self._drains:
+            drain.cancel()
+        await asyncio.gather(*self._drains, return_exceptions=True)
+
+    async def _drain(self, key: K) -> None:
+        lane, batch = self._lanes[key], []
+        try:
+            while batch := self._take(lane):
+                await self._settle(key, batch)
+        finally:
+            del self._lanes[key]
+            for waiting in (*batch, *lane):
+                waiting.future.cancel()
+
+    def _take(self, lane: deque[_Waiting[C, R]]) -> list[_Waiting[C, R]]:
+        batch: list[_Waiting[C, R]] = []
+        room = self._max_weight
+        while lane and (not batch or lane[0].weight <= room):
+            if not (waiting := lane.popleft()).future.done():  # else its caller has gone
+                batch.append(waiting)
+                room -= waiting.weight
+        return batch
+
+    async def _settle(self, key: K, batch: list[_Waiting[C, R]]) -> None:
+        try:
+            results = await self._run(key, [waiting.call for waiting in batch])
+        except Exception as error:
+            for waiting in batch:
+                if not waiting.future.done():
+                    waiting.future.set_exception(error)
+        else:
+            for waiting, result in zip(batch, results, strict=True):
+                if not waiting.future.done():
+                    waiting.future.set_result(result)

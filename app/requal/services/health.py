@@ -1,0 +1,80 @@
+"""Whether the service answers. Nothing here looks at a task, so no stuck task can fail it."""
+
+import asyncio
+from collections.abc import Callable
+
+from requal import __version__
+from requal.contract.errors import Unavailable
+from requal.contract.health import Health, HealthCheck
+from requal.contract.states import HealthStatus
+from requal.services.core import Core
+from requal.store import beats
+from requal.store.beats import Vitals
+from requal.store.database import Contention
+
+_BEST_FIRST: tuple[HealthStatus, ...] = ("pass", "warn", "fail")
+_ANSWER_SECONDS = 2
+_WATCHDOG_LATE_SECONDS = 10
+
+
+class HealthService:
+    def __init__(self, core: Core, revision: str, failing_passes: Callable[[], list[str]]) -> None:
+        self._core = core
+        self._revision = revision
+        self._failing_passes = failing_passes
+
+    def live(self) -> Health:
+        return _worst_of({})
+
+    async def ready(self) -> Health:
+        return _worst_of(self._readiness(await self._vitals()))
+
+    async def full(self) -> Health:
+        vitals = await self._vitals()
+        checks = self._readiness(vitals)
+        if vitals:
+            checks["watchdog"] = self._watchdog(vitals)
+            checks["dispatch"] = _check(not vitals.paused, "Open.", "warn", "Paused after a restore.")
+        polling = "Not listening, so other replicas' work is found by polling."
+        checks["wake_up"] = _check(self._core.signals.listening, "Listening.", "warn", polling)
+        return _worst_of(checks)
+
+    async def _vitals(self) -> Vitals | None:
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS), self._core.database.connection() as connection:
+                return await beats.vitals(connection)
+        except (TimeoutError, Unavailable, Contention):
+            return None
+
+    def _readiness(self, vitals: Vitals | None) -> dict[str, HealthCheck]:
+        checks = {
+            "server": _check(not self._core.signals.draining, "Serving.", "fail", "Shutting down."),
+            "database": _check(vitals is not None, "It answers.", "fail", "It does not answer in time."),
+        }
+        if vitals:
+            mismatch = f"At revision {vitals.revision}, and this version needs {self._revision}."
+            checks["schema"] = _check(vitals.revision == self._revision, "Up to date.", "fail", mismatch)
+        return checks
+
+    def _watchdog(self, vitals: Vitals) -> HealthCheck:
+        age = (vitals.now - vitals.watchdog_at).total_seconds() if vitals.watchdog_at else None
+        if failing := self._failing_passes():
+            check = HealthCheck(status="warn", detail=f"Failing here: {', '.join(failing)}. See the log.")
+        else:
+            recent = age is not None and age <= _WATCHDOG_LATE_SECONDS
+            check = _check(recent, "Sweeping.", "warn", "No replica is sweeping, so no incident will open.")
+        check.age_seconds = age
+        return check
+
+
+def _check(is_well: bool, well: str, otherwise: HealthStatus, unwell: str) -> HealthCheck:
+    return (
+        HealthCheck(status="pass", detail=well) if is_well else HealthCheck(status=otherwise, detail=unwell)
+    )
+
+
+def _worst_of(checks: dict[str, HealthCheck]) -> Health:
+    status: HealthStatus = max(
+        (check.status for check in checks.values()), key=_BEST_FIRST.index, default="pass"
+    )
+    return Health(status=status, version=__version__, checks=checks)

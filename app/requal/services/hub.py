@@ -1,0 +1,20 @@
+"""The long-lived services of one replica, as every surface reaches them."""
+
+from collections.abc import Callable
+
+from requal.services.authentication import Authenticator
+from requal.services.core import Core
+from requal.services.exports import Exporter
+from requal.services.health import HealthService
+
+
+class Hub:
+    def __init__(self, core: Core, revision: str, failing_passes: Callable[[], list[str]]) -> None:
+        self.core = core
+        self.authenticator = Authenticator(core)
+        self.exporter = Exporter(core)
+        self.health = HealthService(core, revision, failing_passes)
+
+    async def close(self) -> None:
+        await self.authenticator.close()
+        await self.core.close()

@@ -1,0 +1,58 @@
+"""What the service itself observes of attempts: a lapse, a deadline, a stall."""
+
+from requal.contract.states import Ending, IncidentKind
+from requal.rules import liveness
+from requal.rules.incidents import Symptom
+from requal.rules.ledger import SERVICE
+from requal.services import fencing, lifecycle
+from requal.services.fencing import Held
+from requal.services.work import Work
+from requal.store.session import LOCK_OR_SKIP
+
+
+async def sweep(work: Work, attempt_ids: list[str]) -> None:
+    """Each is judged again under its lock, since a heartbeat or a report may have come in between."""
+    for held in (await fencing.lock(work, attempt_ids, LOCK_OR_SKIP)).values():
+        if held.attempt.ending is not None:
+            continue
+        if ending := liveness.lapse(held.attempt, work.now):
+            interrupt(work, held, ending)
+        elif liveness.is_stalled(held.attempt, work.now) and not held.attempt.stall_noted:
+            _note_stall(work, held)
+
+
+def interrupt(work: Work, held: Held, ending: Ending) -> None:
+    task, attempt = held
+    if task.state == "stopping":  # silence confirms no stop, so the task stays as it is
+        lifecycle.cut_short(work, task, attempt, SERVICE, ending)
+        return
+    lifecycle.move(work, task, "interrupt")
+    lifecycle.cut_short(work, task, attempt, SERVICE, ending)
+    retried = lifecycle.retry_if_allowed(work, task, attempt)
+    work.symptoms.append(_symptom(held, ending, needs_recovery=not retried))
+
+
+def _note_stall(work: Work, held: Held) -> None:
+    task, attempt = held
+    attempt.stall_noted = True
+    work.db.save(attempt)
+    if task.state == "stopping":
+        return
+    if task.on_stall == "interrupt":
+        interrupt(work, held, "stalled")
+    else:
+        lifecycle.record(work, task, SERVICE, "attempt.stalled", {"attempt_id": attempt.id})
+        work.symptoms.append(_symptom(held, "stalled", needs_recovery=False))
+
+
+def _symptom(held: Held, ending: Ending, *, needs_recovery: bool) -> Symptom:
+    task, attempt = held
+    where = f"node {attempt.node}" if attempt.node else f"worker {attempt.claimant}"
+    descriptions: dict[Ending, tuple[IncidentKind, str]] = {
+        "lost": ("lost", f"Work was lost with {where}"),
+        "stalled": ("stalled", f"Work has stalled on {where}"),
+        "deadline": ("deadline", f"Work ran past its deadline in queue {task.queue}"),
+        "restored": ("lost", "Work was ended after a restore"),
+    }
+    kind, title = descriptions[ending]
+    return Symptom(kind, "critical" if needs_recovery else "warning", title, title, task.id, attempt.id)

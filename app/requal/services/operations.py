@@ -1,0 +1,102 @@
+"""Reading operations, and the one step by which any change to one is recorded."""
+
+from dataclasses import replace
+from typing import Any
+
+from requal.contract.base import Page
+from requal.contract.operations import Operation
+from requal.contract.states import OperationState
+from requal.rules import operations as rules
+from requal.rules import sends
+from requal.rules.ledger import SERVICE
+from requal.rules.operations import UNSETTLED
+from requal.services import lifecycle
+from requal.services.callers import Caller
+from requal.services.paging import Paging
+from requal.services.work import Work
+from requal.store import targets
+from requal.store.session import LOCK, LOCK_OR_SKIP, Lock
+from requal.store.tables.operations import OperationRow
+from requal.store.tables.tasks import TaskRow
+
+# Each carries its arguments and its result, which may be large.
+_PAGE_ITEMS = 100
+# What the target has received may take its time, but not for ever.
+_RECEIVED_PATIENCE_SECONDS = 3_600
+
+
+async def lock(work: Work, operation_id: str) -> tuple[TaskRow, OperationRow]:
+    task = await work.db.require(TaskRow, (await work.db.require(OperationRow, operation_id)).task_id, LOCK)
+    return task, await work.db.require(OperationRow, operation_id, LOCK)
+
+
+async def lock_many(
+    work: Work, ids: list[str], how: Lock = LOCK_OR_SKIP
+) -> list[tuple[TaskRow, OperationRow]]:
+    found = await work.db.by_id(OperationRow, ids)
+    tasks = await work.db.by_id(TaskRow, [row.task_id for row in found.values()], how)
+    rows = await work.db.by_id(OperationRow, [row.id for row in found.values() if row.task_id in tasks], how)
+    return [(tasks[row.task_id], row) for row in rows.values()]
+
+
+def record(
+    work: Work,
+    task: TaskRow,
+    operation: OperationRow,
+    actor: str,
+    verb: str,
+    data: dict[str, Any],
+    **payload: Any,
+) -> None:
+    """Work out the state from the approval and the sends, and keep the task in step with it."""
+    before, after = operation.state, rules.state_of(operation.approval, operation.sends)
+    operation.state, operation.updated_at = after, work.now
+    task.unsettled += (after in UNSETTLED) - (before in UNSETTLED)
+    if after != before:
+        _plan_follow_up(work, operation)
+    usable = operation.approval == "approved" and after not in ("succeeded", "failed")
+    operation.expire_at = operation.approval_expires_at if usable else None
+    work.db.save(operation)
+    facts = {"operation_id": operation.id, "operation_state": after, **data}
+    lifecycle.record(work, task, actor, f"operation.{verb}", facts, **payload)
+    if lifecycle.waive_if_clear(work, task):
+        lifecycle.record(work, task, SERVICE, "task.waived", {"report_id": task.report_id})
+
+
+def _plan_follow_up(work: Work, operation: OperationRow) -> None:
+    operation.polls, operation.poll_at, operation.escalate_at = 0, None, None
+    if operation.state == "unknown":
+        operation.poll_at = operation.escalate_at = work.now
+    elif operation.state == "received":
+        operation.poll_at, operation.escalate_at = work.now, work.after(_RECEIVED_PATIENCE_SECONDS)
+
+
+async def show_all(work: Work, rows: list[OperationRow]) -> list[Operation]:
+    registered = await targets.by_name(work.db, [row.target for row in rows if row.state == "unknown"])
+    windows = {name: target.replay_window_seconds for name, target in registered.items()}
+    shown = [Operation.model_validate(row) for row in rows]
+    for operation, row in zip(shown, rows, strict=True):
+        operation.approval = rules.approval_at(row, work.now)
+        operation.state = rules.state_of(operation.approval, row.sends)
+        operation.replayable = sends.may_replay(row.sends, windows.get(row.target), work.now)
+    return shown
+
+
+async def show(work: Work, row: OperationRow) -> Operation:
+    return (await show_all(work, [row]))[0]
+
+
+async def get(work: Work, caller: Caller, operation_id: str) -> Operation:
+    row = await work.db.require(OperationRow, operation_id)
+    caller.require_reader(row.task_id)
+    return await show(work, row)
+
+
+async def search(
+    work: Work, caller: Caller, task_id: str | None, states: list[OperationState], paging: Paging
+) -> Page[Operation]:
+    caller.require_reader(task_id)
+    paging = replace(paging, limit=min(paging.limit, _PAGE_ITEMS))
+    filters = {"task_id = {}": task_id, "state = ANY({})": states}
+    rows, cursor = await work.db.page(OperationRow, paging, filters, order="uid")
+    return Page(items=await show_all(work, rows), next_cursor=cursor)

@@ -1,0 +1,108 @@
+"""Spending a grant. A recovery returns a task to the inbox and wakes nobody: the gate does that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from requal.contract.errors import Refused, not_found, refusal
+from requal.contract.recoveries import Recovery
+from requal.contract.tasks import Task
+from requal.rules import grants as rules
+from requal.rules import moves
+from requal.rules.moves import Move
+from requal.services import fencing, lifecycle, views
+from requal.services.callers import Caller
+from requal.services.tasks import key_in_use
+from requal.services.work import Ask, Work, answer_each
+from requal.store import tasks as task_store
+from requal.store.session import LOCK
+from requal.store.tables.attempts import AttemptRow
+from requal.store.tables.grants import GrantRow
+from requal.store.tables.tasks import TaskRow
+
+
+@dataclass(slots=True)
+class Scene:
+    """The locked tasks that are to be recovered, with their attempts and the keys that they must win back."""
+
+    tasks: dict[str, TaskRow]
+    attempts: dict[str, AttemptRow]
+    key_holders: dict[str, str]
+
+    @classmethod
+    async def lock(cls, work: Work, task_ids: list[str]) -> Self:
+        tasks = await work.db.by_id(TaskRow, task_ids, LOCK)
+        keys = [task.continuity_key for task in tasks.values() if task.continuity_key]
+        return cls(
+            tasks,
+            await fencing.lock_latest(work, tasks.values()),
+            await task_store.key_holders(work.db, keys),
+        )
+
+    def task(self, task_id: str) -> TaskRow:
+        if task_id not in self.tasks:
+            raise not_found("task", task_id)
+        return self.tasks[task_id]
+
+    def reserve(self, caller: Caller, task: TaskRow, move: Move) -> None:
+        """Refuse what no grant could allow. The last check before a recovery, since it takes the key."""
+        caller.require_level(task.permission)
+        moves.state_after(move, task.state, task.id)
+        if (key := task.continuity_key) and self.key_holders.setdefault(key, task.id) != task.id:
+            raise key_in_use(key, self.key_holders[key])
+
+
+async def recover(work: Work, asks: Sequence[Ask[Recovery]]) -> list[Task | Refused]:
+    scene = await Scene.lock(work, [ask.id for ask in asks])
+    grants = await work.db.by_id(GrantRow, [ask.body.grant_id for ask in asks], LOCK)
+
+    def recover_one(ask: Ask[Recovery]) -> TaskRow:
+        ask.caller.require("coordinator")
+        task = scene.task(ask.id)
+        if ask.body.grant_id not in grants:
+            raise not_found("grant", ask.body.grant_id)
+        spend(work, ask.caller, scene, grants[ask.body.grant_id], task, ask.body)
+        return task
+
+    return await views.each_task(work, answer_each(asks, recover_one))
+
+
+def spend(work: Work, caller: Caller, scene: Scene, grant: GrantRow, task: TaskRow, given: Recovery) -> None:
+    rules.check_spendable(grant, caller.name, work.now)
+    rules.check_scope(grant, task.id, task.revision, given.action)
+    if task.attempt != given.expected_attempt:
+        raise refusal(
+            "attempt_mismatch",
+            f"Task {task.id!r} is at attempt {task.attempt}, not {given.expected_attempt}. Look again.",
+        )
+    move: Move = "reopen" if given.action == "reopen" else "recover"
+    scene.reserve(caller, task, move)
+
+    if (attempt := scene.attempts.get(task.id)) and attempt.ending is None:
+        lifecycle.cut_short(work, task, attempt, caller.name, "recovered")
+    _use(work, caller, grant, task, given)
+    task.revision += given.action == "reopen"
+    task.access_id = caller.access_id
+    if given.action == "reassign":
+        task.assignee = given.assignee
+    if grant.require_review:
+        task.review = "required"
+    lifecycle.return_to_inbox(work, task, move, "grant", grant.id)
+    data = {
+        "action": given.action,
+        "grant_id": grant.id,
+        "grant_seq": grant.seq,
+        "grant_hash": grant.hash,
+        "access_id": task.access_id,
+        "assignee": task.assignee,
+        "review": task.review,
+    }
+    lifecycle.record(work, task, caller.name, "task.recovered", data)
+
+
+def _use(work: Work, caller: Caller, grant: GrantRow, task: TaskRow, given: Recovery) -> None:
+    grant.uses += 1
+    if grant.uses == grant.max_uses:
+        grant.state = "exhausted"
+    data = {"task": task.id, "revision": task.revision, "action": given.action, "uses": grant.uses}
+    work.record(grant, caller.name, "grant.used", data)

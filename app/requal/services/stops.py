@@ -1,0 +1,115 @@
+"""Stop is a command, in two phases: `stopping` commits first, and only evidence makes it `stopped`."""
+
+from collections.abc import Sequence
+
+from requal.contract.errors import Refused, not_found, refusal
+from requal.contract.states import Confirmation
+from requal.contract.stops import Stop, StopConfirmation, StopRequest
+from requal.contract.tasks import Task
+from requal.rules.incidents import Symptom
+from requal.rules.ledger import SERVICE
+from requal.services import fencing, lifecycle, views
+from requal.services.callers import Caller
+from requal.services.work import Ask, Work, answer_each
+from requal.store.session import LOCK, LOCK_OR_SKIP
+from requal.store.tables.attempts import AttemptRow
+from requal.store.tables.tasks import TaskRow
+
+# A worker hears of a stop within one lease length, and then has this long to end the work.
+_WIND_DOWN_SECONDS = 60
+
+
+async def stop(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[Task | Refused]:
+    tasks = await work.db.by_id(TaskRow, [ask.id for ask in asks], LOCK)
+    latest = await fencing.lock_latest(work, tasks.values())
+
+    def stop_one(ask: Ask[StopRequest]) -> TaskRow:
+        ask.caller.require("approver" if ask.body.force else "coordinator")
+        if (task := tasks.get(ask.id)) is None:
+            raise not_found("task", ask.id)
+        if task.state != "stopped":
+            _stop(work, task, latest.get(task.id), ask.caller.name, ask.body)
+        return task
+
+    return await views.each_task(work, answer_each(asks, stop_one))
+
+
+async def confirm(work: Work, caller: Caller, attempt_id: str, said: StopConfirmation) -> Task:
+    """Taken even from an attempt whose lease has lapsed: its worker is the one who knows."""
+    task, attempt = await fencing.lock_own(work, caller, attempt_id)
+    if task.stop is None:
+        raise refusal("illegal_move", f"Nobody is stopping task {task.id!r}. Report or yield instead.")
+    if not attempt.confirmed and said.failed:
+        _note_failure(work, task, task.stop, attempt, said.error or "The worker gave no reason.")
+    elif not attempt.confirmed:
+        _note_confirmation(work, task, task.stop, attempt)
+    work.saw(attempt.claimant, attempt.node, attempt.queue)
+    return await views.task(work, task)
+
+
+async def sweep_overdue(work: Work, task_ids: list[str]) -> None:
+    """An overdue stop opens an incident, and never completes by itself."""
+    for task in (await work.db.by_id(TaskRow, task_ids, LOCK_OR_SKIP)).values():
+        if task.stop_due_at is not None and task.stop_due_at <= work.now:
+            lifecycle.record(work, task, SERVICE, "task.stop_overdue", {"attempt_id": task.attempt_id})
+            _escalate(work, task)
+
+
+def _stop(work: Work, task: TaskRow, attempt: AttemptRow | None, actor: str, given: StopRequest) -> None:
+    stop = task.stop
+    if stop is None or (stop.failure and not given.force):
+        stop = _request(work, task, actor, given.reason)
+    if attempt is None or attempt.confirmed:
+        _end(work, task, stop, actor, "no_worker")
+    elif given.force:
+        if attempt.ending is None:
+            lifecycle.cut_short(work, task, attempt, actor, "stopped")
+        stop.forced_by, stop.forced_reason = actor, given.reason
+        _end(work, task, stop, actor, "forced")
+
+
+def _request(work: Work, task: TaskRow, actor: str, reason: str | None) -> Stop:
+    if task.state != "stopping":
+        lifecycle.move(work, task, "stop")
+    if task.acceptance == "pending":
+        task.acceptance = "none"
+    task.until_operation = task.until_question = None
+    task.stop_due_at = work.after(task.lease_seconds + _WIND_DOWN_SECONDS)
+    task.stop = Stop(requested_by=actor, requested_at=work.now, reason=reason, due_at=task.stop_due_at)
+    lifecycle.record(work, task, actor, "task.stopping", {"attempt_id": task.attempt_id}, reason=reason)
+    return task.stop
+
+
+def _end(work: Work, task: TaskRow, stop: Stop, actor: str, confirmation: Confirmation) -> None:
+    lifecycle.move(work, task, "end_stop")
+    stop.confirmation, stop.confirmed, stop.ended_at = confirmation, confirmation != "forced", work.now
+    task.stop_due_at = None
+    lifecycle.record(
+        work, task, actor, "task.stopped", {"confirmation": confirmation}, reason=stop.forced_reason
+    )
+
+
+def _note_confirmation(work: Work, task: TaskRow, stop: Stop, attempt: AttemptRow) -> None:
+    if attempt.ending is None:
+        lifecycle.cut_short(work, task, attempt, attempt.claimant, "stopped")
+    attempt.confirmed = True
+    work.db.save(attempt)
+    lifecycle.record(work, task, attempt.claimant, "attempt.confirmed", {"attempt_id": attempt.id})
+    # An earlier attempt speaks only for itself.
+    if task.state == "stopping" and attempt.id == task.attempt_id:
+        _end(work, task, stop, attempt.claimant, "worker")
+
+
+def _note_failure(work: Work, task: TaskRow, stop: Stop, attempt: AttemptRow, error: str) -> None:
+    if stop.failure != error:
+        stop.failure = error
+        lifecycle.record(
+            work, task, attempt.claimant, "task.stop_failed", {"attempt_id": attempt.id}, error=error
+        )
+        _escalate(work, task)
+
+
+def _escalate(work: Work, task: TaskRow) -> None:
+    task.stop_due_at = None
+    title = f"A stop in queue {task.queue} is not confirmed, so the work may still be running"
+    work.symptoms.append(Symptom("overdue_stop", "critical", task.queue, title, task.id, task.attempt_id))

@@ -1,0 +1,133 @@
+"""Creating tasks, alone or as a graph."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+
+from requal.contract.documents import size_in_bytes
+from requal.contract.errors import Refused, refusal
+from requal.contract.tasks import Task, TaskBatch, Tasks, TaskSpec
+from requal.rules import dependencies as rules
+from requal.rules import permissions
+from requal.services import dependencies, lifecycle, views
+from requal.services.callers import Caller
+from requal.services.core import Core
+from requal.services.work import Ask, Work, answer_each
+from requal.store import tasks as store
+from requal.store.session import LOCK
+from requal.store.tables.tasks import PayloadRow, TaskRow
+
+# What the ledger keeps of a new task, besides its prerequisites and what its creator wrote.
+_TERMS = (
+    "uid",
+    "queue",
+    "assignee",
+    "priority",
+    "permission",
+    "review",
+    "access_id",
+    "lease_seconds",
+    "stall_seconds",
+    "deadline_seconds",
+    "on_stall",
+    "max_attempts",
+    "backoff_seconds",
+    "max_rework",
+    "max_yields",
+)
+
+
+async def submit(core: Core, caller: Caller, spec: TaskSpec) -> Task:
+    caller.require("coordinator")
+    return await core.shaped(create, Ask(caller, "", [spec]), lambda tasks: tasks[0])
+
+
+async def submit_graph(core: Core, caller: Caller, batch: TaskBatch) -> Tasks:
+    caller.require("coordinator")
+    ask = Ask(caller, "", batch.tasks)
+    return await core.shaped(create, ask, lambda tasks: Tasks(tasks=tasks), weight=len(batch.tasks))
+
+
+async def create(work: Work, asks: Sequence[Ask[list[TaskSpec]]]) -> list[list[Task] | Refused]:
+    """Each ask is a graph, created whole or not at all."""
+    specs = [spec for ask in asks for spec in ask.body]
+    known = await work.db.by_id(
+        TaskRow, [wanted.task for spec in specs for wanted in spec.prerequisites], LOCK
+    )
+    # Unique indexes decide a race for an id or a key. The loser runs again, and then finds it taken here.
+    taken = await store.existing_ids(work.db, [spec.id for spec in specs if spec.id])
+    holders = await store.key_holders(work.db, [spec.continuity_key for spec in specs if spec.continuity_key])
+
+    def create_graph(ask: Ask[list[TaskSpec]]) -> list[Task]:
+        rows = [_row(work, ask.caller, spec) for spec in ask.body]
+        _refuse_taken(rows, taken, holders)
+        _refuse_bad_edges(rows, ask.body, known)
+        for row in rows:
+            work.db.add(row)
+            known[row.id] = row
+            taken.add(row.id)
+            if row.continuity_key:
+                holders[row.continuity_key] = row.id
+        return [_open(work, row, spec, known) for row, spec in zip(rows, ask.body, strict=True)]
+
+    return answer_each(asks, create_graph)
+
+
+def key_in_use(key: str, holder: str) -> Refused:
+    return refusal(
+        "key_in_use", f"Task {holder!r} holds the continuity key {key!r} until it is done, failed or stopped."
+    )
+
+
+def _row(work: Work, caller: Caller, spec: TaskSpec) -> TaskRow:
+    permission = spec.permission or permissions.default_snapshot(caller.permission)
+    caller.require_level(permission)
+    uid = work.new_id("tsk")
+    return TaskRow.of(
+        spec,
+        id=spec.id or uid,
+        uid=uid,
+        workspace=work.workspace,
+        permission=permission,
+        created_by=caller.name,
+        access_id=caller.access_id,
+        authority_id=caller.access_id,
+        input_bytes=0 if spec.input is None else size_in_bytes(spec.input),
+        created_at=work.now,
+        updated_at=work.now,
+        ready_at=work.now,
+    )
+
+
+def _refuse_taken(rows: list[TaskRow], taken: set[str], holders: dict[str, str]) -> None:
+    ids: set[str] = set()
+    keys = ChainMap({}, holders)
+    for row in rows:
+        if row.id in ids:
+            raise refusal("invalid_request", f"Two tasks of the batch have the id {row.id!r}.")
+        if row.id in taken:
+            raise refusal("already_exists", f"There is already a task {row.id!r}. Choose another id.")
+        ids.add(row.id)
+        if (key := row.continuity_key) and keys.setdefault(key, row.id) != row.id:
+            raise key_in_use(key, keys[key])
+
+
+def _refuse_bad_edges(rows: list[TaskRow], specs: list[TaskSpec], known: dict[str, TaskRow]) -> None:
+    graph = {row.id: spec.prerequisites for row, spec in zip(rows, specs, strict=True) if spec.prerequisites}
+    if not graph:
+        return
+    in_reach = ChainMap({row.id: row for row in rows}, known)
+    for task_id, prerequisites in graph.items():
+        for wanted in prerequisites:
+            dependencies.check_upstream(task_id, wanted, in_reach)
+    # No task that exists can wait for a new one, so any cycle lies within the batch.
+    rules.refuse_cycle({task_id: [wanted.task for wanted in own] for task_id, own in graph.items()})
+
+
+def _open(work: Work, row: TaskRow, spec: TaskSpec, known: dict[str, TaskRow]) -> Task:
+    edges = [dependencies.link(work, row, known[wanted.task], wanted) for wanted in spec.prerequisites]
+    if spec.input is not None:
+        work.db.add(PayloadRow(workspace=work.workspace, task_id=row.id, kind="input", value=spec.input))
+    data = {term: getattr(row, term) for term in _TERMS} | {"prerequisites": dependencies.describe(edges)}
+    written = {"title": row.title, "input": spec.input, "continuity_key": row.continuity_key}
+    lifecycle.record(work, row, row.created_by, "task.created", data, **written)
+    return views.show(row, spec.input, edges)

@@ -1,0 +1,82 @@
+"""The one place where a transaction begins and commits."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from requal.services import consequences
+from requal.services.gathering import Gatherer
+from requal.services.presence import Presence
+from requal.services.signals import Signals
+from requal.services.work import Work
+from requal.store import beats, transactions
+from requal.store.database import COLLISIONS, Connection, Contention, Database
+from requal.store.session import Session
+from requal.store.transactions import BEGIN_READ, BEGIN_WRITE
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+BEAT_SECONDS = 0.5
+# With no beat from any replica for this long, no worker could have renewed its lease either.
+OUTAGE = timedelta(seconds=3 * BEAT_SECONDS)
+_TRIES = 5
+
+
+class AlreadyAnswered(Exception):
+    """Another request with the same Idempotency-Key committed first."""
+
+
+class Transactions:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.signals = Signals()
+        self.presence = Presence(database)
+        self._beats: Gatherer[None, bool, None] = Gatherer(self._beat, max_weight=10_000)
+
+    async def run(self, workspace: str, act: Callable[[Work], Awaitable[T]], begin: str = BEGIN_WRITE) -> T:
+        """Commit all that `act` does, or none of it. After a collision it is called again, afresh."""
+        for _ in range(_TRIES):
+            try:
+                async with self.database.connection() as connection:
+                    if work := await self.begin(connection, workspace, begin):
+                        answer = await act(work)
+                        if begin is not BEGIN_READ:
+                            await consequences.follow(work)
+                        await connection.execute("COMMIT")
+                        self.signals.fire(work.topics)
+                        self.presence.note(work)
+                        return answer
+            except COLLISIONS as collision:
+                if getattr(collision, "constraint_name", None) == "answers_pkey":
+                    raise AlreadyAnswered from None
+                log.debug("Running a transaction again after %s", type(collision).__name__)
+            else:
+                await self.beat()
+        raise Contention
+
+    async def begin(self, connection: Connection, workspace: str, begin: str) -> Work | None:
+        """None if the service has been out: no lease may be judged until a beat has made up for that."""
+        await connection.execute(begin)
+        moment = await transactions.moment(connection, workspace)
+        if moment.now - moment.beat_at <= OUTAGE:
+            return Work(Session(connection, workspace), moment)
+        await connection.execute("ROLLBACK")
+        return None
+
+    async def beat(self, *, watchdog_is_well: bool = False) -> None:
+        await self._beats.submit(None, watchdog_is_well)
+
+    async def close(self) -> None:
+        await self._beats.close()
+
+    async def _beat(self, _: None, watchdog_reports: list[bool]) -> list[None]:
+        async with self.database.connection() as connection:
+            await connection.execute(BEGIN_WRITE)
+            renewed = await beats.beat(connection, OUTAGE, any(watchdog_reports))
+            await connection.execute("COMMIT")
+        if renewed:
+            log.warning("The service was out, so %d live leases got one more lease length", renewed)
+        return [None] * len(watchdog_reports)

@@ -1,0 +1,18 @@
+"""Forgetting what has served its time."""
+
+from requal.contract import limits
+from requal.services.core import Core
+from requal.store import idempotency, workers
+
+_BATCH = 5_000
+_ROUNDS = 200
+_SIGHTING_SECONDS = 7 * limits.DAY
+
+
+async def forget(core: Core) -> None:
+    async with core.database.connection() as connection:
+        await workers.forget_older(connection, _SIGHTING_SECONDS)
+    for _ in range(_ROUNDS):
+        async with core.database.connection() as connection:
+            if await idempotency.forget_expired(connection, _BATCH) < _BATCH:
+                return

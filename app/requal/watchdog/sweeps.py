@@ -1,0 +1,56 @@
+"""The shape of most passes: find what is due, then deal with it a workspace at a time."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from requal.contract.errors import Unavailable
+from requal.services.core import Core
+from requal.services.work import Work
+from requal.store import due
+
+log = logging.getLogger(__name__)
+
+_BATCH = 500
+_ROUNDS = 20
+
+
+class SweepIncomplete(Exception):
+    """Some rows could not be dealt with. The others were."""
+
+
+async def find(core: Core, query: str, most: int = _BATCH) -> dict[str, list[str]]:
+    async with core.database.connection() as connection:
+        return await due.find(connection, query, most)
+
+
+async def sweep(core: Core, query: str, act: Callable[[Work, list[str]], Awaitable[Any]]) -> None:
+    """`act` must check again under its locks, since other replicas find the same rows."""
+    failed = 0
+    for _ in range(_ROUNDS):
+        found = await find(core, query)
+        for workspace, ids in found.items():
+            failed += await _act_on(core, workspace, ids, act)
+        if sum(map(len, found.values())) < _BATCH:
+            break
+    if failed:
+        raise SweepIncomplete(f"{failed} rows failed")
+
+
+async def _act_on(
+    core: Core, workspace: str, ids: list[str], act: Callable[[Work, list[str]], Awaitable[Any]]
+) -> int:
+    """How many failed. A batch that fails is halved, so that one bad row cannot hold up the rest."""
+    try:
+        await core.transactions.run(workspace, lambda work: act(work, ids))
+    except Unavailable:
+        raise
+    except Exception:
+        if len(ids) == 1:
+            log.exception("The watchdog could not deal with %s in workspace %s", ids[0], workspace)
+            return 1
+        middle = len(ids) // 2
+        return await _act_on(core, workspace, ids[:middle], act) + await _act_on(
+            core, workspace, ids[middle:], act
+        )
+    return 0
