@@ -12,3 +12,4 @@ class Settings(BaseSettings):
     pool_size: int = Field(10, ge=2, le=200)
     poll_seconds: float = Field(1.0, ge=0.05, le=60)
     watchdog: bool = True
+    listen_url: SecretStr | None = None

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from requal.api.routing import Call, Id, Paged, new_router, refuses
+from requal.contract.base import Name, Page
+from requal.contract.incidents import Incident, Occurrence
+from requal.contract.states import IncidentKind, IncidentState
+from requal.contract.workspaces import Explanation
+from requal.services import incidents
+
+router = new_router("Incidents")
+
+
+@router.get("/incidents")
+async def list_incidents(
+    call: Call,
+    paging: Paged,
+    state: Annotated[list[IncidentState], Query(default_factory=list, max_length=3)],
+    kind: IncidentKind | None = None,
+    task_id: Name | None = None,
+) -> Page[Incident]:
+    return await call.read(incidents.search, state, kind, task_id, paging)
+
+
+@router.get("/incidents/{incident_id}")
+async def get_incident(call: Call, incident_id: Id) -> Incident:
+    return await call.read(incidents.get, incident_id)
+
+
+@router.get("/incidents/{incident_id}/occurrences")
+async def list_occurrences(call: Call, incident_id: Id, paging: Paged) -> Page[Occurrence]:
+    return await call.read(incidents.occurrences, incident_id, paging)
+
+
+@router.post("/incidents/{incident_id}/acknowledge", openapi_extra=refuses("illegal_move"))
+async def acknowledge_incident(call: Call, incident_id: Id, given: Explanation) -> Incident:
+    return await call.write(incidents.acknowledge, incident_id, given)
+
+
+@router.post("/incidents/{incident_id}/close")
+async def close_incident(call: Call, incident_id: Id, given: Explanation) -> Incident:
+    """If the same thing happens again, that is a new incident."""
+    return await call.write(incidents.close, incident_id, given)

@@ -1,0 +1,1 @@
+"""The MCP surface, with the same tokens and roles as the REST one."""

@@ -1,0 +1,59 @@
+"""Gives each request an id, logs it, and turns a fault into a problem that gives nothing away."""
+
+import logging
+import os
+import re
+import time
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from requal.api.problems import respond
+from requal.contract.errors import refusal
+
+log = logging.getLogger("requal.requests")
+
+_HEADER = b"x-request-id"
+_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+
+
+class RequestLog:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request_id, started, status = _request_id(scope), time.perf_counter(), 0
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (_HEADER, request_id.encode())]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Exception:
+            if status:
+                raise
+            log.exception("A request failed", extra={"request_id": request_id})
+            detail = f"This is a fault in Requal. Its log has the cause, under the request id {request_id}."
+            await respond(refusal("internal_error", detail))(scope, receive, send_with_id)
+        finally:
+            _log(scope, request_id, status, time.perf_counter() - started)
+
+
+def _request_id(scope: Scope) -> str:
+    given: bytes = next((value for name, value in scope["headers"] if name == _HEADER), b"")
+    return given.decode() if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
+
+
+def _log(scope: Scope, request_id: str, status: int, seconds: float) -> None:
+    # The ledger already tells of all that succeeded. The route stands for the path, which a caller wrote.
+    level = logging.INFO if status >= 400 else logging.DEBUG
+    if log.isEnabledFor(level):
+        route, call = getattr(scope.get("route"), "path", "(no route)"), scope.get("requal.call")
+        who = {"principal": call.caller.name, "workspace": call.caller.workspace} if call else {}
+        extra = {"request_id": request_id, "duration_ms": round(seconds * 1000, 1), **who}
+        log.log(level, "%s %s %d", scope["method"], route, status, extra=extra)

@@ -1,0 +1,93 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from requal.api.attempts import FENCED
+from requal.api.routing import Call, Id, Paged, Wait, new_router, refuses
+from requal.contract.base import Name, Page
+from requal.contract.operations import Approval, Begin, Lookup, Operation, Proposal, Resolution, SendResult
+from requal.contract.states import OperationState
+from requal.contract.workspaces import Explanation
+from requal.services import approvals, decisions, lookups, operations, sends
+
+router = new_router("Operations")
+
+_UNDECIDABLE = ("self_approval", "already_decided", "task_stopping")
+
+
+@router.post(
+    "/attempts/{attempt_id}/operations",
+    openapi_extra=refuses(*FENCED, "digest_mismatch", "access_revoked", "limit_reached"),
+)
+async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Operation:
+    """The same key returns the same operation, with its stored result."""
+    return await call.write(approvals.propose, attempt_id, given)
+
+
+@router.post(
+    "/operations/{operation_id}/begin",
+    openapi_extra=refuses(
+        *FENCED,
+        *("dispatch_paused", "task_stale", "access_revoked", "policy_forbids", "limit_reached"),
+        *("approval_required", "operation_denied", "operation_unsettled"),
+        *("operation_in_flight", "operation_unknown", "operation_settled"),
+        single_use=True,
+    ),
+)
+async def begin_operation(call: Call, operation_id: Id, given: Begin) -> Operation:
+    """The single-use permission to send. Repeated, it is refused, with an Idempotency-Key or without."""
+    return await call.write(sends.begin, operation_id, given)
+
+
+@router.post(
+    "/operations/{operation_id}/result",
+    openapi_extra=refuses("wrong_attempt", "operation_settled", "operation_unknown"),
+)
+async def record_result(call: Call, operation_id: Id, given: SendResult) -> Operation:
+    """What came of one send. Taken even after the attempt has ended."""
+    return await call.write(sends.record_result, operation_id, given)
+
+
+@router.post("/operations/{operation_id}/lookups", openapi_extra=refuses("wrong_attempt", "lease_lost"))
+async def submit_lookup(call: Call, operation_id: Id, given: Lookup) -> Operation:
+    """What the worker found at the target. No finding of a worker's permits a resend."""
+    return await call.write(lookups.submit, operation_id, given)
+
+
+@router.post("/operations/{operation_id}/approve", openapi_extra=refuses(*_UNDECIDABLE, "digest_mismatch"))
+async def approve_operation(call: Call, operation_id: Id, given: Approval) -> Operation:
+    return await call.write(approvals.approve, operation_id, given)
+
+
+@router.post("/operations/{operation_id}/deny", openapi_extra=refuses(*_UNDECIDABLE))
+async def deny_operation(call: Call, operation_id: Id, given: Explanation) -> Operation:
+    """Also takes back an approval that could still lead to a send."""
+    return await call.write(approvals.deny, operation_id, given)
+
+
+@router.post(
+    "/operations/{operation_id}/resolve",
+    openapi_extra=refuses("self_approval", "operation_in_flight", "operation_settled"),
+)
+async def resolve_operation(call: Call, operation_id: Id, given: Resolution) -> Operation:
+    """Say what really happened. `not_applied` lets it be sent again."""
+    return await call.write(lookups.resolve, operation_id, given)
+
+
+@router.get("/operations")
+async def list_operations(
+    call: Call,
+    paging: Paged,
+    state: Annotated[list[OperationState], Query(default_factory=list, max_length=10)],
+    task_id: Name | None = None,
+) -> Page[Operation]:
+    """At most 100 a page."""
+    return await call.read(operations.search, task_id, state, paging)
+
+
+@router.get("/operations/{operation_id}")
+async def get_operation(call: Call, operation_id: Id, wait_seconds: Wait = 0) -> Operation:
+    """Can wait for as long as the operation awaits approval."""
+    return await call.while_connected(
+        decisions.on_operation(call.core, call.caller, operation_id, wait_seconds)
+    )

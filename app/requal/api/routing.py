@@ -1,0 +1,142 @@
+"""What every route under `/v1` has in common: it is authenticated, bounded, and answered once per key."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
+
+from requal.api.requests import JsonRequest
+from requal.contract import limits
+from requal.contract.base import Name
+from requal.contract.documents import clean_text
+from requal.contract.errors import refusal
+from requal.contract.problems import BatchAnswer
+from requal.services.authentication import Keyed
+from requal.services.callers import Caller
+from requal.services.core import Core, UseCase
+from requal.services.hub import Hub
+from requal.services.idempotency import Replayed
+from requal.services.paging import Paging
+from requal.services.work import Ask, SetUseCase
+
+P = ParamSpec("P")
+B = TypeVar("B")
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+# Marks the one route whose answer must never be given twice.
+SINGLE_USE = "x-single-use"
+PROBLEMS = "x-problems"
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    """An authenticated request, and the ways to run a use case for it."""
+
+    request: Request
+    hub: Hub
+    core: Core
+    caller: Caller
+
+    async def read(self, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self.core.read(self.caller, use_case, *args, **kwargs)
+
+    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+        return await self.core.write(self.caller, use_case, *args, **kwargs)
+
+    async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:
+        return await self.core.one(use_case, Ask(self.caller, id_, body))
+
+    async def each(self, use_case: SetUseCase[B, M], items: Iterable[tuple[str, B]]) -> BatchAnswer[M]:
+        return await self.core.each(use_case, [Ask(self.caller, id_, body) for id_, body in items])
+
+    async def while_connected(self, long_poll: Awaitable[T]) -> T:
+        """Gives up when the client does, so that no task is dispatched to a worker that has gone."""
+
+        async def watch(scope: asyncio.Timeout) -> None:
+            while (await self.request.receive())["type"] != "http.disconnect":
+                continue
+            scope.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as scope:
+                watcher = asyncio.create_task(watch(scope))
+                try:
+                    return await long_poll
+                finally:
+                    watcher.cancel()
+        except TimeoutError:
+            raise ClientDisconnect from None
+
+
+async def _call(request: Request) -> _Call:
+    call: _Call = request.scope["requal.call"]
+    return call
+
+
+async def _paging(
+    cursor: Annotated[str | None, Query(max_length=700, pattern=r"^[^\x00]*$")] = None,
+    limit: Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)] = 100,
+) -> Paging:
+    return Paging(cursor or None, limit)
+
+
+Call = Annotated[_Call, Depends(_call)]
+Paged = Annotated[Paging, Depends(_paging)]
+Id = Annotated[Name, Path()]
+Wait = Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS, description="How long to wait, for a long poll.")]
+
+
+class _AuthenticatedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        parameters = {parameter.alias for parameter in get_flat_params(self.dependant)}
+        honours_key = self.methods == {"POST"} and SINGLE_USE not in (self.openapi_extra or {})
+
+        async def authenticated(plain: Request) -> Response:
+            request = JsonRequest(plain.scope, plain.receive)
+            hub: Hub = request.app.state.hub
+            token = request.bearer_token()
+            key = request.idempotency_key() if honours_key else None
+            keyed = Keyed(key, request.fingerprint) if key else None
+            try:
+                caller = await hub.authenticator.authenticate(
+                    token, request.workspace(), keyed, writes=request.method != "GET"
+                )
+                _refuse_unknown_parameters(request, parameters)
+                if self.body_field:
+                    await request.parse()
+                request.scope["requal.call"] = _Call(request, hub, hub.core, caller)
+                return await handle(request)
+            except Replayed as replayed:
+                headers = {"Idempotency-Replayed": "true"}
+                return Response(replayed.body, self.status_code or 200, headers, "application/json")
+
+        return authenticated
+
+
+def _refuse_unknown_parameters(request: Request, known: set[str]) -> None:
+    # A misspelt filter would otherwise answer with everything, as if it had been applied.
+    for name in request.query_params if request.scope["query_string"] else ():
+        if name not in known:
+            raise refusal("invalid_request", f"This route has no query parameter {clean_text(name[:80])!r}.")
+
+
+def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=_AuthenticatedRoute,
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+def refuses(*codes: str, single_use: bool = False) -> dict[str, Any]:
+    """The problems that a route can answer with, beyond those that any can. For its `openapi_extra`."""
+    return {PROBLEMS: list(codes), **({SINGLE_USE: True} if single_use else {})}

@@ -1,0 +1,1 @@
+"""The operator's pages. Like the API, they only call services."""

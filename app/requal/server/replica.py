@@ -1,0 +1,91 @@
+"""One stateless copy of the service: a pool, the background loops, and the ASGI app."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from typing import Self
+
+from requal.api.app import create_app
+from requal.api.mcp import app as mcp
+from requal.console import app as console
+from requal.contract.base import DEFAULT
+from requal.contract.states import Role
+from requal.outbound.http import Outbound
+from requal.server.settings import Settings
+from requal.services import principals
+from requal.services.core import Core
+from requal.services.hub import Hub
+from requal.services.transactions import BEAT_SECONDS
+from requal.store.database import Database
+from requal.store.migrations import head_revision
+from requal.watchdog.loops import Loops
+from requal.watchdog.passes import Pass, passes
+
+_PRESENCE_SECONDS = 2
+
+
+class Replica:
+    def __init__(self, settings: Settings, dsn: str) -> None:
+        self._settings = settings
+        self._dsn = dsn
+        self._resources = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as resources:
+            database = await Database.open(self._dsn, self._settings.pool_size)
+            resources.push_async_callback(database.close)
+            outbound = Outbound()
+            resources.push_async_callback(outbound.close)
+
+            self.core = Core(database)
+            self.watchdog = Loops(passes(self.core, outbound))
+            self.hub = Hub(self.core, head_revision(), self.watchdog.failing)
+            resources.push_async_callback(self.hub.close)
+            self.app = create_app(self.hub)
+            console.install(self.app, self.hub)
+            await resources.enter_async_context(mcp.mounted(self.app, self.hub))
+
+            await self.core.transactions.beat()  # makes up for an outage before anything is judged
+            resources.push_async_callback(_cancel, asyncio.create_task(self._run_background()))
+            self._resources = resources.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._resources.aclose()
+
+    def drain(self) -> None:
+        """Fail the readiness probe, and send parked requests home."""
+        self.core.signals.drain()
+
+    async def ensure_principal(self, name: str, roles: list[Role], token: str) -> bool:
+        return await self.core.transactions.run(
+            DEFAULT, lambda work: principals.ensure(work, name, roles, token)
+        )
+
+    async def _run_background(self) -> None:
+        # The beat is apart from the watchdog, so that a dead watchdog is not taken for an outage.
+        vital = {
+            "beat": Pass(BEAT_SECONDS, self._beat),
+            "presence": Pass(_PRESENCE_SECONDS, self.core.transactions.presence.write),
+        }
+        async with asyncio.TaskGroup() as group:
+            group.create_task(Loops(vital).run())
+            group.create_task(self.core.signals.poll(self._settings.poll_seconds))
+            if self._settings.watchdog:
+                group.create_task(self.watchdog.run())
+            if dsn := self._listen_dsn():
+                group.create_task(self.core.signals.relay(dsn))
+
+    async def _beat(self) -> None:
+        await self.core.transactions.beat(
+            watchdog_is_well=self._settings.watchdog and not self.watchdog.failing()
+        )
+
+    def _listen_dsn(self) -> str | None:
+        if self._settings.listen_url:
+            return self._settings.listen_url.get_secret_value()
+        return None if self.core.database.behind_pooler else self._dsn  # LISTEN needs a session of its own
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
