@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness.invariants import check_invariants  # noqa: E402
+from tests.harness.postgres import running_cluster  # noqa: E402
+from tests.harness.server import serving  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("postgres")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+async def dsn(cluster):
+    """A migrated database of the test's own, with a clock that it can move."""
+    async with cluster.database() as dsn:
+        yield dsn
+
+
+@pytest.fixture
+async def server(dsn):
+    """After each test, the derived counts must be right and the ledger must verify."""
+    async with serving(dsn) as server:
+        yield server
+        await check_invariants(server)
+
+
+@pytest.fixture
+def admin(server):
+    return server.admin
+
+
+def _principal(name, *roles):
+    @pytest.fixture(name=name)
+    async def fixture(server):
+        return await server.actor(name, *roles)
+
+    return fixture
+
+
+pm = _principal("pm", "coordinator")
+worker = _principal("worker", "worker")
+reviewer = _principal("reviewer", "reviewer")
+approver = _principal("approver", "approver")

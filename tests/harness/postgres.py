@@ -1,0 +1,66 @@
+"""One cluster for each test process, and a fresh copy of a migrated database for each test."""
+
+import asyncio
+import os
+import secrets
+from contextlib import asynccontextmanager, contextmanager
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from requal.server.database_url import to_dsn
+from requal.server.embedded import EmbeddedPostgres
+from requal.store.migrations import migrate
+
+MOVABLE_CLOCK = """
+    CREATE TABLE test_clock AS SELECT interval '0' AS ahead;
+    CREATE OR REPLACE FUNCTION requal_now() RETURNS timestamptz LANGUAGE sql STABLE
+        RETURN clock_timestamp() + (SELECT ahead FROM test_clock);
+"""
+
+
+class Cluster:
+    def __init__(self, url):
+        self.url = url
+        self.template = f"requal_template_{secrets.token_hex(4)}"
+
+    def url_for(self, database):
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc}/{database}?{parts.query}".rstrip("?")
+
+    async def execute(self, sql, database=None):
+        connection = await asyncpg.connect(self.url_for(database) if database else self.url)
+        try:
+            await connection.execute(sql)
+        finally:
+            await connection.close()
+
+    async def make_template(self):
+        await self.execute(f"CREATE DATABASE {self.template}")
+        await migrate(self.url_for(self.template))
+        await self.execute(MOVABLE_CLOCK, self.template)
+
+    @asynccontextmanager
+    async def database(self, *, migrated=True):
+        name = f"requal_test_{secrets.token_hex(4)}"
+        await self.execute(f"CREATE DATABASE {name} TEMPLATE {self.template if migrated else 'template0'}")
+        try:
+            yield self.url_for(name)
+        finally:
+            await self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def running_cluster(directory):
+    """Embedded, unless REQUAL_TEST_DATABASE_URL names a server on which the tests may create databases."""
+    if url := os.environ.get("REQUAL_TEST_DATABASE_URL"):
+        cluster = Cluster(to_dsn(url))
+        asyncio.run(cluster.make_template())
+        yield cluster
+        asyncio.run(cluster.execute(f"DROP DATABASE {cluster.template}"))
+        return
+    # No test here cuts the power, and without fsync a database is copied much sooner.
+    with EmbeddedPostgres(directory, options={"fsync": "off"}) as postgres:
+        cluster = Cluster(postgres.url)
+        asyncio.run(cluster.make_template())
+        yield cluster
