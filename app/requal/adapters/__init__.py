@@ -1,0 +1,1 @@
+"""Gates that put the tool calls of real agent runtimes under Requal."""
