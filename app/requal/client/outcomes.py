@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import httpx
+from pydantic import BaseModel
 
 from requal.client.witness import Witness
 from requal.contract.reports import ErrorReport
@@ -48,7 +49,13 @@ def of_value(value: Any, witness: Witness, *, replay: bool) -> Outcome:
             return Outcome("not_applied", None, _error("refusal", message))
         case httpx.Response():
             return _of_response(value, witness, replay=replay)
-    return Outcome("succeeded", value)
+        case BaseModel():
+            return Outcome("succeeded", value.model_dump(mode="json"))
+        case None | str() | int() | float() | dict() | list() | tuple():
+            return Outcome("succeeded", value)
+    # Another library's response, or a finished process, may well hold a failure.
+    kind = f"{type(value).__module__}.{type(value).__qualname__}"
+    raise TypeError(f"The body returned a {kind}, which says nothing of the effect. Return a JSON value.")
 
 
 def of_error(error: BaseException, witness: Witness, *, replay: bool) -> Outcome:

@@ -41,7 +41,7 @@ def _data(event: Event) -> str:
 @click.option("--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="Stop after N events.")
 @connected
 def events(client: Client, out: Output, follow: bool, cursor: str | None, limit: int | None) -> None:
-    """Print the workspace's ledger events, a line each. With --json, as JSON Lines."""
+    """Print the ledger's events, a line each. With --json, as JSON Lines."""
     start = None if cursor == "start" else cursor
     if follow:
         # A server that is not there is an error now. One that restarts later is waited for.
@@ -71,7 +71,7 @@ def events(client: Client, out: Output, follow: bool, cursor: str | None, limit:
 @click.option("--redact", is_flag=True, help="Leave out what users wrote. The hashes still verify.")
 @connected
 def export(client: Client, out: Output, output: Path | None, redact: bool) -> None:
-    """Write the workspace's ledger as JSON Lines, for `requal verify`."""
+    """Write the ledger as JSON Lines, for `requal verify`."""
     if output is None or str(output) == "-":
         stdout = click.open_file("-", "wb")
         client.events.export(_Escaped(out) if stdout.isatty() else stdout, redact=redact)
