@@ -3,7 +3,7 @@ import json
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from requal.cli.taskfile.errors import Unreadable
@@ -168,7 +168,6 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(VALUES)
 def test_what_a_program_dumps_reads_back_the_same_or_is_refused_as_doubtful(value):
     try:

@@ -42,6 +42,7 @@ def connect(kind, stack):
 
 @pytest.fixture
 async def admin(server):
+    """Here `admin` and `worker` are our own clients, and not the plain HTTP of the server's tests."""
     async with AsyncClient(server.url, server.admin.token) as client:
         yield client
 

@@ -55,6 +55,10 @@ def posting(kind):
     return posting
 
 
+def named(key):
+    return {"key": key, "target": "prod", "action": key}
+
+
 def never(permit):
     pytest.fail("The body was run.")
 
@@ -97,21 +101,19 @@ async def test_a_handshake_that_times_out_sent_nothing(attempt, target, posting)
     assert isinstance(error.__cause__, httpx.ConnectTimeout) and error.operation.error.kind == "timeout"
 
 
-@pytest.mark.parametrize(
-    ("cue", "error_kind"),
-    [(DROP, "exception"), (HANG, "timeout"), (reply(503), "exception"), (reply(408), "timeout")],
-    ids=["dropped", "withheld", "503", "408"],
-)
-async def test_a_request_that_may_have_arrived_is_not_repeated(
-    attempt, admin, target, posting, cue, error_kind
-):
-    target.cue("/", cue)
-    await raises(
-        OperationUnknown, attempt.effect, posting(target.url, timeout=0.3 if cue == HANG else 9), **DEPLOY
-    )
-    await raises(OperationUnknown, attempt.effect, never, **DEPLOY)
-    operation = await recorded(admin)
-    assert (operation.state, operation.error.kind, len(target.seen)) == ("unknown", error_kind, 1)
+async def test_a_request_that_may_have_arrived_is_not_repeated(attempt, admin, target, posting):
+    cues = {"dropped": DROP, "withheld": HANG, "503": reply(503), "408": reply(408)}
+    for name, cue in cues.items():
+        target.cue("/", cue)
+        body, effect = (
+            posting(target.url, timeout=httpx.Timeout(9, read=0.3 if cue == HANG else 9)),
+            named(name),
+        )
+        await raises(OperationUnknown, attempt.effect, body, **effect)
+        await raises(OperationUnknown, attempt.effect, never, **effect)
+    kinds = {found.key: found.error.kind for found in await admin.operations.list(state="unknown").all()}
+    assert kinds == {"dropped": "exception", "withheld": "timeout", "503": "exception", "408": "timeout"}
+    assert len(target.seen) == len(cues)
 
 
 @both_kinds
@@ -124,7 +126,7 @@ async def test_failing_to_connect_proves_nothing_after_an_earlier_request(attemp
         "own retry": posting(f"{target.url}/lost", dead_url, forgiving=[httpx.HTTPError]),
     }
     for key, body in bodies.items():
-        error = await raises(OperationUnknown, attempt.effect, body, key=key, target="prod", action=key)
+        error = await raises(OperationUnknown, attempt.effect, body, **named(key))
         assert isinstance(error.__cause__, httpx.ConnectError)
 
 
@@ -136,7 +138,7 @@ async def test_what_an_inner_effect_sent_counts_for_the_outer_and_a_heartbeat_do
         return posting(dead_url)(permit)
 
     def nesting(permit):
-        attempt.effect(posting(target.url), key="inner", target="prod", action="inner")
+        attempt.effect(posting(target.url), **named("inner"))
         return posting(dead_url)(permit)
 
     await raises(EffectNotApplied, attempt.effect, beating, **DEPLOY)
@@ -149,7 +151,7 @@ async def test_an_errors_text_and_an_unwitnessed_error_prove_nothing(attempt):
         def body(permit, error=error):
             raise error
 
-        await raises(OperationUnknown, attempt.effect, body, key=str(error), target="prod", action=str(error))
+        await raises(OperationUnknown, attempt.effect, body, **named(str(error)))
 
 
 async def test_a_refusal_is_final_whether_returned_or_raised(attempt, target, posting):
@@ -182,9 +184,7 @@ async def test_the_body_may_say_what_happened(attempt):
         (Failed("disk full"), EffectFailed, "failed"),
         (NotApplied("rate limited"), EffectNotApplied, "not_applied"),
     ]:
-        raised = await raises(
-            error, attempt.effect, lambda _, s=said: s, key=state, target="prod", action=state
-        )
+        raised = await raises(error, attempt.effect, lambda _, s=said: s, **named(state))
         assert raised.operation.state == state
 
 
@@ -214,7 +214,7 @@ async def test_any_other_exit_is_unknown_and_passes_through(attempt, admin):
             raise error
 
         name = type(error).__name__
-        assert await raises(type(error), attempt.effect, body, key=name, target="prod", action=name) is error
+        assert await raises(type(error), attempt.effect, body, **named(name)) is error
     assert [operation.state for operation in await admin.operations.list().all()] == ["unknown"] * 2
 
 
@@ -227,7 +227,7 @@ async def test_cancellation_is_unknown_by_asyncio_or_by_anyio(attempt, admin, ta
     with pytest.raises(asyncio.CancelledError):
         await running
     async with anyio.create_task_group() as group:
-        group.start_soon(lambda: attempt.effect(posting(target.url), key="b", target="prod", action="b"))
+        group.start_soon(lambda: attempt.effect(posting(target.url), **named("b")))
         await target.wait_for("/", 2)
         group.cancel_scope.cancel()
     assert [operation.state for operation in await admin.operations.list().all()] == ["unknown"] * 2

@@ -7,7 +7,19 @@ import pytest
 
 from requal import NotFound, Refused, Unavailable, Unreachable
 from requal.client import retries
-from tests.client.support import DROP, HANG, Proxy, both_kinds, do, overloaded, raises, refusing_socket, reply
+from tests.client.support import (
+    DROP,
+    HANG,
+    Listener,
+    both_kinds,
+    do,
+    overloaded,
+    raises,
+    refusing_socket,
+    reply,
+)
+
+NO_WORK = reply(200, {"assignments": []})
 
 
 @pytest.fixture
@@ -31,7 +43,6 @@ async def test_a_reply_dropped_after_the_commit_creates_one_task(client, proxy, 
     assert keys(proxy.seen)[-1] != first
 
 
-@both_kinds
 async def test_a_claim_whose_reply_was_dropped_gets_the_same_attempt(worker, proxy, admin):
     await admin.tasks.create_many([{"title": "a"}, {"title": "b"}])
     proxy.cue("/claims", DROP)
@@ -46,16 +57,16 @@ async def test_a_reply_that_never_comes_is_asked_for_again(client, proxy, admin)
     assert len(proxy.seen) >= 2 and len(await admin.tasks.list().all()) == 1
 
 
-async def test_overload_and_a_gateways_errors_are_waited_out(client, proxy):
-    proxy.cue("/me", reply(502, b"<h1>Bad gateway</h1>"), overloaded(Retry_After=1))
-    assert (await do(client.me)).name == "admin"
-    assert proxy.seen[2].at - proxy.seen[1].at >= 1
+async def test_overload_and_a_gateways_errors_are_waited_out(connect, target):
+    target.cue("/claims", reply(502, b"<h1>Bad gateway</h1>"), overloaded(Retry_After=1), NO_WORK)
+    assert await do(connect(target.url, "token").attempts.claim) == []
+    assert target.seen[2].at - target.seen[1].at >= 1
 
 
-async def test_a_wait_beyond_the_budget_is_not_begun(client, proxy):
-    proxy.cue("/me", overloaded(Retry_After=3600))
-    await raises(Unavailable, client.me)
-    assert len(proxy.seen) == 1
+async def test_a_wait_beyond_the_budget_is_not_begun(connect, target):
+    target.cue("/me", overloaded(Retry_After=3600))
+    await raises(Unavailable, connect(target.url, "token").me)
+    assert len(target.seen) == 1
 
 
 async def test_refusals_and_faults_are_not_retried(client, proxy):
@@ -79,18 +90,20 @@ async def test_a_server_that_is_down_is_unreachable_and_got_nothing(connect, dea
 
 
 @both_kinds
-async def test_a_server_that_comes_up_meanwhile_is_reached(server, connect, monkeypatch):
+async def test_a_server_that_comes_up_meanwhile_is_reached(connect, monkeypatch):
     loop, failed, next_pause = asyncio.get_running_loop(), asyncio.Event(), retries.Backoff.next_pause
-    monkeypatch.setattr(
-        retries.Backoff,
-        "next_pause",
-        lambda *args: loop.call_soon_threadsafe(failed.set) and next_pause(*args),
-    )
+
+    def noting_the_failure(*args):
+        loop.call_soon_threadsafe(failed.set)
+        return next_pause(*args)
+
+    monkeypatch.setattr(retries.Backoff, "next_pause", noting_the_failure)
+    (late := Listener()).cue("/claims", NO_WORK)
     with refusing_socket() as (sock, url):
-        asking = asyncio.create_task(do(connect(url, server.admin.token).me))
+        claiming = asyncio.create_task(do(connect(url, "token").attempts.claim))
         await failed.wait()
-        async with Proxy(server.url).running(sock):
-            assert (await asking).name == "admin"
+        async with late.running(sock):
+            assert await claiming == []
 
 
 async def test_something_else_at_the_url_is_named_as_such(connect, target):

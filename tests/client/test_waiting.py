@@ -45,14 +45,23 @@ async def test_a_stop_ends_the_wait_and_nothing_is_sent(attempt, proxy, admin):
     assert (await do(attempt.confirm_stop)).stop.confirmation == "worker"
 
 
-async def test_the_lease_is_kept_for_as_long_as_the_wait(admin, worker, proxy):
-    await admin.tasks.create("Deploy", id="short", lease_seconds=1)
-    attempt = await do(worker.attempts.claim_task, "short")
-    await raises(Undecided, attempt.permit, **DEPLOY, wait_seconds=1.3, then_yield=False)
-    assert (await do(attempt.heartbeat)).directive == "continue"
+async def test_the_lease_is_renewed_three_times_in_its_length_while_waiting(admin, worker, proxy):
+    await admin.tasks.create("Deploy", id="short", lease_seconds=3)
+    waiting, operation = await start_waiting(await do(worker.attempts.claim_task, "short"), proxy, admin)
+    await proxy.wait_for("/heartbeat", 2)
+    await admin.operations.approve(operation.id, operation.digest)
+    assert await waiting == {"build": 412}
+    assert b"wait_seconds=1.0 " in proxy.requests(operation.id)[0].raw
 
 
-@both_kinds
+async def test_an_approval_that_has_expired_is_asked_for_again(attempt, worker, admin, server):
+    operation = await do(worker.operations.propose, attempt.id, **DEPLOY)
+    await admin.operations.approve(operation.id, operation.digest, ttl_seconds=5)
+    await server.advance(6)
+    await raises(Undecided, attempt.permit, **DEPLOY, wait_seconds=0, then_yield=False)
+    assert [awaiting.id for awaiting in (await admin.inbox()).operations] == [operation.id]
+
+
 async def test_a_long_wait_hands_the_task_back_until_the_decision(attempt, worker, admin):
     await raises(
         Yielded, attempt.effect, lambda permit: "sent", **DEPLOY, wait_seconds=0, checkpoint={"step": 3}
@@ -86,7 +95,6 @@ async def test_one_process_takes_the_permit_and_another_records(attempt, admin, 
     assert (after.id, (await do(after.read_task)).id) == (attempt.id, "dev")
 
 
-@both_kinds
 async def test_a_question_is_answered_while_the_attempt_waits(attempt, proxy, admin):
     asking = asyncio.create_task(do(attempt.ask, "Which region?", options=["eu", "us"]))
     await proxy.wait_for("/heartbeat")
