@@ -26,8 +26,9 @@ PATIENCE_SECONDS = 60
 
 
 def environment(**variables):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("REQUAL_", "PG"))}
-    return inherited | variables
+    # Without cached bytecode, every server would spend seconds compiling its libraries again.
+    left_out = ("REQUAL_", "PG", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(left_out)} | variables
 
 
 def requal(*arguments, **variables):

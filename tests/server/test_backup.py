@@ -91,8 +91,7 @@ def test_one_flipped_bit_is_noticed(live_backup, tmp_path):
 
 def test_a_stopped_database_is_backed_up_and_a_newer_schema_is_not_restored(data_dir, new_database, tmp_path):
     assert (
-        f"Created the schema, at revision {head_revision()}"
-        in requal("migrate", "--data-dir", data_dir).stdout
+        f"The schema is now at revision {head_revision()}" in requal("migrate", "--data-dir", data_dir).stdout
     )
     assert "up to date" in requal("migrate", "--data-dir", data_dir).stdout
     with EmbeddedPostgres(data_dir / "postgres") as postgres:

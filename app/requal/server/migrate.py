@@ -12,8 +12,6 @@ def migrate(data_dir: Path | None) -> str:
     """Return a sentence that says what was done."""
     with startup.process() as settings, startup.database(settings, DataDirectory.at(data_dir)) as dsn:
         before, head = asyncio.run(startup.migrate(dsn)), head_revision()
-    if before is None:
-        return f"Created the schema, at revision {head}."
     if before == head:
         return f"The schema is up to date, at revision {head}."
-    return f"Migrated the schema from revision {before} to {head}."
+    return f"The schema is now at revision {head}; it was {f'at {before}' if before else 'empty'}."

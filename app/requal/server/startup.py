@@ -94,6 +94,8 @@ def reason(error: BaseException) -> str:
         return f"no answer within {_CONNECT_SECONDS} s"
     if isinstance(error, ConnectionRefusedError) and error.errno:
         return f"{os.strerror(error.errno).lower()}. Check that it is running, and REQUAL_DATABASE_URL"
+    if isinstance(error, FileNotFoundError):
+        return "a socket or a certificate file that REQUAL_DATABASE_URL names does not exist"
     cause = error.orig if isinstance(error, DBAPIError) else error
     return str(cause).partition("\n")[0].rstrip(".") or type(cause).__name__
 
