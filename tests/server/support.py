@@ -19,6 +19,7 @@ from click.testing import CliRunner
 from requal.cli.main import main
 from requal.server.postgres.cluster import Cluster
 from requal.server.postgres.postmaster import end_orphans, processes_of
+from requal.server.postgres.scratch import Scratch
 
 REQUAL = (sys.executable, "-m", "requal")
 IS_ROOT = os.geteuid() == 0
@@ -74,6 +75,7 @@ class Server:
         self.kill()
         self.process.stdout.close()
         end_orphans(Cluster(self.directory / "postgres"), patience_seconds=3)
+        Scratch(record=self.directory / "postgres" / "scratch").remove()
 
     def ready(self):
         assert select.select([self.process.stdout], [], [], PATIENCE_SECONDS)[0], self.log.read_text()
