@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from requal.contract.base import Answer
+from requal.contract.deliveries import DeliveryPlan, DeliveryRecord
 from requal.contract.releases import Authority, Binding
 from requal.contract.reports import Error
 from requal.contract.states import (
@@ -71,6 +72,9 @@ class Dependencies(Answer):
 class Delivery(Answer):
     verdict: DeliveryVerdict
     detail: str
+    plan: DeliveryPlan | None = None
+    record: DeliveryRecord | None = None
+    """The delivery of its current result, once it has one."""
 
 
 class Acceptance(Answer):

@@ -44,6 +44,13 @@ QUESTIONS_PER_TASK = 100
 QUESTION_OPTIONS = 20
 SENDS_PER_OPERATION = 100
 LATE_REPORTS_PER_ATTEMPT = 10
+CHANNELS = 100
+DELIVERY_TRIES = 100
+ALERT_THRESHOLD = 10_000
+PUSH_WORKERS = 1_000
+PUSHED_TASKS = 1_000
+SCHEDULES = 10_000
+DECLARED_SCHEDULES = 200  # by any one worker
 # An assignment quotes this many earlier errors, reviews and operations each, the latest ones.
 HISTORY_ITEMS = 100
 
@@ -57,5 +64,9 @@ APPROVAL_TTL_SECONDS = 7 * DAY
 REPLAY_WINDOW_SECONDS = 365 * DAY
 TOKEN_TTL_SECONDS = 3_650 * DAY
 IDEMPOTENCY_SECONDS = DAY
+INTERVAL_SECONDS = 366 * DAY
+SUMMARY_SECONDS = 366 * DAY
+# How long after its report a worker that delivers by itself has for the receipt.
+RECEIPT_SECONDS = 5 * MINUTE
 # How long after its attempt has ended an attempt token can still record a result or confirm a stop.
 ATTEMPT_TOKEN_SECONDS = 7 * DAY

@@ -30,6 +30,8 @@ class ReportRequest(Request):
     output: Any = None
     error: ErrorReport | Diagnostic | None = None
     """A kind and a message, or the message alone."""
+    suppress: Reason | None = None
+    """Why this result need not be delivered. It silences no incident."""
 
     @model_validator(mode="after")
     def _bound_output(self) -> Self:

@@ -44,9 +44,22 @@ IncidentKind = Literal[
     "failure",
     "unknown_operation",
     "undelivered_result",
+    "undelivered_alert",
     "overdue_stop",
     "stale_result",
     "missed_run",
     "unclaimed",
 ]
 WorkerState = Literal["busy", "idle", "gone"]
+
+DeliveryMode = Literal["channel", "worker", "suppressed", "not_required"]
+DeliveryKind = Literal["result", "alert", "notice", "wake", "test"]
+DeliveryState = Literal["pending", "delivered", "suppressed", "failed", "unknown"]
+ChannelKind = Literal["webhook", "apprise"]
+ChannelTopic = Literal["incidents", "grants", "approvals", "questions", "reviews"]
+EndpointStatus = Literal["untried", "working", "broken"]
+
+ScheduleKind = Literal["create", "expect"]
+Overlap = Literal["skip", "allow"]
+SlotState = Literal["ran", "skipped", "missed"]
+Light = Literal["green", "yellow", "red"]

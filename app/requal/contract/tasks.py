@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from requal.contract import limits
 from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Request, example
+from requal.contract.deliveries import DeliveryChoice, DeliveryPlan
 from requal.contract.reports import Error
 from requal.contract.states import (
     AcceptanceVerdict,
@@ -82,6 +83,8 @@ class TaskSpec(Request):
     max_rework: int = Field(default=3, ge=0, le=limits.REWORK)
     """How many rejections send the task back. One more fails it."""
     max_yields: int = Field(default=100, ge=0, le=limits.YIELDS)
+    delivery: DeliveryChoice | None = None
+    """How its result is to reach someone. With none, its delivery reads `not_required`."""
 
 
 class TaskBatch(Request):
@@ -124,6 +127,7 @@ class TaskFilter(Request):
     state: list[TaskState] = Field(default=[], max_length=8)
     queue: Name | None = None
     assignee: Name | None = None
+    schedule: Name | None = None
     attention: bool | None = None
     search: Label | None = None
     """Part of the id or the title, in any case."""
@@ -153,6 +157,8 @@ class TaskHeader(Answer):
     permission: Permission
     review: ReviewMode
     continuity_key: str | None
+    schedule: str | None = None
+    """The schedule of which it is a run."""
     stale: bool
     outcome: Outcome | None
     """The latest attempt's."""
@@ -176,6 +182,7 @@ class Task(TaskHeader):
     backoff_seconds: int
     max_rework: int
     max_yields: int
+    delivery: DeliveryPlan | None = None
 
 
 class Tasks(Answer):
