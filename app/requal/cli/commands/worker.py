@@ -1,0 +1,136 @@
+"""`requal worker`, and what any command that runs a worker can share: its options, its log and its exit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from requal.cli.errors import Exit, Failure, refusals_as_failures
+from requal.cli.options import F, connection, connection_options, seconds
+from requal.cli.text import printable
+
+if TYPE_CHECKING:
+    from requal.worker import Job
+
+# The first word that is no option of ours starts the command, so `--` may be left out.
+PASSES_COMMAND = {"allow_interspersed_args": False}
+_LOG_LINES_HELD = 10_000
+
+
+def worker_options(command: F) -> F:
+    """The keyword arguments of `work`."""
+    duration: dict[str, Any] = {"type": seconds, "metavar": "DURATION", "show_default": True}
+    count: dict[str, Any] = {"type": click.IntRange(1, 100_000), "metavar": "N"}
+    for option in reversed(
+        [
+            click.option(
+                "-q",
+                "--queue",
+                "queues",
+                multiple=True,
+                metavar="NAME",
+                default=["default"],
+                help="Take tasks from this queue. Repeatable.  [default: default]",
+            ),
+            click.option("-c", "--concurrency", **count, default=1, help="Tasks at a time.  [default: 1]"),
+            click.option("--max-tasks", **count, help="Exit after this many tasks."),
+            click.option(
+                "--drain",
+                "drain_seconds",
+                **duration,
+                default="20s",
+                help="How long work may go on after SIGTERM.",
+            ),
+            click.option(
+                "--stop-timeout",
+                "stop_seconds",
+                **duration,
+                default="15s",
+                help="How long work has to end once told to.",
+            ),
+            click.option("--node", metavar="NAME", help="Where this runs.  [default: the host's name]"),
+        ]
+    ):
+        option(command)
+    return connection_options(command)
+
+
+def work(handler: Callable[[Job], Any], **options: Any) -> None:
+    """Run a worker until it is stopped."""
+    from requal.worker import Abandoned, Worker
+
+    with refusals_as_failures(), logging_to_stderr("INFO"):
+        try:
+            worker = Worker(handler, **{**options, **connection()})
+        except ValueError as error:
+            raise Failure(str(error)) from None
+        click.echo(printable(f"requal: Waiting for tasks in {', '.join(options['queues'])}."), err=True)
+        try:
+            worker.run()
+        except Abandoned as error:
+            raise Failure(str(error), Exit.NOT_GOOD) from None
+
+
+@contextmanager
+def logging_to_stderr(level: str) -> Iterator[None]:
+    """By way of a thread, so that a reader who has stopped reading holds up no heartbeat."""
+    import logging
+    import os
+    import queue
+    import threading
+    from contextlib import suppress
+
+    lines: queue.Queue[str] = queue.Queue(_LOG_LINES_HELD)
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            with suppress(queue.Full):
+                lines.put_nowait(f"requal: {printable(record.getMessage())}\n")
+
+    def write() -> None:
+        while line := lines.get():
+            with suppress(OSError):
+                os.write(2, line.encode(errors="replace"))
+
+    log, handler = logging.getLogger("requal.worker"), Handler()
+    writer = threading.Thread(target=write, name="requal-log", daemon=True)
+    log.setLevel(level)
+    log.addHandler(handler)
+    writer.start()
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        with suppress(queue.Full):
+            lines.put_nowait("")
+        writer.join(0.5)
+
+
+@click.command(context_settings=PASSES_COMMAND)
+@worker_options
+@click.argument("command", nargs=-1, required=True)
+def worker(command: tuple[str, ...], **options: Any) -> None:
+    """Run COMMAND for each task. Its exit code decides the outcome.
+
+    It gets the assignment as JSON on standard input, and the attempt's token in REQUAL_TOKEN. It may write a
+    line of progress to $REQUAL_PROGRESS_FILE, and JSON to $REQUAL_OUTPUT_FILE and $REQUAL_CHECKPOINT_FILE.
+
+    \b
+      requal worker --queue builds -- ./build.sh --release
+    """
+    import shutil
+
+    from requal.worker import run_command
+
+    # Else a typing mistake would fail every task in the queue.
+    if shutil.which(command[0]) is None:
+        raise Failure(
+            f"There is no program {command[0]!r} that can be run. For a shell line, use sh -c '...'."
+        )
+    work(lambda job: run_command(job, command).result(), **options)
+
+
+COMMANDS = [worker]

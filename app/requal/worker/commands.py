@@ -1,0 +1,161 @@
+"""A command as the work of an attempt."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from requal.contract.errors import InvalidRequest, RequalError
+from requal.contract.tokens import mask_tokens
+from requal.worker.children import Child, Launch, NotStarted, Watcher, started
+from requal.worker.jobs import Job
+from requal.worker.line import log
+from requal.worker.results import Result
+from requal.worker.tether import Interrupted
+
+_POLL_SECONDS = 0.1
+# Of the time that work has to end, the part before SIGKILL.
+_GRACE_SHARE = 2 / 3
+_LEFTOVER_GRACE_SECONDS = 2
+_ERROR_LINE_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A command that ran to its own end, or could not be started."""
+
+    exit_code: int
+    """As a shell gives it: 128 and the number for a signal, 127 for a program that is not there."""
+    error: str | None
+    """Why it counts as failed: its exit code, or an output that is not JSON."""
+    tail: str = ""
+    """The end of its standard output and error, as they came."""
+    output: Any = None
+    """What it wrote to REQUAL_OUTPUT_FILE."""
+
+    def result(self) -> Result:
+        """What the exit code decides."""
+        outcome, summary = "failed" if self.error else "succeeded", self.tail.strip() or None
+        kind = "exit" if self.exit_code else "exception"
+        return Result(outcome, self.output, summary, self.exit_code, self.error, kind)  # type: ignore[arg-type]
+
+
+def run_command(
+    job: Job,
+    argv: Sequence[str],
+    *,
+    stdin: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    on_stdout: Watcher | None = None,
+    on_stderr: Watcher | None = None,
+    echo: bool = True,
+) -> Finished:
+    """Run a program under the job's attempt, from a sync handler. Nothing of its group outlives the call.
+
+    `stdin` is by default the assignment, as JSON. `env` adds to the environment. `on_stdout` and `on_stderr`
+    get each line, on another thread, and may call `job.progress`; what they raise ends the program, and is
+    raised here. `echo` copies its output to ours. If the work must end, this ends the program and all that
+    it started, and then raises `Interrupted`.
+    """
+    if isinstance(argv, str) or not argv:
+        raise ValueError("argv must be a list that starts with the program.")
+    if stdin is None:
+        stdin = job.assignment.model_dump_json(exclude={"token"}) + "\n"
+    content = stdin.encode() if isinstance(stdin, str) else stdin
+    return supervise(
+        job, Launch(argv, {**environment(job), **(env or {})}, content, cwd, on_stdout, on_stderr, echo)
+    )
+
+
+def environment(job: Job | None) -> dict[str, str]:
+    """Ours, less Requal's own variables and any other that holds one of its tokens, plus the attempt's."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("REQUAL_") and mask_tokens(value) == value
+    }
+    if job is None:
+        return inherited
+    return {**inherited, **job.environment(), "REQUAL_ATTEMPT_ID": job.id, "REQUAL_TASK_ID": job.task.id}
+
+
+def supervise(job: Job, launch: Launch, *, keep_leftovers: bool = False) -> Finished:
+    job.check()
+    try:
+        with started(launch) as child:
+            try:
+                _watch(job, child)
+                if not keep_leftovers:
+                    child.end(lambda: _LEFTOVER_GRACE_SECONDS, strays=False)
+                _read_last_lines(job, child)
+            except BaseException as error:
+                _end(job, child, error)
+                raise
+            finished = _finished(os.path.basename(launch.argv[0]), child)  # noqa: PTH119
+    except NotStarted as error:
+        return Finished(error.exit_code, str(error))
+    _notice_own_ending(job)
+    return finished
+
+
+def _watch(job: Job, child: Child) -> None:
+    while not child.wait(_POLL_SECONDS):
+        _raise_from_watchers(child)
+        job.check()
+        _relay(job, child)
+
+
+def _read_last_lines(job: Job, child: Child) -> None:
+    child.stdout.finish(job.check)
+    child.stderr.finish(job.check)
+    _raise_from_watchers(child)
+    _relay(job, child, last=True)
+
+
+def _end(job: Job, child: Child, cause: BaseException) -> None:
+    tether = job._tether
+    child.end(lambda: tether.wind_down_seconds * _GRACE_SHARE if tether.reason else _LEFTOVER_GRACE_SECONDS)
+    for stream in (child.stdout, child.stderr):
+        with suppress(Interrupted):
+            stream.finish(job.check)
+    _relay(job, child, last=True)  # it may have left a checkpoint as it went
+    if isinstance(cause, Interrupted):
+        cause.summary = str(child.tail).strip() or None
+
+
+def _raise_from_watchers(child: Child) -> None:
+    if error := child.stdout.error or child.stderr.error:
+        raise error
+
+
+def _relay(job: Job, child: Child, *, last: bool = False) -> None:
+    """Pass on what the command has written to its files. It leaves the waiting to the worker's heartbeats."""
+    with suppress(OSError):
+        if marker := child.files.new_progress():
+            job._note(progress=marker)
+    try:
+        if (checkpoint := child.files.new_checkpoint()) is not None:
+            job._note(checkpoint=checkpoint)
+    except (OSError, ValueError, InvalidRequest) as error:
+        log.warning("The checkpoint of %s was not stored: %s", job.task.id, error)
+
+
+def _finished(program: str, child: Child) -> Finished:
+    error = output = None
+    try:
+        output = child.files.read_output()
+    except (OSError, ValueError) as unreadable:
+        error = f"The output in REQUAL_OUTPUT_FILE {unreadable}"
+    if child.exit_code:
+        last_words = str(child.stderr.tail).strip().rpartition("\n")[2][-_ERROR_LINE_CHARS:]
+        error = f"{program} {child.ending}" + (f": {last_words}" if last_words else ".")
+    return Finished(child.exit_code, error, str(child.tail), output)
+
+
+def _notice_own_ending(job: Job) -> None:
+    """The command has the attempt's token, and may have reported or yielded with it."""
+    with suppress(RequalError):
+        if job.with_options(timeout=2, retry_seconds=0).read().confirmed:
+            job._tether.closed = True

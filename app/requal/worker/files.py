@@ -1,0 +1,58 @@
+"""The files by which any program, a shell script included, sends progress, a checkpoint and an output."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from requal.contract import documents, limits
+
+
+class Files:
+    def __init__(self, folder: Path) -> None:
+        self.output = folder / "output.json"
+        self._progress = folder / "progress"
+        self._checkpoint = folder / "checkpoint.json"
+        self._seen: dict[Path, tuple[int, int, int]] = {}
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "REQUAL_OUTPUT_FILE": str(self.output),
+            "REQUAL_PROGRESS_FILE": str(self._progress),
+            "REQUAL_CHECKPOINT_FILE": str(self._checkpoint),
+        }
+
+    def new_progress(self) -> str | None:
+        """The last line, if the file has changed."""
+        if not self._has_changed(self._progress):
+            return None
+        with self._progress.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - limits.PROGRESS_BYTES))
+            lines = (
+                file.read(limits.PROGRESS_BYTES).decode("utf-8-sig", errors="replace").strip().splitlines()
+            )
+        return lines[-1].strip() if lines else None
+
+    def new_checkpoint(self) -> Any:
+        """Raises ValueError for one that is not JSON, as it may be while half written."""
+        return _read_json(self._checkpoint) if self._has_changed(self._checkpoint) else None
+
+    def read_output(self) -> Any:
+        return _read_json(self.output) if self.output.is_file() else None
+
+    def _has_changed(self, path: Path) -> bool:
+        if not path.is_file():  # reading a pipe could block for ever
+            return False
+        status = path.stat()
+        before, self._seen[path] = self._seen.get(path), (status.st_ino, status.st_mtime_ns, status.st_size)
+        return before != self._seen[path]
+
+
+def _read_json(path: Path) -> Any:
+    """In UTF-8, -16 or -32. An empty file holds nothing."""
+    if (size := path.stat().st_size) > limits.BODY_BYTES:
+        raise ValueError(f"takes {size} bytes, and the limit is {limits.VALUE_BYTES}")
+    content = path.read_bytes()
+    try:
+        return documents.parse(content) if content.strip() else None
+    except ValueError as error:
+        raise ValueError(f"is not JSON: {error}") from None

@@ -1,0 +1,105 @@
+"""What a handler gets: the client's attempt handle, tied to the worker that keeps its lease."""
+
+import copy
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import httpx
+
+from requal.client.bodies import given
+from requal.client.errors import Unreachable
+from requal.client.handles import AttemptHandle
+from requal.client.link import Call, Link
+from requal.client.modes import Async, M, Sync, method
+from requal.contract.attempts import Assignment, Directive, Heartbeat
+from requal.contract.errors import LeaseLost, Unavailable
+from requal.worker.tether import Tether
+
+_CLOSING_ROUTES = ("/report", "/yield", "/stopped")
+# A thread cannot be cancelled, so one that waits for a person comes up for air this often.
+_BLOCKING_POLL_SECONDS = 2
+_CHECKPOINT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _TetheredLink(Link):
+    """Notices when the work ends its own attempt, by whichever method, and cuts a blocking wait short."""
+
+    tether: Tether
+    on_thread: bool
+
+    async def send(self, call: Call) -> httpx.Response:
+        if call.wait_seconds and self.on_thread:
+            self.tether.check()
+            seconds = min(call.wait_seconds, _BLOCKING_POLL_SECONDS)
+            call = replace(call, query={**call.query, "wait_seconds": seconds}, wait_seconds=seconds)
+        response = await super().send(call)
+        if call.method == "POST" and call.path.endswith(_CLOSING_ROUTES):
+            self.tether.closed = True
+        return response
+
+
+class _Job(AttemptHandle[M]):
+    def __init__(self, link: Link, assignment: Assignment, tether: Tether) -> None:
+        tethered = _TetheredLink(**vars(link), tether=tether, on_thread=link.blocking)
+        super().__init__(tethered, assignment.token, assignment)
+        self._tether = tether
+
+    @property
+    def input(self) -> Any:
+        return self.task.input
+
+    @property
+    def upstream(self) -> dict[str, Any]:
+        """The output of each prerequisite, by task id. One that the assignment had no room for is absent."""
+        return {bound.task: bound.output for bound in self.assignment.upstream if not bound.output_omitted}
+
+    @property
+    def last_checkpoint(self) -> Any:
+        """What an earlier attempt left, or None."""
+        return self.assignment.history.checkpoint
+
+    def progress(self, marker: Any, *, session_id: str | None = None) -> None:
+        """Say how far the work has got. It never waits. Only a changed marker resets the stall clock."""
+        self._note(progress=marker, session_id=session_id)
+        self._after_news()
+
+    @method
+    async def checkpoint(self, value: Any) -> None:
+        """Store a JSON value for the next attempt. In an outage, the worker stores it later."""
+        self._note(checkpoint=value)
+        news = self._tether.heartbeat()
+        body = Heartbeat.model_construct(**{name: getattr(news, name) for name in Heartbeat.model_fields})
+        call = Call("POST", f"{self._path}/heartbeat", body, repeatable=False)
+        with suppress(Unreachable, Unavailable, LeaseLost):  # the worker's own heartbeat meets these too
+            await self._link.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
+            self._tether.heard(news)
+        self._after_news()
+
+    def _note(self, **fields: Any) -> None:
+        """Leave these for the next heartbeat, as they are now: the handler may go on to change them."""
+        news = given(Heartbeat, **fields)
+        self._tether.tell(**{name: copy.deepcopy(getattr(news, name)) for name in news.model_fields_set})
+
+    def _after_news(self) -> None:
+        pass
+
+
+class Job(_Job[Sync]):
+    """For a sync handler. Once the work must end, `check`, `sleep`, `progress` and `checkpoint` raise."""
+
+    def check(self) -> None:
+        """Raise `Interrupted` if the work must end: for a stop, a lost lease, the deadline or a shutdown."""
+        self._tether.check()
+
+    def sleep(self, seconds: float) -> None:
+        """Like `time.sleep`, but it raises `Interrupted` as soon as the work must end."""
+        self._tether.check(seconds)
+
+    def _after_news(self) -> None:
+        self.check()
+
+
+class AsyncJob(_Job[Async]):
+    """For an async handler, which is cancelled once the work must end."""

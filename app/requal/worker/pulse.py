@@ -1,0 +1,108 @@
+"""Heartbeats, in batches. Only the monotonic clock paces them, so a wrong wall clock changes nothing."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from requal.contract.attempts import HeartbeatBatch, HeartbeatItem
+from requal.contract.base import Answer
+from requal.contract.documents import size_in_bytes
+from requal.contract.errors import Forbidden, RequalError, Unauthenticated
+from requal.contract.problems import BatchAnswer
+from requal.worker.batches import batches
+from requal.worker.line import Line, is_passing, log
+from requal.worker.tether import Reason, Tether
+
+# A stop is heard of at a heartbeat, so a long lease still beats this often...
+_USUAL_SECONDS = 5
+# ...unless that would renew more leases a second than this.
+_BEATS_PER_SECOND = 500
+# However fast progress comes, it costs a request no more often than this. A failed round is repeated as soon.
+_LEAST_GAP_SECONDS = 0.25
+# Small enough that a batch holds its rows, and the server's loop, only briefly.
+_BATCH_ITEMS = 500
+_ITEM_BYTES = 100
+
+
+class _Directive(Answer):
+    directive: Literal["continue", "stop"]
+
+
+_Answers = BatchAnswer[_Directive]
+
+
+class Member(NamedTuple):
+    tether: Tether
+    interrupt: Callable[[Reason], None]
+
+
+class Pulse:
+    """Keeps the leases of one length. They beat together, so a short task costs no timer and no request."""
+
+    def __init__(self, line: Line, lease_seconds: int) -> None:
+        self.members: dict[str, Member] = {}
+        self._line = line
+        self._lease_seconds = lease_seconds
+        self._news = asyncio.Event()
+
+    def hear_news(self) -> None:
+        self._news.set()
+
+    async def beat_while_needed(self) -> None:
+        due = time.monotonic() + self._interval()
+        while self.members:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), due - time.monotonic())
+            self._news.clear()
+            started = time.monotonic()
+            is_due = started >= due
+            members = [member for member in self.members.values() if is_due or member.tether.has_news]
+            if await self.beat(members) and is_due:
+                due = started + self._interval()
+            if any(member.tether.has_news for member in members):
+                self._news.set()
+            await asyncio.sleep(started + _LEAST_GAP_SECONDS - time.monotonic())
+
+    async def beat(self, members: list[Member]) -> bool:
+        """Whether every one of them got an answer."""
+        beats = ((member, member.tether.heartbeat()) for member in members)
+        sized = ((beat, _size(beat[1])) for beat in beats)
+        return all([await self._send(batch) for batch in batches(sized, _BATCH_ITEMS)])
+
+    def _interval(self) -> float:
+        return min(self._lease_seconds / 3, max(_USUAL_SECONDS, len(self.members) / _BEATS_PER_SECOND))
+
+    async def _send(self, batch: list[tuple[Member, HeartbeatItem]]) -> bool:
+        body = HeartbeatBatch.model_construct(items=[item for _, item in batch])
+        # A request that hangs must leave time for another before the lease lapses.
+        timeout = min(max(self._lease_seconds / 3, 1), 20)
+        try:
+            answers = await self._line.post("/v1/batch/heartbeats", body, _Answers, timeout=timeout)
+        except (Unauthenticated, Forbidden) as refused:
+            log.error("The leases can no longer be kept: %s", refused)
+            for member, _ in batch:
+                self._lose(member)
+            return True
+        except RequalError as error:
+            if not is_passing(error):
+                log.error("A heartbeat was refused: %s", error)
+            return False
+        for (member, sent), item in zip(batch, answers.items, strict=True):
+            if item.answer:
+                member.tether.heard(sent)
+                if item.answer.directive == "stop":
+                    member.interrupt("stop")
+            elif item.problem and item.problem.status < 500:
+                self._lose(member)
+        return all(item.problem is None or item.problem.status < 500 for item in answers.items)
+
+    def _lose(self, member: Member) -> None:
+        self.members.pop(member.tether.attempt_id, None)
+        member.interrupt("lost")
+
+
+def _size(item: HeartbeatItem) -> int:
+    news = [item.progress, item.checkpoint, item.session_id]
+    return _ITEM_BYTES + (size_in_bytes(news) if len(item.model_fields_set) > 1 else 0)

@@ -1,0 +1,190 @@
+"""`Worker`: a handler, its settings, and the threads on which the two sides run."""
+
+import asyncio
+import concurrent.futures
+import inspect
+import socket
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from requal.client.bodies import given, listed
+from requal.client.client import AsyncClient, Client
+from requal.contract import limits
+from requal.contract.attempts import Assignment, Claim
+from requal.contract.base import DEFAULT
+from requal.contract.errors import RequalError
+from requal.worker.jobs import AsyncJob, Job
+from requal.worker.runners import LoopRunner, Runner, ThreadRunner
+from requal.worker.shift import Shift, Terms
+from requal.worker.signals import Signals
+
+MAX_CONCURRENCY = 100_000
+# A handler's own calls, an effect's for one, wait this long for a server that is restarting.
+_HANDLER_RETRY_SECONDS = 300
+
+
+class Abandoned(RequalError):
+    """The worker left while handlers were still running. They may be running yet."""
+
+    def __init__(self, tasks: list[str]) -> None:
+        super().__init__(tasks)
+        self.tasks = tasks
+
+    def __str__(self) -> str:
+        return f"The work on {', '.join(self.tasks)} did not end when told to, and was abandoned."
+
+
+class Worker:
+    def __init__(
+        self,
+        handler: Callable[[Job], Any] | Callable[[AsyncJob], Awaitable[Any]],
+        queues: str | Iterable[str] = DEFAULT,
+        *,
+        concurrency: int = 1,
+        max_tasks: int | None = None,
+        drain_seconds: float = 20,
+        stop_seconds: float = 15,
+        node: str | None = None,
+        url: str | None = None,
+        token: str | None = None,
+        workspace: str | None = None,
+    ) -> None:
+        """Calls `handler(job)` for each task. What it returns is the output, and what it raises the error.
+
+        It leaves after `max_tasks` tasks, if that is set. On a shutdown, work has `drain_seconds` to finish.
+        Work that is told to stop has `stop_seconds` to end. The connection is found as a client's is, but
+        never by `admin-token`.
+        """
+        if (
+            not callable(handler)
+            or inspect.isgeneratorfunction(handler)
+            or inspect.isasyncgenfunction(handler)
+        ):
+            raise TypeError("The handler must be a function that takes a job and returns its output.")
+        _check_range("concurrency", concurrency, 1, MAX_CONCURRENCY)
+        _check_range("max_tasks", 1 if max_tasks is None else max_tasks, 1, 2**63)
+        _check_range("drain_seconds", drain_seconds, 0, limits.DEADLINE_SECONDS)
+        _check_range("stop_seconds", stop_seconds, 0, limits.DEADLINE_SECONDS)
+        claim = given(Claim, queues=listed(queues), node=node or socket.gethostname() or None)
+        self._handler: Callable[[Any], Any] = handler
+        self._terms = Terms(claim, concurrency, max_tasks, drain_seconds, stop_seconds)
+        self._connection: dict[str, Any] = {"url": url, "token": token, "workspace": workspace, "agent": True}
+        self._signals = Signals(lambda drain: self.stop(drain=drain), drain_seconds)
+        self._stops: list[bool] = []
+        self._relay_stop: Callable[[bool], object] | None = None
+        self._has_run = False
+
+    def run(self, assignment: Assignment | None = None, *, signals: bool = True) -> None:
+        """Work until stopped; or, given an assignment that was claimed or pushed, on that alone.
+
+        Async handlers share an event loop on another thread. With `signals`, SIGTERM and Ctrl-C stop the
+        worker, and after SIGTERM the process ends within ten seconds of the drain.
+        """
+        with ExitStack() as stack:
+            if _is_async(self._handler):
+                client = self._client(AsyncClient)
+                loop = stack.enter_context(_loop_on_thread(client))
+                runner: Runner = LoopRunner(self._handler, client._link, loop)
+            else:
+                runner = ThreadRunner(self._handler, stack.enter_context(self._client(Client))._link)
+            shift = stack.enter_context(self._shift(runner, assignment, signals))
+            while not concurrent.futures.wait([shift], timeout=1).done:
+                pass  # a signal that went to another thread is handled only when this one wakes
+            shift.result()
+
+    async def serve(self, assignment: Assignment | None = None, *, signals: bool = True) -> None:
+        """Like `run`, with async handlers on the caller's event loop. Cancelled, it stops with no drain."""
+        async with self._client(AsyncClient) as client:
+            with ExitStack() as stack:
+                if _is_async(self._handler):
+                    runner: Runner = LoopRunner(self._handler, client._link, asyncio.get_running_loop())
+                else:
+                    runner = ThreadRunner(self._handler, stack.enter_context(self._client(Client))._link)
+                shift = asyncio.wrap_future(stack.enter_context(self._shift(runner, assignment, signals)))
+                try:
+                    await asyncio.shield(shift)
+                except asyncio.CancelledError:
+                    self.stop(drain=False)
+                    with suppress(RequalError):
+                        await shift
+                    raise
+
+    def stop(self, *, drain: bool = True) -> None:
+        """Claim no more, let the work drain, and hand back what remains. Any thread may call it."""
+        self._stops.append(drain)
+        if relay := self._relay_stop:
+            with suppress(RuntimeError):  # it has left already
+                relay(drain)
+
+    def _client(self, kind: Any) -> Any:
+        return kind(**self._connection, retry_seconds=_HANDLER_RETRY_SECONDS)
+
+    @contextmanager
+    def _shift(
+        self, runner: Runner, only: Assignment | None, signals: bool
+    ) -> Iterator[concurrent.futures.Future[None]]:
+        if self._has_run:
+            raise RuntimeError("A worker runs once. Make another.")
+        self._has_run = True
+        over: concurrent.futures.Future[None] = concurrent.futures.Future()
+        over.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                over.set_result(asyncio.run(self._work(runner, only)))
+            except BaseException as error:
+                over.set_exception(error)
+
+        with ExitStack() as stack:
+            stack.callback(runner.close)
+            stack.callback(self.stop, drain=False)  # should its caller be interrupted
+            if signals:
+                stack.enter_context(self._signals.handled())
+            threading.Thread(target=work, name="requal-worker", daemon=True).start()
+            yield over
+
+    async def _work(self, runner: Runner, only: Assignment | None) -> None:
+        async with self._client(AsyncClient) as client:
+            shift = Shift(client._link, runner, self._terms, self._signals.drained)
+            loop = asyncio.get_running_loop()
+            self._relay_stop = lambda drain: loop.call_soon_threadsafe(partial(shift.stop, drain=drain))
+            for drain in self._stops:
+                shift.stop(drain=drain)
+            await shift.work(only)
+        if shift.abandoned:
+            raise Abandoned(shift.abandoned)
+
+
+@contextmanager
+def _loop_on_thread(client: AsyncClient) -> Iterator[asyncio.AbstractEventLoop]:
+    """A loop that nobody waits long for, since a handler may have blocked it for good."""
+    loop = asyncio.new_event_loop()
+    finished = loop.create_future()
+
+    async def serve() -> None:
+        async with client:
+            await finished
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(serve())
+
+    thread = threading.Thread(target=run, name="requal-handlers", daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(finished.set_result, None)
+        thread.join(0.5)
+
+
+def _is_async(handler: Any) -> bool:
+    return inspect.iscoroutinefunction(handler) or inspect.iscoroutinefunction(type(handler).__call__)
+
+
+def _check_range(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, and is {value}.")
