@@ -35,12 +35,18 @@ class Moment(NamedTuple):
 
 async def moment(connection: Connection, workspace: str) -> Moment:
     record = await connection.fetchrow(
-        """SELECT requal_now(), s.beat_at, s.paused, w.capacity, w.paused_queues
+        """SELECT requal_now(), s.beat_at, s.paused, w.capacity, w.paused_queues, w.channels, w.push_workers
            FROM service s LEFT JOIN workspaces w ON w.name = $1""",
         workspace,
     )
     if record is None:
         raise LookupError("the service table has lost its row")
-    now, beat_at, paused, capacity, paused_queues = record
-    settings = WorkspaceRow(name=workspace, capacity=capacity, paused_queues=paused_queues or {})
+    now, beat_at, paused, capacity, paused_queues, channels, push_workers = record
+    settings = WorkspaceRow(
+        name=workspace,
+        capacity=capacity,
+        paused_queues=paused_queues or {},
+        channels=channels or [],
+        push_workers=push_workers or 0,
+    )
     return Moment(now, beat_at, paused and Pause.model_validate(paused), settings)

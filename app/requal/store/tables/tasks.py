@@ -1,13 +1,16 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint, text
+from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint, false, text
+from sqlmodel import Field
 
+from requal.contract.deliveries import DeliveryPlan
 from requal.contract.releases import Authority
 from requal.contract.reports import Error
 from requal.contract.states import (
     AcceptanceVerdict,
     AuthorityKind,
+    DeliveryState,
     OnStall,
     Outcome,
     Permission,
@@ -27,6 +30,8 @@ TROUBLED = (
     "state IN ('failed', 'interrupted', 'stopping') OR stale OR unsettled > 0"
     " OR authority_revision <> revision OR (stop ->> 'confirmation') = 'forced'"
 )
+UNDELIVERED = "delivery_state IN ('failed', 'unknown')"
+OPEN_RUN = "schedule IS NOT NULL AND state IN ('inbox', 'active', 'stopping')"
 
 
 class TaskRow(Subject):
@@ -57,6 +62,9 @@ class TaskRow(Subject):
     backoff_seconds: int
     max_rework: int
     max_yields: int
+    delivery: Json[DeliveryPlan | None] = None
+    schedule: Str[str | None] = None
+    declared: bool = Field(default=False, sa_column_kwargs={"server_default": false()})  # by its own worker
 
     # What its next dispatch rests on and waits for.
     access_id: Str[str]
@@ -78,6 +86,8 @@ class TaskRow(Subject):
     review_id: Str[str | None] = None
     proof_seq: Big[int | None] = None  # the event that a release downstream quotes
     proof_hash: Str[str | None] = None
+    delivery_id: Str[str | None] = None
+    delivery_state: Str[DeliveryState | None] = None
     stale: bool = False
     stop: Json[Stop | None] = None
     stop_due_at: Time[datetime | None] = None  # null again once it is ended or has opened an incident
@@ -140,6 +150,9 @@ class TaskTable(TaskRow, table=True):
         ),
         Index("tasks_open", "workspace", "state", "uid", postgresql_where=text("state <> 'done'")),
         Index("tasks_troubled", "workspace", "uid", postgresql_where=text(TROUBLED)),
+        Index("tasks_undelivered", "workspace", "uid", postgresql_where=text(UNDELIVERED)),
+        Index("tasks_of_schedule", "schedule", "uid", postgresql_where=text("schedule IS NOT NULL")),
+        Index("tasks_open_runs", "schedule", "workspace", postgresql_where=text(OPEN_RUN)),
         Index("tasks_parked", "parked_until", postgresql_where=text("parked_until IS NOT NULL")),
         Index("tasks_stop_due", "stop_due_at", postgresql_where=text("stop_due_at IS NOT NULL")),
     )

@@ -1,19 +1,26 @@
 from datetime import datetime
 
-from sqlalchemy import CheckConstraint, PrimaryKeyConstraint
+from sqlalchemy import ARRAY, CheckConstraint, Column, PrimaryKeyConstraint, Text
+from sqlmodel import Field
 
 from requal.contract.workspaces import Pause
 from requal.store.tables.base import Json, Row, Str, Subject, Time
 
 
 class WorkspaceRow(Subject):
-    """Its chain records what admins configure: principals, access, policy, targets and queues."""
+    """Its chain records what admins configure: principals, access, policy, targets, queues and channels."""
 
     chain = "workspace"
 
     name: Str[str]
     capacity: int | None = None
     paused_queues: Json[dict[str, Pause]] = {}
+
+    # Every transaction reads this row, and so knows without another look whether there is anyone to tell.
+    channels: list[str] = Field(
+        default=[], sa_column=Column(ARRAY(Text), nullable=False, server_default="{}")
+    )
+    push_workers: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
 
 
 class WorkspaceTable(WorkspaceRow, table=True):
