@@ -1,7 +1,7 @@
 """What every route under `/v1` has in common: it is authenticated, bounded, and answered once per key."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ParamSpec, TypeVar
 
@@ -56,7 +56,7 @@ class _Call:
     async def each(self, use_case: SetUseCase[B, M], items: Iterable[tuple[str, B]]) -> BatchAnswer[M]:
         return await self.core.each(use_case, [Ask(self.caller, id_, body) for id_, body in items])
 
-    async def while_connected(self, long_poll: Awaitable[T]) -> T:
+    async def while_connected(self, long_poll: Coroutine[Any, Any, T]) -> T:
         """Gives up when the client does, so that no task is dispatched to a worker that has gone."""
 
         async def watch(scope: asyncio.Timeout) -> None:
@@ -68,9 +68,11 @@ class _Call:
             async with asyncio.timeout(None) as scope:
                 watcher = asyncio.create_task(watch(scope))
                 try:
-                    return await long_poll
+                    with self.core.quotas.parking(self.caller.credential):
+                        return await long_poll
                 finally:
                     watcher.cancel()
+                    long_poll.close()  # if it was refused, it never started
         except TimeoutError:
             raise ClientDisconnect from None
 

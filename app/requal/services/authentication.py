@@ -39,6 +39,7 @@ class Authenticator:
             raise _unauthenticated()
         key = keyed.key if keyed else None
         presented = Presented(tokens.hash_token(token), tokens.attempt_of(token), workspace or DEFAULT, key)
+        self._core.quotas.admit(presented.token_hash)
         found = await self._gatherer.submit(None, presented)
         if found.credential is None:
             raise _unauthenticated()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -14,6 +15,7 @@ from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.services import idempotency
 from requal.services.callers import Caller
 from requal.services.gathering import Gatherer
+from requal.services.quotas import Quotas
 from requal.services.transactions import AlreadyAnswered, Transactions
 from requal.services.work import Ask, SetUseCase, Work
 from requal.store.database import Contention, Database, overloaded
@@ -26,6 +28,7 @@ M = TypeVar("M", bound=BaseModel)
 Answered = TypeVar("Answered", bound=BaseModel | None)
 
 UseCase = Callable[Concatenate[Work, Caller, P], Awaitable[T]]
+_Lane = tuple[str, SetUseCase[Any, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +40,12 @@ class _Request:
 
 
 class Core:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, quotas: Quotas | None = None) -> None:
         self.database = database
+        self.quotas = quotas or Quotas(pool_size=5)
         self.transactions = Transactions(database)
         self.signals = self.transactions.signals
-        self._gatherer: Gatherer[tuple[str, SetUseCase[Any, Any]], _Request, Any] = Gatherer(
-            lambda lane, requests: self._serve(*lane, requests, BEGIN_SHARED_WRITE), limits.BATCH_ITEMS
-        )
+        self._gatherer = Gatherer(self._serve_together, limits.BATCH_ITEMS)
 
     async def close(self) -> None:
         await self._gatherer.close()
@@ -51,9 +53,7 @@ class Core:
 
     async def read(self, caller: Caller, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """From one snapshot."""
-        run = self.transactions.run(
-            caller.workspace, lambda w: use_case(w, caller, *args, **kwargs), BEGIN_READ
-        )
+        run = self._alone(caller, lambda work: use_case(work, caller, *args, **kwargs), BEGIN_READ)
         return await self._guard(caller, run)
 
     async def write(self, caller: Caller, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
@@ -62,7 +62,7 @@ class Core:
             idempotency.remember(work, caller, answer)
             return answer
 
-        return await self._guard(caller, self.transactions.run(caller.workspace, act))
+        return await self._guard(caller, self._alone(caller, act, BEGIN_WRITE))
 
     async def one(self, use_case: SetUseCase[B, M], ask: Ask[B]) -> M:
         return await self.shaped(use_case, ask, lambda answer: answer)
@@ -95,6 +95,10 @@ class Core:
 
         return await self.write(caller, nothing_more) if caller.request_key else answer
 
+    async def _alone(self, caller: Caller, act: Callable[[Work], Awaitable[T]], begin: str) -> T:
+        async with self.quotas.turn(caller.credential):
+            return await self.transactions.run(caller.workspace, act, begin)
+
     async def _guard(self, caller: Caller, run: Awaitable[T]) -> T:
         try:
             return await run
@@ -118,19 +122,14 @@ class Core:
             if isinstance(error, Contention) and len(request.asks) > 1:
                 answers = await self._around_contention(use_case, request.asks)
                 return await self.remember(request.caller, _batch_answer(answers))
-            (answer,) = await self._serve(workspace, use_case, [request], BEGIN_WRITE)
+            (answer,) = await self._alone(request.caller, partial(_serve, use_case, [request]), BEGIN_WRITE)
         if isinstance(answer, Refused):
             raise answer
         return answer
 
-    async def _serve(
-        self, workspace: str, use_case: SetUseCase[Any, Any], requests: list[_Request], begin: str
-    ) -> list[Any]:
-        async def act(work: Work) -> list[Any]:
-            answers = iter(await use_case(work, [ask for request in requests for ask in request.asks]))
-            return [_answer(work, request, list(islice(answers, len(request.asks)))) for request in requests]
-
-        return await self.transactions.run(workspace, act, begin)
+    async def _serve_together(self, lane: _Lane, requests: list[_Request]) -> list[Any]:
+        workspace, use_case = lane
+        return await self.transactions.run(workspace, partial(_serve, use_case, requests), BEGIN_SHARED_WRITE)
 
     async def _around_contention(
         self, use_case: SetUseCase[B, T], asks: Sequence[Ask[B]]
@@ -151,6 +150,11 @@ class Core:
             self._around_contention(use_case, asks[:middle]), self._around_contention(use_case, asks[middle:])
         )
         return first + second
+
+
+async def _serve(use_case: SetUseCase[Any, Any], requests: list[_Request], work: Work) -> list[Any]:
+    answers = iter(await use_case(work, [ask for request in requests for ask in request.asks]))
+    return [_answer(work, request, list(islice(answers, len(request.asks)))) for request in requests]
 
 
 def _answer(work: Work, request: _Request, answers: list[Any]) -> BaseModel | Refused | None:
