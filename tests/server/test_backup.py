@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from requal.audit.verify import verify
 from requal.server.embedded import EmbeddedPostgres
 from requal.store.migrations import head_revision
 from tests.server.support import Server, mode, postgres_processes, requal, sql
@@ -23,10 +24,13 @@ def live_backup(tmp_path_factory, unused_cluster):
     with Server(root / "data") as server:
         assert server.ready().call("POST", "/v1/tasks", json=AWKWARD_TASK).is_success
         events = server.call("GET", "/v1/tasks/awkward/events").json()["items"]
+        cursor = server.call("GET", "/v1/events").json()["next_cursor"]
         backup = requal("backup", root / "backup.zip", "--data-dir", root / "data")
         beside = requal("restore", root / "backup.zip", "--data-dir", root / "data")
         assert backup.exit_code == 0, backup.stderr
-        return SimpleNamespace(file=root / "backup.zip", events=events, token=server.token(), beside=beside)
+        return SimpleNamespace(
+            file=root / "backup.zip", events=events, cursor=cursor, token=server.token(), beside=beside
+        )
 
 
 def altered(backup, path, members):
@@ -48,6 +52,11 @@ def test_a_backup_of_a_running_server_restores_to_one_that_takes_the_same_token(
         assert {name: task[name] for name in AWKWARD_TASK} == AWKWARD_TASK
         assert server.call("GET", "/v1/tasks/awkward/events").json()["items"] == live_backup.events
         assert server.call("POST", "/v1/tasks", json={"title": "The sequences go on"}).is_success
+        blockers = server.call("GET", "/v1/tasks/awkward/status").json()["blockers"]
+        assert [blocker["code"] for blocker in blockers] == ["dispatch_paused"]
+        assert verify(server.call("GET", "/v1/export").text.split("\n")).faults == []
+        followed = server.call("GET", "/v1/events", params={"cursor": live_backup.cursor}).json()["items"]
+        assert [event["kind"] for event in followed] == ["service.restored", "task.created"]
 
 
 def test_a_restore_beside_a_server_is_refused(live_backup):
@@ -58,11 +67,15 @@ def test_a_restore_beside_a_server_is_refused(live_backup):
 def test_a_backup_moves_into_an_external_database_once(live_backup, new_database, tmp_path):
     url = new_database()
     (tmp_path / "admin-token").write_text("the-token-of-another-database")
-    command = ("restore", live_backup.file, "--data-dir", tmp_path)
+    command = ("restore", live_backup.file, "--data-dir", tmp_path, "--nothing-lost")
     assert requal(*command, REQUAL_DATABASE_URL=url).exit_code == 0
     assert sql(url, "SELECT title FROM tasks") == AWKWARD_TASK["title"]
     assert [file.read_text() for file in tmp_path.glob("admin-token.*")] == ["the-token-of-another-database"]
     assert "never overwrites" in requal(*command, REQUAL_DATABASE_URL=url).stderr
+
+    assert sql(url, "SELECT paused IS NULL FROM service")
+    assert "paused" in requal("migrate", "--restored", REQUAL_DATABASE_URL=url).stdout
+    assert sql(url, "SELECT paused IS NOT NULL FROM service")
 
 
 @pytest.mark.parametrize(

@@ -44,12 +44,15 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
 
 @click.command()
 @_data_dir
-def migrate(data_dir: Path | None) -> None:
+@click.option(
+    "--restored", is_flag=True, help="Also do what `requal restored` does, before any server starts."
+)
+def migrate(data_dir: Path | None, restored: bool) -> None:
     """Bring the database's schema up to date, and exit."""
     with _one_line_errors():
         from requal.server.migrate import migrate
 
-        click.echo(migrate(data_dir))
+        click.echo(migrate(data_dir, restored=restored))
 
 
 @click.command()
@@ -71,16 +74,19 @@ def backup(file: Path, data_dir: Path | None, overwrite: bool, without_tokens: b
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, exists=True, dir_okay=False))
 @_data_dir
-def restore(file: Path, data_dir: Path | None) -> None:
+@click.option(
+    "--nothing-lost", is_flag=True, help="The backup was taken after the server last ran: do not pause."
+)
+def restore(file: Path, data_dir: Path | None, nothing_lost: bool) -> None:
     """Load a backup into a new data directory or an empty database.
 
     With REQUAL_DATABASE_URL set it goes into that database, which is the way from the embedded Postgres to
-    an external one.
+    an external one. It then does what `requal restored` does.
     """
     with _one_line_errors():
         from requal.server.backup.restore import restore
 
-        click.echo(restore(file, data_dir))
+        click.echo(restore(file, data_dir, nothing_lost=nothing_lost))
 
 
 @contextmanager

@@ -9,17 +9,16 @@ from typing import Any
 import asyncpg
 
 from requal.server import startup
-from requal.server.backup import archive, script
+from requal.server.backup import archive, restorations, script
 from requal.server.data_directory import DataDirectory
 from requal.server.database_url import describe
 from requal.server.errors import SetupError
 from requal.server.files import read_line, write_private
 from requal.server.postgres.programs import Programs
-from requal.server.settings import Settings
 from requal.store import migrations
 
 
-def restore(file: Path, data_dir: Path | None) -> str:
+def restore(file: Path, data_dir: Path | None, *, nothing_lost: bool) -> str:
     """Return sentences that say what was done."""
     directory = DataDirectory.at(data_dir)
     with (
@@ -28,18 +27,16 @@ def restore(file: Path, data_dir: Path | None) -> str:
         startup.database(settings, directory) as dsn,
     ):
         target = describe(dsn) if settings.database_url else str(directory.path)
-        asyncio.run(_load(dsn, contents, directory, target))
-        asyncio.run(_make_ready(settings, dsn))
+        asyncio.run(_load(dsn, contents, directory, target, pause=not nothing_lost))
+        asyncio.run(startup.migrate(dsn))
+        caution = "" if nothing_lost else f" {asyncio.run(restorations.distrust(dsn))}"
     tokens = f"Its token files are in {directory.path}." if contents.tokens else "It holds no token files."
-    return f"Restored the backup of {contents.created_at} into {target}. {tokens}"
+    return f"Restored the backup of {contents.created_at} into {target}. {tokens}{caution}"
 
 
-async def _make_ready(settings: Settings, dsn: str) -> None:
-    """All that must happen to restored data before a server may use it."""
-    await startup.migrate(dsn)
-
-
-async def _load(dsn: str, contents: archive.Contents, directory: DataDirectory, target: str) -> None:
+async def _load(
+    dsn: str, contents: archive.Contents, directory: DataDirectory, target: str, *, pause: bool
+) -> None:
     """One transaction, so that a restore which fails can simply be run again."""
     if await startup.revision_of(dsn) is not None:
         raise SetupError(
@@ -52,6 +49,8 @@ async def _load(dsn: str, contents: archive.Contents, directory: DataDirectory, 
             with Programs.bundled().stream("pg_restore", *arguments, stdin=contents.dump) as statements:
                 await script.run(connection, statements)
             await _check_schema(connection)
+            if pause:  # with the load, so that no crash can leave restored data dispatching
+                await restorations.pause(connection)
             _place_tokens(contents.tokens, directory)
     except (asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         raise SetupError(f"Nothing was restored: {startup.reason(error)}.") from None
