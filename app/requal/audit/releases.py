@@ -1,4 +1,4 @@
-"""Checks each release in a ledger: that it had authority, and bound an earlier fact for every prerequisite."""
+"""Checks that each release in a ledger had authority, and bound an earlier fact for every prerequisite."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -11,7 +11,7 @@ class Event(Answer):
     """The version of the canonical form."""
     workspace: str
     subject: str
-    """Whose chain it is in: `task/ID`, `grant/ID`, `incident/ID`, `principal/NAME` and so on."""
+    """Whose chain it is in: `task/ID`, `grant/ID`, `incident/ID`, `workspace/NAME` and so on."""
     seq: int
     """From 1, with no gaps, for each subject."""
     at: datetime

@@ -1,0 +1,71 @@
+"""`requal verify`."""
+
+from __future__ import annotations
+
+import codecs
+import io
+from dataclasses import asdict
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from requal.cli.errors import Exit, Failure, file_errors, leave
+from requal.cli.text import counted
+
+if TYPE_CHECKING:
+    from requal.audit.verify import Verification
+    from requal.cli.output import Output
+
+_FAULTS_SHOWN = 50
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def verify(file: io.BufferedReader, as_json: bool) -> None:
+    """Check the chains and the releases in the output of `requal export`. It needs no server."""
+    from requal.audit import verify as ledger
+    from requal.cli.output import Output
+
+    try:
+        with file_errors(), _as_text(file) as lines:
+            result = ledger.verify(lines)
+    except ledger.UnreadableExport as error:
+        raise Failure(f"{file.name}: {error}") from None
+    except UnicodeError:
+        raise Failure(
+            f"{file.name} is neither UTF-8 nor UTF-16 text. If it is compressed, unpack it."
+        ) from None
+    out = Output(as_json=as_json)
+    if as_json:
+        out.json({"valid": not result.faults, **asdict(result)})
+    else:
+        _show(out, result)
+    if result.faults:
+        leave(Exit.NOT_GOOD)
+
+
+def _as_text(file: IO[bytes]) -> io.TextIOWrapper:
+    # PowerShell's `>` saves what it is given as UTF-16.
+    buffered = io.BufferedReader(file)  # type: ignore[type-var]
+    is_utf16 = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return io.TextIOWrapper(buffered, "utf-16" if is_utf16 else "utf-8-sig")
+
+
+def _show(out: Output, result: Verification) -> None:
+    checked = f"{counted(result.events, 'event')} in {counted(result.chains, 'chain')}"
+    checked += f", with {counted(result.releases, 'release')}, of workspace {result.workspace}"
+    if not result.faults:
+        out.line(f"Verified {checked}.{' Payloads were left out of this export.' if result.redacted else ''}")
+        return
+    out.table(
+        ("Event", "Line", "Fault", "Detail"),
+        [
+            (f"{f.subject}#{f.seq}" if f.subject else None, f.line, f.code, f.detail)
+            for f in result.faults[:_FAULTS_SHOWN]
+        ],
+    )
+    out.line(f"Not verified: {counted(len(result.faults), 'fault')} among {checked}.", "red")
+
+
+COMMANDS = [verify]
