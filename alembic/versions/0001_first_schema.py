@@ -293,7 +293,8 @@ def upgrade() -> None:
         ["workspace", "uid"],
         unique=False,
         postgresql_where=sa.text(
-            "state IN ('failed', 'interrupted', 'stopping') OR stale OR unsettled > 0 OR authority_revision <> revision OR (stop ->> 'confirmation') = 'forced'"
+            "state IN ('failed', 'interrupted', 'stopping') OR stale OR unsettled > 0"
+            " OR authority_revision <> revision OR (stop ->> 'confirmation') = 'forced'"
         ),
     )
     op.create_table(
@@ -373,7 +374,8 @@ def upgrade() -> None:
         sa.Column("polls", sa.Integer(), nullable=False),
         sa.Column("escalate_at", TIME, nullable=True),
         sa.CheckConstraint(
-            "state IN ('awaiting_approval', 'approved', 'denied', 'expired', 'in_flight', 'succeeded', 'failed', 'not_applied', 'received', 'unknown')",
+            "state IN ('awaiting_approval', 'approved', 'denied', 'expired', 'in_flight',"
+            " 'succeeded', 'failed', 'not_applied', 'received', 'unknown')",
             name="known_state",
         ),
         sa.ForeignKeyConstraint(
@@ -630,5 +632,6 @@ def _create_the_rest() -> None:
     # A queue's dead rows slow every claim, so they are vacuumed by count, however large the history.
     for table in ("tasks", "attempts", "event_batches", "answers"):
         op.execute(
-            f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000)"
+            f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0,"
+            " autovacuum_vacuum_threshold = 20000)"
         )

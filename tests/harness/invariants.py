@@ -14,10 +14,12 @@ _MISCOUNTED = """
               SELECT count(*), count(*) FILTER (WHERE state IN ('in_flight', 'received', 'unknown'))
               FROM operations WHERE (task_id, workspace) = (t.id, t.workspace))
        OR state = 'active' AND (SELECT ended_at IS NOT NULL FROM attempts WHERE id = t.attempt_id)
-       OR state NOT IN ('active', 'stopping') AND (SELECT ended_at IS NULL FROM attempts WHERE id = t.attempt_id)
+       OR state NOT IN ('active', 'stopping')
+          AND (SELECT ended_at IS NULL FROM attempts WHERE id = t.attempt_id)
 """
 _STALE_BUT_UNMARKED = """
-    SELECT t.id FROM tasks t JOIN releases r ON r.id = t.release_id, json_array_elements(r.bindings) b, tasks u
+    SELECT t.id
+    FROM tasks t JOIN releases r ON r.id = t.release_id, json_array_elements(r.bindings) b, tasks u
     WHERE (u.id, u.workspace) = (b ->> 'task', t.workspace) AND NOT t.stale
       AND (u.stale OR u.report_id IS DISTINCT FROM b ->> 'report_id')
       AND (b ->> 'grant_id' IS NULL
