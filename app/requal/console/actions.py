@@ -1,0 +1,124 @@
+"""What the buttons do. Each calls the service that the API's route calls, which checks the roles."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, Json
+
+from requal.console.forms import Form
+from requal.console.pages import recovery
+from requal.console.visits import Visit, parse
+from requal.contract.base import Name, Request
+from requal.contract.errors import refusal
+from requal.contract.grants import HoldLift
+from requal.contract.operations import Approval, Resolution
+from requal.contract.questions import Reply
+from requal.contract.reports import ReviewRequest
+from requal.contract.stops import StopRequest
+from requal.contract.workspaces import Explanation
+from requal.services import (
+    approvals,
+    grants,
+    incidents,
+    lookups,
+    previews,
+    questions,
+    restorations,
+    reviews,
+    stops,
+    workspaces,
+)
+
+
+class Done(NamedTuple):
+    notice: str
+    """A key of `NOTICES`. It travels in a cookie, which must not be able to put words on a page."""
+    then: str | None = None
+    """Where to go, if not back to the form's page."""
+
+
+class _Action(NamedTuple):
+    run: Callable[[Visit, str, Form], Awaitable[Done | None]]
+    notice: str
+
+
+class _Subject(Request):
+    subject: Name
+
+
+class _Choice(Request):
+    option: Json[str]  # since a form would change the line breaks in an option
+
+
+def _write(
+    use_case: Callable[..., Awaitable[Any]], body: type[BaseModel], notice: str, **fixed: Any
+) -> _Action:
+    """The usual action: a use case that takes an id, and a body whose fields are the form's."""
+
+    async def run(visit: Visit, subject: str, form: Form) -> None:
+        await visit.write(use_case, subject, parse(body, form.only(*body.model_fields) | fixed))
+
+    return _Action(run, notice)
+
+
+async def _answer(visit: Visit, question_id: str, form: Form) -> None:
+    given = (
+        {"answer": parse(_Choice, form.only("option")).option} if "option" in form else form.only("answer")
+    )
+    await visit.write(questions.answer, question_id, parse(Reply, given))
+
+
+async def _stop(visit: Visit, task_id: str, form: Form) -> Done | None:
+    task = await visit.one(stops.stop, task_id, parse(StopRequest, form.only("reason", "force")))
+    return Done("stopping") if task.state == "stopping" else None
+
+
+async def _resume_dispatch(visit: Visit, _: str, form: Form) -> None:
+    await visit.write(restorations.resume, parse(Explanation, form.only("reason")))
+
+
+async def _recover(visit: Visit, _: str, form: Form) -> Done:
+    given = recovery.wanted(visit, **form.only("reason", "require_review"))
+    plan = await visit.write(previews.carry_out, given, form.get("previewed", ""))
+    if plan.grant is None:
+        return Done("repeated")
+    if plan.applied:
+        return Done("recover", recovery.origin(visit, given))
+    return Done("requested", visit.url("grants", plan.grant.id))
+
+
+_ACTIONS = {
+    "approve_grant": _write(
+        grants.approve, Explanation, "The grant is approved. Its grantee can now spend it."
+    ),
+    "deny_grant": _write(grants.deny, Explanation, "The grant is denied."),
+    "revoke_grant": _write(grants.revoke, Explanation, "The grant is revoked."),
+    "lift_hold": _write(grants.lift_holds, HoldLift, "The hold is lifted."),
+    "approve_operation": _write(approvals.approve, Approval, "The operation is approved, for one effect."),
+    "deny_operation": _write(approvals.deny, Explanation, "The operation is denied."),
+    "resolve_operation": _write(lookups.resolve, Resolution, "The operation is resolved."),
+    "answer": _Action(_answer, "The question is answered."),
+    "accept": _write(reviews.review, ReviewRequest, "The report is accepted.", decision="accept"),
+    "reject": _write(reviews.review, ReviewRequest, "The report is rejected.", decision="reject"),
+    "acknowledge": _write(incidents.acknowledge, Explanation, "The incident is acknowledged."),
+    "close": _write(incidents.close, Explanation, "The incident is closed."),
+    "pause_queue": _write(workspaces.pause_queue, Explanation, "The queue is paused. Running work goes on."),
+    "resume_queue": _write(workspaces.resume_queue, Explanation, "The queue is resumed."),
+    "resume_dispatch": _Action(_resume_dispatch, "Dispatch is resumed."),
+    "stop": _Action(_stop, "The task is stopped."),
+    "recover": _Action(_recover, "Recovered: back in the inbox, to pass the gate again."),
+}
+
+NOTICES = {name: action.notice for name, action in _ACTIONS.items()} | {
+    "stopping": "The stop is requested. It ends when the worker confirms it.",
+    "requested": "The grant is requested. Once an approver agrees, spend it from here or from your inbox.",
+    "repeated": "That was already done, and was not done again.",
+}
+
+
+async def perform(visit: Visit, form: Form) -> Done:
+    name = form.get("do", "")
+    if name not in _ACTIONS:
+        raise refusal("invalid_request", "The form names no action. Press one of its buttons.")
+    subject = parse(_Subject, form.only("subject")).subject
+    return await _ACTIONS[name].run(visit, subject, form) or Done(name)

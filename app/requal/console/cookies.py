@@ -1,0 +1,35 @@
+"""What a browser keeps for the console. The API reads no cookie, and is sent none."""
+
+from urllib.parse import quote, unquote
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from requal.contract import limits
+
+TOKEN = "requal_token"
+NOTICE = "requal_notice"
+_SECONDS = {TOKEN: 7 * limits.DAY, NOTICE: limits.MINUTE}
+
+
+def read(request: Request, name: str) -> str:
+    return unquote(request.cookies.get(name, ""))
+
+
+def write(request: Request, response: Response, name: str, value: str) -> None:
+    """An empty value removes the cookie."""
+    response.set_cookie(
+        name,
+        quote(value, safe=""),
+        max_age=_SECONDS[name] if value else 0,
+        path="/console",
+        secure=_is_https(request),
+        httponly=True,
+        samesite="lax",  # Strict would withhold it from an alert's link, which is followed from another site
+    )
+
+
+def _is_https(request: Request) -> bool:
+    # A proxy that ends TLS may not say so, but the browser does. Believing either can only add protection.
+    said = (request.headers.get("origin", ""), request.headers.get("x-forwarded-proto", ""))
+    return any(word.startswith("https") for word in (request.scope["scheme"], *said))

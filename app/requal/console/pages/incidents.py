@@ -1,0 +1,42 @@
+"""Incidents, and what became of the tasks that each one struck."""
+
+from typing import Any, Literal, get_args
+
+from starlette.responses import Response
+
+from requal.console.visits import Visit, parse
+from requal.contract.base import Request
+from requal.contract.states import IncidentKind, IncidentState
+from requal.services import incidents, triage
+from requal.services.callers import Caller
+from requal.services.work import Work
+
+OPEN: list[IncidentState] = ["detected", "acknowledged"]
+_STATES: dict[str, list[IncidentState]] = {"open": OPEN, "closed": ["closed"], "all": []}
+_PAGE_ITEMS = 50
+
+
+class _Filter(Request):
+    show: Literal["open", "closed", "all"] = "open"
+    kind: IncidentKind | None = None
+
+
+async def search(visit: Visit) -> Response:
+    wanted = parse(_Filter, visit.query("show", "kind"))
+    page = await visit.read(
+        incidents.search, _STATES[wanted.show], wanted.kind, None, visit.paging(_PAGE_ITEMS)
+    )
+    return visit.render("incidents.html", page=page, wanted=wanted, kinds=get_args(IncidentKind))
+
+
+async def show(visit: Visit) -> Response:
+    async def look(work: Work, caller: Caller) -> dict[str, Any]:
+        page = await incidents.occurrences(work, caller, visit.id, visit.paging(_PAGE_ITEMS))
+        struck = [occurrence.task_id for occurrence in page.items if occurrence.task_id]
+        return {
+            "incident": await incidents.get(work, caller, visit.id),
+            "occurrences": page,
+            "statuses": await triage.statuses(work, caller, struck),
+        }
+
+    return visit.render("incident.html", **await visit.read(look))

@@ -1,0 +1,55 @@
+"""What needs attention, then who is working, on what, and on which schedule."""
+
+from collections import Counter
+from typing import Any, get_args
+
+from starlette.responses import Response
+
+from requal.console.pages.incidents import OPEN
+from requal.console.visits import Visit
+from requal.contract.states import Severity
+from requal.contract.tasks import TaskFilter
+from requal.services import inbox, incidents, restorations, triage, workers, workspaces
+from requal.services.callers import Caller
+from requal.services.paging import Paging
+from requal.services.work import Work
+
+# Counting stops here, and the page says "or more": it is read every few seconds, however bad things are.
+_COUNTED = 50
+_ROWS = 25
+_WORST_FIRST = get_args(Severity)[::-1]
+_WORKERS_FIRST = ("gone", "busy", "idle")
+
+
+async def show(visit: Visit) -> Response:
+    async def look(work: Work, caller: Caller) -> dict[str, Any]:
+        return {
+            **await _trouble(work, caller),
+            **await _workers(work, caller, show_idle=bool(visit.query("idle"))),
+            "has_tasks": bool((await triage.search(work, caller, TaskFilter(), Paging(limit=1))).items),
+            "paused": (await restorations.get(work, caller)).paused,
+            "workspace": await workspaces.get(work, caller),
+            "queues": await workspaces.queues(work, caller, visit.paging(_ROWS, "queues")),
+        }
+
+    found = await visit.read(look)
+    return visit.render("overview.html", health=await visit.hub.health.full(), **found)
+
+
+async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:
+    still_open = await incidents.search(work, caller, OPEN, None, None, Paging(limit=_COUNTED))
+    still_open.items.sort(key=lambda one: (one.state != "detected", _WORST_FIRST.index(one.severity)))
+    awaiting = await inbox.awaiting(work, caller, _COUNTED)
+    return {
+        "incidents": still_open,
+        "troubled": await triage.search(work, caller, TaskFilter(attention=True), Paging(limit=_COUNTED)),
+        "decisions": sum(len(items) for _, items in awaiting if isinstance(items, list)),
+        "more_decisions": awaiting.more,
+    }
+
+
+async def _workers(work: Work, caller: Caller, *, show_idle: bool) -> dict[str, Any]:
+    everyone = await workers.everyone(work, caller)
+    wanted = [worker for worker in everyone if show_idle or worker.state != "idle"]
+    wanted.sort(key=lambda worker: _WORKERS_FIRST.index(worker.state))
+    return {"workers": wanted, "worker_counts": Counter(worker.state for worker in everyone)}

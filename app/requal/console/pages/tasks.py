@@ -1,0 +1,58 @@
+"""Finding a task, and all that is known of one."""
+
+from typing import Any, get_args
+
+from starlette.responses import Response
+
+from requal.console.drawing import draw
+from requal.console.pages.incidents import OPEN
+from requal.console.visits import Visit, parse
+from requal.contract.states import OperationState, TaskState
+from requal.contract.tasks import TaskFilter
+from requal.services import attempts, facts, graphs, incidents, operations, questions, reports, triage
+from requal.services.callers import Caller
+from requal.services.paging import Paging
+from requal.services.work import Work
+
+_PAGE_ITEMS = 50
+_SECTION_ITEMS = 20
+_NEAREST_TASKS = 16
+_GRAPH_TASKS = 1_000
+_UNDECIDED: list[OperationState] = ["awaiting_approval", "unknown"]
+
+
+async def search(visit: Visit) -> Response:
+    given = visit.query("search", "queue", "assignee", "attention", "order")
+    wanted = parse(TaskFilter, {**given, "state": list(visit.query("state").values())})
+    page = await visit.read(triage.search, wanted, visit.paging(_PAGE_ITEMS))
+    filtered = wanted != TaskFilter(order=wanted.order)
+    return visit.render("tasks.html", page=page, wanted=wanted, filtered=filtered, states=get_args(TaskState))
+
+
+async def show(visit: Visit) -> Response:
+    id_, few = visit.id, Paging(limit=_SECTION_ITEMS)
+
+    async def look(work: Work, caller: Caller) -> dict[str, Any]:
+        task = await facts.task(work, caller, id_)
+        graph = await graphs.around(work, caller, id_, _NEAREST_TASKS)
+        return {
+            "task": task,
+            "status": graph.tasks[0],
+            "drawing": draw(graph),
+            "report": await reports.get(work, caller, task.report_id) if task.report_id else None,
+            "incidents": await incidents.search(work, caller, OPEN, None, id_, few),
+            "questions": await questions.search(work, caller, id_, "open", few),
+            "undecided": await operations.search(work, caller, id_, _UNDECIDED, few),
+            "operations": await operations.search(
+                work, caller, id_, [], visit.paging(few.limit, "operations")
+            ),
+            "attempts": await attempts.of_task(work, caller, id_, visit.paging(few.limit, "attempts")),
+            "events": await triage.latest_events(work, caller, id_, visit.paging(_PAGE_ITEMS, "timeline")),
+        }
+
+    return visit.render("task.html", **await visit.read(look))
+
+
+async def graph(visit: Visit) -> Response:
+    found = await visit.read(graphs.around, visit.id, _GRAPH_TASKS)
+    return visit.render("graph.html", status=found.tasks[0], drawing=draw(found))

@@ -1,0 +1,37 @@
+"""The templates' environment."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from requal import __version__
+from requal.console import assets, text, tones
+from requal.contract import limits
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("requal.console"),
+    autoescape=True,
+    finalize=text.revealed,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.globals.update(asset=assets.address, limits=limits, version=__version__)
+_ENVIRONMENT.tests.update(hiding=text.hides_something)
+_ENVIRONMENT.filters.update(
+    counted=text.counted,
+    duration=text.duration,
+    exact=text.exact,
+    exact_word=text.exact_word,
+    excerpt=text.excerpt,
+    relative=text.relative,
+    short_id=text.short_id,
+    words=text.words,
+    reasons=tones.reasons,
+    tone=tones.tone,
+)
+
+
+def render(template: str, **context: Any) -> str:
+    return _ENVIRONMENT.get_template(template).render(context)

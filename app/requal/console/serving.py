@@ -1,0 +1,68 @@
+"""What every page has in common. A form is posted to its own page, which can so show a refusal in place."""
+
+from collections.abc import Awaitable, Callable
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from requal.console import actions, cookies, forms
+from requal.console.actions import Done
+from requal.console.visits import Visit
+from requal.contract.documents import canonical, digest
+from requal.contract.errors import Refused, Unauthenticated
+from requal.services.authentication import Keyed
+from requal.services.hub import Hub
+from requal.services.idempotency import Replayed
+
+View = Callable[[Visit], Awaitable[Response]]
+
+
+async def serve(hub: Hub, view: View, request: Request) -> Response:
+    visit = Visit(hub, request)
+    try:
+        visit.choose_workspace(visit.query("workspace"))
+        if request.method == "POST" and visit.token and (done := await _act(visit)):
+            response: Response = RedirectResponse(done.then or visit.here(), 303)
+            cookies.write(request, response, cookies.NOTICE, done.notice)
+            return response
+        await visit.authenticate(visit.token)
+        return await _show(visit, view)
+    except Unauthenticated:
+        return RedirectResponse(f"/console/sign-in?{urlencode({'next': visit.here()})}", 303)
+    except Refused as refused:
+        return problem_page(visit, refused)
+
+
+def problem_page(visit: Visit, refused: Refused) -> Response:
+    return visit.render("problem.html", refused.problem.status, problem=refused.problem)
+
+
+async def _act(visit: Visit) -> Done | None:
+    """None if the service refused, which leaves its words with the visit."""
+    form = await forms.read(visit.request)
+    ticket = forms.require_ticket(form, visit.token)
+
+    async def fingerprint() -> str:
+        return digest(canonical([visit.here(), form]))
+
+    try:
+        await visit.authenticate(visit.token, Keyed(ticket, fingerprint))
+        return await actions.perform(visit, form)
+    except Replayed:
+        return Done("repeated")
+    except Refused as refused:
+        if refused.code == "idempotency_key_reused":
+            refused.problem.detail = "This form was sent before, with another answer. That first one stands."
+        visit.form, visit.refusal = form, refused.problem
+        return None
+
+
+async def _show(visit: Visit, view: View) -> Response:
+    # A page that refreshes itself in another tab must not take the notice that is meant for this one.
+    if "requal-refresh" not in visit.request.headers:
+        visit.notice = actions.NOTICES.get(cookies.read(visit.request, cookies.NOTICE))
+    response = await view(visit)
+    if visit.notice:
+        cookies.write(visit.request, response, cookies.NOTICE, "")
+    return response

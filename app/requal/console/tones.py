@@ -1,0 +1,36 @@
+"""How good or bad each state and verdict is. A tone has a shape as well as a colour."""
+
+_WORDS = {
+    "good": "done succeeded accepted accept satisfied eligible delivered effective approved applied",
+    "busy": "active progressing busy in_flight received in_progress running",
+    "wait": "waiting pending review awaiting_approval open acknowledged",
+    "warn": "stalled stale stopping unknown warning paused unconfirmed",
+    "bad": "failed lost interrupted rejected reject denied critical detected gone deadline missed error",
+}
+_TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}
+
+_REASONS = {
+    "lost": "Its worker went silent",
+    "stalled": "It has stopped making progress",
+    "failed": "It failed",
+    "interrupted": "It was interrupted",
+    "rejected": "It was rejected, with no rework left",
+    "stale": "It rests on a report that no longer holds",
+    "undelivered": "Its result reached nobody",
+    "stop_failed": "Its worker could not stop it",
+    "stop_overdue": "Its stop is overdue",
+    "stop_unconfirmed": "Its stop was forced, so it may still be running",
+    "access_revoked": "The access behind it was revoked",
+    "revision_changed": "It was edited after its recovery",
+    "operation_unknown": "An operation's outcome is unknown",
+}
+
+
+def tone(word: str) -> str:
+    return _TONES.get(word, "quiet")
+
+
+def reasons(codes: list[str]) -> str:
+    """Why a task needs attention. That it was interrupted goes without saying once the cause is given."""
+    explained = {"interrupted"} if {"lost", "stalled"} & set(codes) else set()
+    return " ".join(f"{_REASONS.get(code, code)}." for code in codes if code not in explained)

@@ -1,0 +1,139 @@
+"""One request from a browser, as pages and templates see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ParamSpec, TypeVar
+from urllib.parse import quote, urlencode
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from requal.console import cookies, forms, rendering
+from requal.console.forms import Form
+from requal.contract.base import DEFAULT, Label, Name
+from requal.contract.base import Request as Given
+from requal.contract.errors import invalid_request, refusal
+from requal.contract.problems import Problem
+from requal.contract.states import Role
+from requal.services.authentication import Keyed
+from requal.services.callers import Caller
+from requal.services.core import UseCase
+from requal.services.hub import Hub
+from requal.services.paging import Paging
+from requal.services.work import Ask, SetUseCase, Work
+
+P = ParamSpec("P")
+B = TypeVar("B")
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Address(Given):
+    workspace: Name = DEFAULT
+    id: Name = DEFAULT
+    cursor: Label | None = None
+
+
+def parse(model: type[M], fields: Mapping[str, Any]) -> M:
+    """By the API's own rules, but from text."""
+    try:
+        return model.model_validate(fields, strict=False)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+@dataclass
+class Visit:
+    hub: Hub
+    request: Request
+    signed_in: Caller | None = None
+    workspace: str = DEFAULT
+    now: datetime | None = None
+    """The database's clock at the latest read."""
+    notice: str | None = None
+    form: Form = field(default_factory=Form)
+    refusal: Problem | None = None
+    """What the service said to `form`, until a template has shown it."""
+
+    @property
+    def token(self) -> str:
+        return cookies.read(self.request, cookies.TOKEN)
+
+    @property
+    def caller(self) -> Caller:
+        if self.signed_in is None:
+            raise refusal("unauthenticated", "Sign in first.")
+        return self.signed_in
+
+    async def authenticate(self, token: str, keyed: Keyed | None = None) -> None:
+        caller = await self.hub.authenticator.authenticate(token, self.workspace, keyed, writes=bool(keyed))
+        if caller.attempt_id:
+            raise refusal("unauthenticated", "That is an attempt's token. Sign in with a principal's.")
+        self.signed_in = caller
+        self.request.scope["requal.call"] = self  # for the request log
+
+    def may(self, *roles: Role) -> bool:
+        return any(map(self.caller.may, roles))
+
+    # Services.
+
+    async def read(self, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        async def timed(work: Work, caller: Caller) -> T:
+            self.now = work.now
+            return await use_case(work, caller, *args, **kwargs)
+
+        return await self.hub.core.read(self.caller, timed)
+
+    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+        return await self.hub.core.write(self.caller, use_case, *args, **kwargs)
+
+    async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:
+        return await self.hub.core.one(use_case, Ask(self.caller, id_, body))
+
+    # What the address says.
+
+    def query(self, *names: str) -> dict[str, Any]:
+        given = {name: self.request.query_params.get(name, "").strip() for name in names}
+        return {name: value for name, value in given.items() if value}
+
+    def choose_workspace(self, given: Mapping[str, Any]) -> None:
+        self.workspace = parse(_Address, given).workspace
+
+    @property
+    def id(self) -> str:
+        return parse(_Address, {"id": self.request.path_params["id"]}).id
+
+    def paging(self, limit: int, parameter: str = "cursor") -> Paging:
+        return Paging(parse(_Address, {"cursor": self.query(parameter).get(parameter)}).cursor, limit)
+
+    # Addresses, all of which stay in the workspace.
+
+    def url(self, /, *path: str, **query: Any) -> str:
+        return self._address("/".join(["/console", *path]), query)
+
+    def here(self, /, **changes: Any) -> str:
+        return self._address(self.request.scope["path"], {**self.request.query_params, **changes})
+
+    def _address(self, path: str, query: dict[str, Any]) -> str:
+        query["workspace"] = self.workspace if self.workspace != DEFAULT else None
+        text = urlencode({name: value for name, value in query.items() if value})
+        return quote(path, safe="/:@") + (f"?{text}" if text else "")
+
+    # For templates.
+
+    def ticket(self) -> str:
+        return forms.new_ticket(self.token)
+
+    def sent(self, form_name: str) -> Form:
+        """What was typed into this form, if it is the one that was refused."""
+        return self.form if self.form.get("form") == form_name else Form()
+
+    def take_refusal(self) -> Problem | None:
+        taken, self.refusal = self.refusal, None
+        return taken
+
+    def render(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+        status = self.refusal.status if self.refusal else status
+        return HTMLResponse(rendering.render(template, visit=self, **context), status)

@@ -1,0 +1,80 @@
+"""Photographs the console: `python -m scripts.console_screenshots [--all FOLDER]`.
+
+It makes the README's picture again; or, with `--all`, every page, empty and full, on a desktop and on a
+phone, in light and in dark. It needs the dev extra, and chromium on PATH.
+"""
+
+import argparse
+import asyncio
+import tempfile
+from itertools import product
+from pathlib import Path
+
+from playwright.async_api import Browser, Page
+
+from tests.console.scenes import a_bad_morning
+from tests.harness.postgres import Cluster, running_cluster
+from tests.harness.server import Server, serving
+from tests_heavy.console.chromium import DESKTOP, PHONE, chromium, sign_in
+
+README_PICTURE = Path(__file__).parent.parent / "docs/images/console.png"
+LISTS = {name: f"/console/{name}" for name in ("inbox", "incidents", "tasks")} | {"overview": "/console"}
+
+
+async def signed_in(browser: Browser, server: Server, **options: object) -> Page:
+    page = await browser.new_page(base_url=server.url, **options)
+    await page.goto("/console")
+    await sign_in(page, server.admin.token)
+    return page
+
+
+async def for_readme(browser: Browser, server: Server) -> None:
+    await a_bad_morning(server)
+    page = await signed_in(browser, server, **DESKTOP)
+    await page.goto("/console/tasks/e2e")
+    graph = await page.locator(".graph").bounding_box()
+    clip = {
+        "x": 0,
+        "y": 0,
+        "width": DESKTOP["viewport"]["width"],
+        "height": graph["y"] + graph["height"] + 11,
+    }
+    await page.screenshot(path=README_PICTURE, full_page=True, clip=clip)
+
+
+async def every_page(browser: Browser, server: Server, folder: Path) -> None:
+    async def photograph(pages: dict[str, str]) -> None:
+        for (device, options), scheme in product(
+            {"desktop": DESKTOP, "phone": PHONE}.items(), ("light", "dark")
+        ):
+            page = await signed_in(browser, server, color_scheme=scheme, **options)
+            for name, path in pages.items():
+                await page.goto(path)
+                await page.screenshot(path=folder / f"{name}-{device}-{scheme}.png", full_page=name != "docs")
+            await page.close()
+
+    others = {"sign-in": "/console/sign-in", "missing": "/console/tasks/nothing", "docs": "/docs#create_task"}
+    await photograph({f"empty-{name}": path for name, path in LISTS.items()} | others)
+    scene = await a_bad_morning(server)
+    await photograph(
+        {
+            **LISTS,
+            **{f"task-{id_}": f"/console/tasks/{id_}" for id_ in ("e2e", "qa", "refund-881", "triage")},
+            **{kind: f"/console/{kind}s/{found.id}" for kind, found in scene.items()},
+            "graph": "/console/tasks/qa/graph",
+            "recover": f"/console/recover?incident_id={scene.incident.id}",
+        }
+    )
+
+
+async def run(cluster: Cluster, folder: Path | None) -> None:
+    async with cluster.database() as dsn, serving(dsn, watchdog=True) as server, chromium() as browser:
+        await (every_page(browser, server, folder) if folder else for_readme(browser, server))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", type=Path, metavar="FOLDER")
+    folder = parser.parse_args().all
+    with tempfile.TemporaryDirectory() as scratch, running_cluster(Path(scratch)) as cluster:
+        asyncio.run(run(cluster, folder))
