@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from requal.contract.errors import TaskStopping as TaskStopping
     from requal.contract.errors import Unauthenticated as Unauthenticated
     from requal.contract.errors import Unavailable as Unavailable
+    from requal.worker.worker import Worker as Worker
 
 _EXPORTS = {
     "requal.client.client": ["AsyncClient", "Client"],
@@ -67,6 +68,7 @@ _EXPORTS = {
         "Unauthenticated",
         "Unavailable",
     ],
+    "requal.worker.worker": ["Worker"],
 }
 
 if not TYPE_CHECKING:  # or a misspelt name would pass a type check

@@ -14,7 +14,7 @@ PUBLIC = {
     *("RequalError", "Refused", "Unauthenticated", "Forbidden", "NotFound", "InvalidRequest", "Unavailable"),
     *("Conflict", "NotDispatchable", "LeaseLost", "TaskStopping", "OperationUnknown", "Unreachable"),
     *("Yielded", "Undecided", "EffectError", "EffectDenied", "EffectNotApplied", "EffectFailed"),
-    *("EffectPending", "EffectDone"),
+    *("EffectPending", "EffectDone", "Worker"),
 }
 
 

@@ -20,6 +20,8 @@ from requal.worker.tether import Interrupted, Reason, Tether
 
 # Of the ten seconds that a worker has after its drain, the part in which its handlers may end.
 WIND_DOWN_SECONDS = 6
+# The server's clocks start at the claim, and ours up to about this much later.
+_CLAIM_DELAY_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,16 @@ class Charge:
         self.id = assignment.attempt.id
         self._task = assignment.task
         self._means = means
-        self._pulse = pulse
+        self.pulse = pulse
         self._loop = asyncio.get_running_loop()
         self._tether = Tether(self.id, lambda: self._from_handler(pulse.hear_news))
-        self.errand = Errand(assignment, self._tether, lambda report: self._from_handler(self._end, report))
+        self.errand = Errand(
+            means.line.server, assignment, self._tether, lambda report: self._from_handler(self._end, report)
+        )
         self.ended: asyncio.Future[ReportItem | None] = self._loop.create_future()
         """What the work came to; None if it was abandoned."""
-        self._stop_heard = False
+        # The server's deadline is the one that counts. This one ends the work where that cannot be heard.
+        self._deadline_at = self._loop.time() + self._task.deadline_seconds
         self._stop_overdue: asyncio.Task[None] | None = None
         self.member = pulse.members[self.id] = Member(self._tether, self.interrupt)
 
@@ -55,21 +60,26 @@ class Charge:
             self._end(results.of_error(self.id, error))
 
     def interrupt(self, reason: Reason) -> None:
+        """The first reason stands. The server's answer to our last word says whether it still holds."""
         if self.ended.done() or (reason == "lost" and self._tether.closed):
             return
+        if reason == "lost" and self._loop.time() >= self._deadline_at - _CLAIM_DELAY_SECONDS:
+            reason = "deadline"
         seconds = self._means.stop_seconds
-        if reason == "stop" and not self._stop_heard:
-            self._stop_heard = True
+        if reason == "shutdown":
+            seconds = self._tether.wind_down_seconds = min(seconds, WIND_DOWN_SECONDS)
+        elif self._stop_overdue is None:
             self._stop_overdue = self._loop.create_task(self._admit_failure_after(seconds))
         if self._tether.reason is None:
             log.info("Interrupting %s (%s).", self._task.id, reason)
-            self._tether.pull(reason, min(seconds, WIND_DOWN_SECONDS) if reason == "shutdown" else seconds)
+            self._tether.pull(reason, seconds)
             self._means.runner.cancel(self.errand)
-        elif reason == "shutdown":
-            self._tether.wind_down_seconds = min(seconds, WIND_DOWN_SECONDS)
 
     def decline(self) -> None:
-        """Hand it back without having started it."""
+        """Hand it back unstarted; or start it after all if its yields may be used up, which would fail it."""
+        if self._task.attempt > self._task.max_yields:
+            self.start()
+            return
         self._tether.pull("shutdown", 0)
         self._tether.told = True
         self._end(results.of_error(self.id, Interrupted("shutdown")))
@@ -78,8 +88,7 @@ class Charge:
         self._end(None)
 
     async def see_through(self) -> None:
-        # The server's deadline is the one that counts. This one ends the work where that cannot be heard.
-        deadline = self._loop.call_later(self._task.deadline_seconds, self.interrupt, "deadline")
+        deadline = self._loop.call_at(self._deadline_at, self.interrupt, "deadline")
         try:
             report = await self.ended
             if self._stop_overdue:
@@ -90,7 +99,7 @@ class Charge:
             log.error("Could not record how %s ended: %s", self._task.id, error)
         finally:
             deadline.cancel()
-            self._pulse.members.pop(self.id, None)
+            self.pulse.members.pop(self.id, None)
 
     async def _close(self, report: ReportItem | None) -> None:
         reason = self._tether.reason if self._tether.told else None
@@ -104,13 +113,13 @@ class Charge:
             else:
                 await self._confirm_stop()
         except (TaskStopping, LeaseLost) as refused:
-            log.warning("%s", refused.problem.detail)
+            log.info("The last word on %s came too late (%s).", self._task.id, refused.code)
             # A stop that came after the lease lapsed also shows only as a lost lease.
             await self._confirm_stop(None if report else "The worker shut down, and the work had not ended.")
 
     async def _report(self, report: ReportItem) -> None:
-        if self._tether.has_news and self._tether.heartbeat().checkpoint is not None:
-            await self._pulse.beat([self.member])  # a report has no place for it
+        if self._tether.checkpoint is not None:
+            await self.pulse.beat([self.member])  # a report has no place for it
         refused = await self._means.reports.file(report)
         if isinstance(refused, Refused) and (isinstance(refused, InvalidRequest) or is_fault(refused)):
             report = results.unstorable(self.id, refused.problem.detail)
@@ -126,9 +135,7 @@ class Charge:
 
     async def _hand_back(self, *, abandoned: bool) -> None:
         try:
-            await self._post(
-                "yield", Yield(checkpoint=self._tether.heartbeat().checkpoint, abandoned=abandoned)
-            )
+            await self._post("yield", Yield(checkpoint=self._tether.checkpoint, abandoned=abandoned))
         except Conflict as refused:
             # A report would say that the work has ended, so abandoned work is left to lose its lease.
             if refused.code != "limit_reached" or abandoned:
@@ -144,6 +151,7 @@ class Charge:
 
     async def _admit_failure_after(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+        log.warning("The work on %s goes on, %g s after it was told to end.", self._task.id, seconds)
         with suppress(RequalError):  # the stop then falls overdue at the server
             await self._confirm_stop(f"The work was still running {seconds:g} s after it was told to stop.")
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from requal.contract.errors import InvalidRequest, RequalError
@@ -33,12 +34,18 @@ class Finished:
     """The end of its standard output and error, as they came."""
     output: Any = None
     """What it wrote to REQUAL_OUTPUT_FILE."""
+    started: bool = True
 
     def result(self) -> Result:
         """What the exit code decides."""
-        outcome, summary = "failed" if self.error else "succeeded", self.tail.strip() or None
-        kind = "exit" if self.exit_code else "exception"
-        return Result(outcome, self.output, summary, self.exit_code, self.error, kind)  # type: ignore[arg-type]
+        return Result(
+            "failed" if self.error else "succeeded",
+            output=self.output,
+            summary=self.tail.strip() or None,
+            exit_code=self.exit_code,
+            error=self.error,
+            error_kind="exit" if self.exit_code else "exception",
+        )
 
 
 def run_command(
@@ -93,9 +100,9 @@ def supervise(job: Job, launch: Launch, *, keep_leftovers: bool = False) -> Fini
             except BaseException as error:
                 _end(job, child, error)
                 raise
-            finished = _finished(os.path.basename(launch.argv[0]), child)  # noqa: PTH119
+            finished = _finished(PurePath(launch.argv[0]).name, child)
     except NotStarted as error:
-        return Finished(error.exit_code, str(error))
+        return Finished(error.exit_code, str(error), started=False)
     _notice_own_ending(job)
     return finished
 
@@ -111,7 +118,7 @@ def _read_last_lines(job: Job, child: Child) -> None:
     child.stdout.finish(job.check)
     child.stderr.finish(job.check)
     _raise_from_watchers(child)
-    _relay(job, child, last=True)
+    _relay(job, child)
 
 
 def _end(job: Job, child: Child, cause: BaseException) -> None:
@@ -120,7 +127,7 @@ def _end(job: Job, child: Child, cause: BaseException) -> None:
     for stream in (child.stdout, child.stderr):
         with suppress(Interrupted):
             stream.finish(job.check)
-    _relay(job, child, last=True)  # it may have left a checkpoint as it went
+    _relay(job, child)  # it may have left a checkpoint as it went
     if isinstance(cause, Interrupted):
         cause.summary = str(child.tail).strip() or None
 
@@ -130,7 +137,7 @@ def _raise_from_watchers(child: Child) -> None:
         raise error
 
 
-def _relay(job: Job, child: Child, *, last: bool = False) -> None:
+def _relay(job: Job, child: Child) -> None:
     """Pass on what the command has written to its files. It leaves the waiting to the worker's heartbeats."""
     with suppress(OSError):
         if marker := child.files.new_progress():

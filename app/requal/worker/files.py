@@ -6,6 +6,8 @@ from typing import Any
 
 from requal.contract import documents, limits
 
+VARIABLES = ("REQUAL_OUTPUT_FILE", "REQUAL_PROGRESS_FILE", "REQUAL_CHECKPOINT_FILE")
+
 
 class Files:
     def __init__(self, folder: Path) -> None:
@@ -15,11 +17,7 @@ class Files:
         self._seen: dict[Path, tuple[int, int, int]] = {}
 
     def environment(self) -> dict[str, str]:
-        return {
-            "REQUAL_OUTPUT_FILE": str(self.output),
-            "REQUAL_PROGRESS_FILE": str(self._progress),
-            "REQUAL_CHECKPOINT_FILE": str(self._checkpoint),
-        }
+        return dict(zip(VARIABLES, map(str, [self.output, self._progress, self._checkpoint]), strict=True))
 
     def new_progress(self) -> str | None:
         """The last line, if the file has changed."""

@@ -1,19 +1,19 @@
 """What a handler gets: the client's attempt handle, tied to the worker that keeps its lease."""
 
 import copy
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx
 
 from requal.client.bodies import given
+from requal.client.endpoints import Locator
 from requal.client.errors import Unreachable
 from requal.client.handles import AttemptHandle
 from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Sync, method
 from requal.contract.attempts import Assignment, Directive, Heartbeat
-from requal.contract.errors import LeaseLost, Unavailable
+from requal.contract.errors import Unavailable
 from requal.worker.tether import Tether
 
 _CLOSING_ROUTES = ("/report", "/yield", "/stopped")
@@ -41,8 +41,10 @@ class _TetheredLink(Link):
 
 
 class _Job(AttemptHandle[M]):
-    def __init__(self, link: Link, assignment: Assignment, tether: Tether) -> None:
-        tethered = _TetheredLink(**vars(link), tether=tether, on_thread=link.blocking)
+    def __init__(self, link: Link, server: Locator, assignment: Assignment, tether: Tether) -> None:
+        """`server` is where the claim was made: a local server that is down no longer says where it was."""
+        fields = {**vars(link), "agent_locator": server}
+        tethered = _TetheredLink(**fields, tether=tether, on_thread=link.blocking)
         super().__init__(tethered, assignment.token, assignment)
         self._tether = tether
 
@@ -67,15 +69,19 @@ class _Job(AttemptHandle[M]):
 
     @method
     async def checkpoint(self, value: Any) -> None:
-        """Store a JSON value for the next attempt. In an outage, the worker stores it later."""
-        self._note(checkpoint=value)
-        news = self._tether.heartbeat()
-        body = Heartbeat.model_construct(**{name: getattr(news, name) for name in Heartbeat.model_fields})
-        call = Call("POST", f"{self._path}/heartbeat", body, repeatable=False)
-        with suppress(Unreachable, Unavailable, LeaseLost):  # the worker's own heartbeat meets these too
-            await self._link.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
-            self._tether.heard(news)
+        """Store a JSON value for the next attempt. In an outage it returns, and is stored later."""
+        # While an earlier one awaits the worker, this one must follow it, and not overtake it.
+        if self._tether.checkpoint is not None or not await self._store(given(Heartbeat, checkpoint=value)):
+            self._note(checkpoint=value)
         self._after_news()
+
+    async def _store(self, body: Heartbeat) -> bool:
+        call = Call("POST", f"{self._path}/heartbeat", body, repeatable=False)
+        try:
+            await self._link.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
+        except (Unreachable, Unavailable):
+            return False
+        return True
 
     def _note(self, **fields: Any) -> None:
         """Leave these for the next heartbeat, as they are now: the handler may go on to change them."""

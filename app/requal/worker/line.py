@@ -4,8 +4,10 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
 from typing import TypeVar
 
+from requal.client.endpoints import Locator
 from requal.client.errors import Unreachable
 from requal.client.link import Call, Link
 from requal.client.retries import Backoff
@@ -25,6 +27,11 @@ class Line:
     def __init__(self, link: Link) -> None:
         self._link = link.with_options(None, 0)
         self._is_down = False
+
+    @cached_property
+    def server(self) -> Locator:
+        """Its address alone. Ask once it has answered."""
+        return Locator(self._link.locator.url, None)
 
     async def post(
         self,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from requal.contract.attempts import HeartbeatBatch, HeartbeatItem
 from requal.contract.base import Answer
 from requal.contract.documents import size_in_bytes
-from requal.contract.errors import Forbidden, RequalError, Unauthenticated
+from requal.contract.errors import Forbidden, RequalError, Unauthenticated, error_for
 from requal.contract.problems import BatchAnswer
 from requal.worker.batches import batches
 from requal.worker.line import Line, is_passing, log
@@ -24,6 +24,7 @@ _LEAST_GAP_SECONDS = 0.25
 # Small enough that a batch holds its rows, and the server's loop, only briefly.
 _BATCH_ITEMS = 500
 _ITEM_BYTES = 100
+_LONGEST_TIMEOUT_SECONDS = 20
 
 
 class _Directive(Answer):
@@ -52,51 +53,56 @@ class Pulse:
 
     async def beat_while_needed(self) -> None:
         due = time.monotonic() + self._interval()
+        owed: set[str] = set()
         while self.members:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), due - time.monotonic())
+            if not owed:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._news.wait(), due - time.monotonic())
             self._news.clear()
-            started = time.monotonic()
-            is_due = started >= due
-            members = [member for member in self.members.values() if is_due or member.tether.has_news]
-            if await self.beat(members) and is_due:
-                due = started + self._interval()
+            if (now := time.monotonic()) >= due:
+                due, owed = now + self._interval(), set(self.members)
+            members = [one for id_, one in self.members.items() if id_ in owed or one.tether.has_news]
+            owed = await self.beat(members)
             if any(member.tether.has_news for member in members):
                 self._news.set()
-            await asyncio.sleep(started + _LEAST_GAP_SECONDS - time.monotonic())
+            await asyncio.sleep(now + _LEAST_GAP_SECONDS - time.monotonic())
 
-    async def beat(self, members: list[Member]) -> bool:
-        """Whether every one of them got an answer."""
+    async def beat(self, members: list[Member]) -> set[str]:
+        """Returns the attempts that got no answer."""
+        owed = {member.tether.attempt_id for member in members}
         beats = ((member, member.tether.heartbeat()) for member in members)
-        sized = ((beat, _size(beat[1])) for beat in beats)
-        return all([await self._send(batch) for batch in batches(sized, _BATCH_ITEMS)])
+        try:
+            for batch in batches(((beat, _size(beat[1])) for beat in beats), _BATCH_ITEMS):
+                owed.difference_update(await self._send(batch))
+        except (Unauthenticated, Forbidden) as refused:
+            log.error("The leases can no longer be kept: %s", refused)
+            for member in members:
+                self._lose(member)
+        except RequalError as error:
+            if not is_passing(error):
+                log.error("A heartbeat was refused: %s", error)
+        return owed
 
     def _interval(self) -> float:
         return min(self._lease_seconds / 3, max(_USUAL_SECONDS, len(self.members) / _BEATS_PER_SECOND))
 
-    async def _send(self, batch: list[tuple[Member, HeartbeatItem]]) -> bool:
+    async def _send(self, batch: list[tuple[Member, HeartbeatItem]]) -> list[str]:
+        """Returns the attempts that got an answer."""
         body = HeartbeatBatch.model_construct(items=[item for _, item in batch])
         # A request that hangs must leave time for another before the lease lapses.
-        timeout = min(max(self._lease_seconds / 3, 1), 20)
-        try:
-            answers = await self._line.post("/v1/batch/heartbeats", body, _Answers, timeout=timeout)
-        except (Unauthenticated, Forbidden) as refused:
-            log.error("The leases can no longer be kept: %s", refused)
-            for member, _ in batch:
-                self._lose(member)
-            return True
-        except RequalError as error:
-            if not is_passing(error):
-                log.error("A heartbeat was refused: %s", error)
-            return False
+        timeout = min(max(self._lease_seconds / 3, 1), _LONGEST_TIMEOUT_SECONDS)
+        answers = await self._line.post("/v1/batch/heartbeats", body, _Answers, timeout=timeout)
+        answered = []
         for (member, sent), item in zip(batch, answers.items, strict=True):
-            if item.answer:
-                member.tether.heard(sent)
-                if item.answer.directive == "stop":
-                    member.interrupt("stop")
-            elif item.problem and item.problem.status < 500:
+            if item.problem and is_passing(error_for(item.problem)):
+                continue
+            answered.append(sent.attempt_id)
+            member.tether.heard(sent)
+            if item.answer is None:
                 self._lose(member)
-        return all(item.problem is None or item.problem.status < 500 for item in answers.items)
+            elif item.answer.directive == "stop":
+                member.interrupt("stop")
+        return answered
 
     def _lose(self, member: Member) -> None:
         self.members.pop(member.tether.attempt_id, None)

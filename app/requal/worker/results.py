@@ -24,6 +24,8 @@ class Result:
     exit_code: int | None = None
     error: str | None = None
     error_kind: ErrorKind = "exception"
+    suppress: str | None = None
+    """Why this result need not be delivered."""
 
 
 def of_value(attempt_id: str, value: Any) -> ReportItem:
@@ -39,6 +41,7 @@ def of_value(attempt_id: str, value: Any) -> ReportItem:
             ),
             summary=result.summary,
             exit_code=result.exit_code,
+            suppress=result.suppress,
             error=None if result.error is None else {"kind": result.error_kind, "message": result.error},
         )
     except Exception as error:  # the value is the user's, and so is any code that serialises it

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from inspect import isawaitable, iscoroutine
 from typing import Any, ParamSpec, TypeVar
 
+from requal.client.endpoints import Locator
 from requal.client.link import Link
 from requal.contract.attempts import Assignment
 from requal.contract.reports import ReportItem
@@ -28,6 +29,7 @@ _threads_of_handler: ContextVar[set[Future[Any]]] = ContextVar("requal_threads_o
 class Errand:
     """One call of the handler."""
 
+    server: Locator
     assignment: Assignment
     tether: Tether
     on_end: Callable[[ReportItem], None]
@@ -66,7 +68,7 @@ class ThreadRunner:
     def _call(self, errand: Errand) -> ReportItem:
         attempt_id = errand.tether.attempt_id
         try:
-            job = Job(self._link, errand.assignment, errand.tether)
+            job = Job(self._link, errand.server, errand.assignment, errand.tether)
             errand.begun.set()
             job.check()
             return results.of_value(attempt_id, _not_awaitable(self._handler(job)))
@@ -117,7 +119,7 @@ class LoopRunner:
         tether = errand.tether
         self._cancellable[tether.attempt_id] = asyncio.current_task()
         try:
-            job = AsyncJob(self._link, errand.assignment, tether)
+            job = AsyncJob(self._link, errand.server, errand.assignment, tether)
             errand.begun.set()
             tether.check()
             return results.of_value(tether.attempt_id, await self._handler(job))

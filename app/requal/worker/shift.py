@@ -18,6 +18,7 @@ from requal.worker.runners import Runner
 
 # From the end of the drain to the last try at a report or a yield.
 _LEAVING_SECONDS = 8.5
+_WITHDRAWAL_SECONDS = 5
 _HANDOVER_SECONDS = 0.002
 
 
@@ -98,15 +99,16 @@ class Shift:
             await asyncio.sleep(0)
 
     async def _start_if_still_held(self, charges: list[Charge]) -> None:
+        for pulse in {charge.pulse for charge in charges}:
+            await pulse.beat([charge.member for charge in charges if charge.pulse is pulse])
         for charge in charges:
-            await self._pulse_for(charge.errand.assignment).beat([charge.member])
             charge.start()
 
     async def _withdraw_claim(self) -> None:
         try:
-            assignments = await self._claims.withdraw()
-        except RequalError as error:
-            log.warning("Could not withdraw the last claim: %s", error)
+            assignments = await asyncio.wait_for(self._claims.withdraw(), _WITHDRAWAL_SECONDS)
+        except (RequalError, TimeoutError):
+            log.warning("Could not withdraw the last claim. If it took a task, that lease will lapse.")
             return
         for assignment in assignments:
             self._take(assignment).decline()

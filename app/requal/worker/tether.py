@@ -56,6 +56,11 @@ class Tether:
     def has_news(self) -> bool:
         return bool(self._news)
 
+    @property
+    def checkpoint(self) -> Any:
+        """One that the server does not have yet, or None."""
+        return self._news.get("checkpoint")
+
     def heartbeat(self) -> HeartbeatItem:
         with self._lock:
             return HeartbeatItem.model_construct(attempt_id=self.attempt_id, **self._news)

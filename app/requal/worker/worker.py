@@ -6,7 +6,7 @@ import inspect
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -71,7 +71,13 @@ class Worker:
         claim = given(Claim, queues=listed(queues), node=node or socket.gethostname() or None)
         self._handler: Callable[[Any], Any] = handler
         self._terms = Terms(claim, concurrency, max_tasks, drain_seconds, stop_seconds)
-        self._connection: dict[str, Any] = {"url": url, "token": token, "workspace": workspace, "agent": True}
+        self._connection: dict[str, Any] = {
+            "url": url,
+            "token": token,
+            "workspace": workspace,
+            "agent": True,
+            "retry_seconds": _HANDLER_RETRY_SECONDS,
+        }
         self._signals = Signals(lambda drain: self.stop(drain=drain), drain_seconds)
         self._stops: list[bool] = []
         self._relay_stop: Callable[[bool], object] | None = None
@@ -83,13 +89,15 @@ class Worker:
         Async handlers share an event loop on another thread. With `signals`, SIGTERM and Ctrl-C stop the
         worker, and after SIGTERM the process ends within ten seconds of the drain.
         """
+        self._begin(assignment)
         with ExitStack() as stack:
             if _is_async(self._handler):
-                client = self._client(AsyncClient)
-                loop = stack.enter_context(_loop_on_thread(client))
-                runner: Runner = LoopRunner(self._handler, client._link, loop)
+                client = AsyncClient(**self._connection)
+                runner: Runner = LoopRunner(
+                    self._handler, client._link, stack.enter_context(_loop_for(client))
+                )
             else:
-                runner = ThreadRunner(self._handler, stack.enter_context(self._client(Client))._link)
+                runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._connection))._link)
             shift = stack.enter_context(self._shift(runner, assignment, signals))
             while not concurrent.futures.wait([shift], timeout=1).done:
                 pass  # a signal that went to another thread is handled only when this one wakes
@@ -97,20 +105,21 @@ class Worker:
 
     async def serve(self, assignment: Assignment | None = None, *, signals: bool = True) -> None:
         """Like `run`, with async handlers on the caller's event loop. Cancelled, it stops with no drain."""
-        async with self._client(AsyncClient) as client:
-            with ExitStack() as stack:
-                if _is_async(self._handler):
-                    runner: Runner = LoopRunner(self._handler, client._link, asyncio.get_running_loop())
-                else:
-                    runner = ThreadRunner(self._handler, stack.enter_context(self._client(Client))._link)
-                shift = asyncio.wrap_future(stack.enter_context(self._shift(runner, assignment, signals)))
-                try:
-                    await asyncio.shield(shift)
-                except asyncio.CancelledError:
-                    self.stop(drain=False)
-                    with suppress(RequalError):
-                        await shift
-                    raise
+        self._begin(assignment)
+        async with AsyncExitStack() as stack:
+            if _is_async(self._handler):
+                client = await stack.enter_async_context(AsyncClient(**self._connection))
+                runner: Runner = LoopRunner(self._handler, client._link, asyncio.get_running_loop())
+            else:
+                runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._connection))._link)
+            shift = asyncio.wrap_future(stack.enter_context(self._shift(runner, assignment, signals)))
+            try:
+                await asyncio.shield(shift)
+            except asyncio.CancelledError:
+                self.stop(drain=False)
+                with suppress(RequalError):
+                    await shift
+                raise
 
     def stop(self, *, drain: bool = True) -> None:
         """Claim no more, let the work drain, and hand back what remains. Any thread may call it."""
@@ -119,16 +128,17 @@ class Worker:
             with suppress(RuntimeError):  # it has left already
                 relay(drain)
 
-    def _client(self, kind: Any) -> Any:
-        return kind(**self._connection, retry_seconds=_HANDLER_RETRY_SECONDS)
+    def _begin(self, only: Assignment | None) -> None:
+        if self._has_run:
+            raise RuntimeError("A worker runs once. Make another.")
+        self._has_run = True
+        if only:
+            self._connection |= {"token": only.token, "workspace": only.workspace}
 
     @contextmanager
     def _shift(
         self, runner: Runner, only: Assignment | None, signals: bool
     ) -> Iterator[concurrent.futures.Future[None]]:
-        if self._has_run:
-            raise RuntimeError("A worker runs once. Make another.")
-        self._has_run = True
         over: concurrent.futures.Future[None] = concurrent.futures.Future()
         over.set_running_or_notify_cancel()
 
@@ -147,7 +157,7 @@ class Worker:
             yield over
 
     async def _work(self, runner: Runner, only: Assignment | None) -> None:
-        async with self._client(AsyncClient) as client:
+        async with AsyncClient(**self._connection) as client:
             shift = Shift(client._link, runner, self._terms, self._signals.drained)
             loop = asyncio.get_running_loop()
             self._relay_stop = lambda drain: loop.call_soon_threadsafe(partial(shift.stop, drain=drain))
@@ -159,7 +169,7 @@ class Worker:
 
 
 @contextmanager
-def _loop_on_thread(client: AsyncClient) -> Iterator[asyncio.AbstractEventLoop]:
+def _loop_for(client: AsyncClient) -> Iterator[asyncio.AbstractEventLoop]:
     """A loop that nobody waits long for, since a handler may have blocked it for good."""
     loop = asyncio.new_event_loop()
     finished = loop.create_future()

@@ -18,44 +18,53 @@ if TYPE_CHECKING:
 # The first word that is no option of ours starts the command, so `--` may be left out.
 PASSES_COMMAND = {"allow_interspersed_args": False}
 _LOG_LINES_HELD = 10_000
+_COUNT: dict[str, Any] = {"type": click.IntRange(1, 100_000), "metavar": "N"}
+
+
+def _duration(text: str) -> int:
+    from requal.contract import limits
+
+    if (duration := seconds(text)) > limits.DEADLINE_SECONDS:
+        raise ValueError(f"{text!r} is longer than {limits.DEADLINE_SECONDS // limits.DAY} days.")
+    return duration
+
+
+def timeout_option(*names: str, default: str, help: str) -> Callable[[F], F]:
+    return click.option(
+        *names, type=_duration, metavar="DURATION", default=default, show_default=True, help=help
+    )
+
+
+stop_option = timeout_option(
+    "--stop-timeout", "stop_seconds", default="15s", help="How long work has to end once told to."
+)
+node_option = click.option("--node", metavar="NAME", help="Where this runs.  [default: the host's name]")
 
 
 def worker_options(command: F) -> F:
     """The keyword arguments of `work`."""
-    duration: dict[str, Any] = {"type": seconds, "metavar": "DURATION", "show_default": True}
-    count: dict[str, Any] = {"type": click.IntRange(1, 100_000), "metavar": "N"}
-    for option in reversed(
-        [
-            click.option(
-                "-q",
-                "--queue",
-                "queues",
-                multiple=True,
-                metavar="NAME",
-                default=["default"],
-                help="Take tasks from this queue. Repeatable.  [default: default]",
-            ),
-            click.option("-c", "--concurrency", **count, default=1, help="Tasks at a time.  [default: 1]"),
-            click.option("--max-tasks", **count, help="Exit after this many tasks."),
-            click.option(
-                "--drain",
-                "drain_seconds",
-                **duration,
-                default="20s",
-                help="How long work may go on after SIGTERM.",
-            ),
-            click.option(
-                "--stop-timeout",
-                "stop_seconds",
-                **duration,
-                default="15s",
-                help="How long work has to end once told to.",
-            ),
-            click.option("--node", metavar="NAME", help="Where this runs.  [default: the host's name]"),
-        ]
-    ):
+    options = [
+        click.option(
+            "-q",
+            "--queue",
+            "queues",
+            multiple=True,
+            metavar="NAME",
+            default=["default"],
+            help="Take tasks from this queue. Repeatable.  [default: default]",
+        ),
+        click.option("-c", "--concurrency", **_COUNT, default=1, help="Tasks at a time.  [default: 1]"),
+        click.option("--max-tasks", **_COUNT, help="Exit after this many tasks."),
+        timeout_option(
+            "--drain", "drain_seconds", default="20s", help="How long work may go on after SIGTERM."
+        ),
+        stop_option,
+        node_option,
+        connection_options,
+    ]
+    for option in reversed(options):
         option(command)
-    return connection_options(command)
+    return command
 
 
 def work(handler: Callable[[Job], Any], **options: Any) -> None:
@@ -63,10 +72,7 @@ def work(handler: Callable[[Job], Any], **options: Any) -> None:
     from requal.worker import Abandoned, Worker
 
     with refusals_as_failures(), logging_to_stderr("INFO"):
-        try:
-            worker = Worker(handler, **{**options, **connection()})
-        except ValueError as error:
-            raise Failure(str(error)) from None
+        worker = Worker(handler, **{**options, **connection()})
         click.echo(printable(f"requal: Waiting for tasks in {', '.join(options['queues'])}."), err=True)
         try:
             worker.run()

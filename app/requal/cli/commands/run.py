@@ -1,0 +1,153 @@
+"""`requal run`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from requal.cli.commands.worker import (
+    PASSES_COMMAND,
+    logging_to_stderr,
+    node_option,
+    stop_option,
+    timeout_option,
+)
+from requal.cli.errors import Exit, Failure, refusals_as_failures
+from requal.cli.options import connection, connection_options, duration_option
+from requal.cli.text import printable
+
+if TYPE_CHECKING:
+    from requal.contract.schedules import RunRequest, RunStart
+
+# Long enough for a server to restart, and short enough not to make a job late.
+_PATIENCE_SECONDS = 10
+_NEEDING_CRON = {
+    "timezone": "--timezone",
+    "channel": "--deliver",
+    "deadline_seconds": "--deadline",
+    "grace_seconds": "--grace",
+    "lease_seconds": "--lease",
+    "overlap": "--overlap",
+    "title": "--title",
+}
+
+
+@click.command(context_settings=PASSES_COMMAND)
+@click.option("--schedule", metavar="NAME", required=True, help="The schedule that this is a run of.")
+@click.option("--cron", metavar="EXPR", help="When cron starts this line. Declares the schedule.")
+@click.option("--timezone", metavar="ZONE", help="The zone of EXPR.  [default: CRON_TZ, or this machine's]")
+@click.option("--deliver", "channel", metavar="CHANNEL", help="Send each result here.")
+@duration_option("--deadline", "deadline_seconds", help="End a run that takes longer.  [default: 30m]")
+@duration_option("--grace", "grace_seconds", help="A run that starts later is missed.  [default: 5m]")
+@duration_option("--lease", "lease_seconds", help="A run that is silent longer is lost.  [default: 60s]")
+@click.option(
+    "--overlap",
+    type=click.Choice(["skip", "allow"]),
+    help="While an earlier run is still going.  [default: skip]",
+)
+@click.option("--title", metavar="TEXT", help="Each run's title.  [default: the schedule's name]")
+@click.option(
+    "--if-unreachable",
+    type=click.Choice(["run", "skip"]),
+    default="run",
+    show_default=True,
+    help="When Requal is down: run with no supervision, or not at all.",
+)
+@timeout_option(
+    "--report-timeout", "report_seconds", default="60s", help="How long to keep trying to report."
+)
+@stop_option
+@node_option
+@connection_options
+@click.argument("command", nargs=-1, required=True)
+def run(
+    schedule: str,
+    command: tuple[str, ...],
+    if_unreachable: str,
+    report_seconds: int,
+    stop_seconds: int,
+    node: str | None,
+    **terms: Any,
+) -> None:
+    """Run COMMAND once under supervision, passing on its output and its exit code.
+
+    Put it before the command of a crontab line, and Requal notices a run that fails, hangs or never starts.
+
+    \b
+      0 * * * *  requal run --schedule backup --cron '0 * * * *' -- ./backup.sh
+    """
+    from requal import Client, RequalError
+    from requal.worker.line import is_passing
+    from requal.worker.runs import Run, start
+
+    settings: dict[str, Any] = {
+        **connection(),
+        "timeout": _PATIENCE_SECONDS,
+        "retry_seconds": _PATIENCE_SECONDS,
+    }
+    with refusals_as_failures(), Client(**settings, agent=True) as client:
+        request = _request(node, terms)
+        try:
+            started = start(client, schedule, request)
+        except RequalError as error:
+            if not is_passing(error):
+                raise
+            _do_without(command, str(error), skip=if_unreachable == "skip")
+    if terms["channel"] not in (None, started.schedule.delivery.channel):
+        _say(f"--deliver has no effect: {started.schedule.set_by} set this schedule, and its terms stand.")
+    if started.assignment is None:
+        _say(f"Skipped: {_why_skipped(started)}")
+        return
+    with logging_to_stderr("ERROR"):
+        supervisor = Run(command, client.url, report_seconds=report_seconds, stop_seconds=stop_seconds)
+        exit_code = supervisor.supervised(started.assignment)
+    raise click.exceptions.Exit(exit_code)
+
+
+def _request(node: str | None, terms: dict[str, Any]) -> RunRequest:
+    import socket
+
+    from requal.client.bodies import given
+    from requal.contract.schedules import RunRequest
+
+    terms = {name: value for name, value in terms.items() if value is not None}
+    if terms and "cron" not in terms:
+        flag = _NEEDING_CRON[next(iter(terms))]
+        raise click.UsageError(f"{flag} is part of the schedule, so it needs --cron too.")
+    return given(RunRequest, node=node or socket.gethostname() or None, declare=_declaration(terms))
+
+
+def _declaration(terms: dict[str, Any]) -> dict[str, Any] | None:
+    from requal.worker.zones import cron_zone
+
+    if not terms:
+        return None
+    if (zone := terms.pop("timezone", None) or cron_zone()) is None:
+        raise Failure("This machine's time zone has no name. Give one, as in --timezone Europe/Berlin.")
+    delivery = {"channel": terms.pop("channel")} if "channel" in terms else {"mode": "not_required"}
+    return {**terms, "timezone": zone, "delivery": delivery}
+
+
+def _do_without(command: tuple[str, ...], why: str, *, skip: bool) -> NoReturn:
+    from requal.worker.children import NotStarted
+    from requal.worker.runs import unsupervised
+
+    if skip:
+        raise Failure(f"{why} The command was not run.", Exit.UNREACHABLE)
+    _say(f"{why} Running the command with no supervision.")
+    try:
+        unsupervised(command)
+    except NotStarted as error:
+        raise Failure(str(error), error.exit_code) from None
+
+
+def _why_skipped(started: RunStart) -> str:
+    return (started.slot and started.slot.detail) or "an earlier run is still going."
+
+
+def _say(line: str) -> None:
+    click.echo(f"requal: {printable(line)}", err=True)
+
+
+COMMANDS = [run]
