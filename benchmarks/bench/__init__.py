@@ -1,0 +1,1 @@
+"""`scripts/bench`: Requal beside its peers, on one Postgres. docs/performance.md has the method."""

@@ -1,0 +1,63 @@
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+from benchmarks.bench import chart, comparison, history, limits
+from benchmarks.bench.comparison import FOR_COMPARISON, FOR_THE_RECORD, TARGETS
+from benchmarks.bench.stage import stage
+
+PARTS = [*TARGETS, "others", "limits"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", description="Requal beside PgQueuer, Procrastinate and DBOS."
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="only the ratios, without history: about three minutes"
+    )
+    parser.add_argument("--json", action="store_true", help="print the ratios and the raw figures as JSON")
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, metavar="PART", help=f"some of: {', '.join(PARTS)}"
+    )
+    parser.add_argument("--rounds", type=int, choices=range(1, 21), default=3, metavar="N", help="default: 3")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the medians, as SVG")
+    options = parser.parse_args()
+
+    result = run(options.only or (PARTS[:5] if options.quick else PARTS), options.rounds)
+    if options.chart:
+        options.chart.write_text(chart.draw(result["medians"]), encoding="utf-8")
+    print(json.dumps(result, indent=1) if options.json else table(result))
+
+
+def run(parts: list[str], rounds: int) -> dict:
+    compared = [TARGETS[part] for part in parts if part in TARGETS and part != "history"]
+    runs = [run for target in compared for run in (target.ours, target.theirs)]
+    runs += [*(FOR_COMPARISON if "sdk" in parts else ()), *(FOR_THE_RECORD if "others" in parts else ())]
+    with stage() as shared:
+        figures = comparison.interleaved(shared, runs, rounds)
+        alone = limits.measure(shared) if "limits" in parts else {}
+        figures |= history.measure(shared, rounds) if "history" in parts else {}
+        return {
+            "ratios": comparison.ratios(figures),
+            "medians": {run: statistics.median(values) for run, values in figures.items()},
+            "rounds": figures,
+            "limits": alone,
+            "machine": shared.facts(),
+        }
+
+
+def table(result: dict) -> str:
+    lines = [f"{run:28}{median:10.1f} {chart.unit(run)}" for run, median in result["medians"].items()]
+    lines += [f"{name:28}{figure:10.2f}" for name, figure in result["limits"].items()]
+    for key, ratio in result["ratios"].items():
+        target = TARGETS[key]
+        wanted = f"at {'least' if target.higher_is_better else 'most'} {target.bound}"
+        lines.append(
+            f"{key:28}{ratio:10.2f} x {target.theirs}, {wanted}: {'met' if target.is_met(ratio) else 'MISSED'}"
+        )
+    return "\n".join(lines)
+
+
+main()

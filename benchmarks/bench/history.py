@@ -1,0 +1,63 @@
+"""The same workload on a database that holds months of work, beside one that holds none."""
+
+import sys
+from collections import defaultdict
+
+from benchmarks.bench.comparison import drive
+from benchmarks.bench.stage import Stage
+from requal import Client
+
+FINISHED = 1_000_000
+BLOCKED = 100_000
+
+# In the order of their foreign keys: each table, which of its rows belong to a task, and which columns
+# hold ids. The copies' hashes are not computed again, so this ledger would not verify.
+_TABLES = {
+    "tasks": ("id", ["id", "uid", "attempt_id", "release_id", "report_id"]),
+    "prerequisites": ("task_id", ["id", "task_id"]),
+    "releases": ("task_id", ["id", "task_id"]),
+    "attempts": ("task_id", ["id", "task_id", "release_id"]),
+    "reports": ("task_id", ["id", "task_id", "attempt_id"]),
+    "events": ("substr(subject, 6)", ["subject", "batch_id"]),
+}
+
+
+def measure(stage: Stage, rounds: int) -> dict[str, list[float]]:
+    figures = defaultdict(list)
+    with stage.database() as old:
+        _fill(stage, old)
+        for _ in range(rounds):
+            with stage.server(old) as server:
+                figures["history.single"].append(drive("requal", "single", old, server))
+            with stage.fresh_server() as server:
+                figures["empty.single"].append(drive("requal", "single", server.dsn, server))
+    return figures
+
+
+def _fill(stage: Stage, dsn: str) -> None:
+    """Copies the rows of one real finished task, and of one that waits in the very queue that is measured."""
+    print(
+        f"Filling a database with {FINISHED:,} finished tasks and {BLOCKED:,} blocked ones", file=sys.stderr
+    )
+    with stage.server(dsn) as server, Client(server.url, server.admin) as client:
+        finished = client.tasks.create("finished", review="waived")
+        client.attempts.claim_task(finished.id).report("succeeded")
+        never = client.tasks.create("never run", queue="nobody")
+        blocked = client.tasks.create("blocked", prerequisites=[never.id], priority=1)
+    for table, (owner, ids) in _TABLES.items():
+        columns = stage.sql(
+            dsn,
+            f"SELECT array_agg(column_name::text) FROM information_schema.columns WHERE table_name = '{table}' AND table_schema = 'public'",
+        )
+        values = [f"{name} || lpad(n::text, 7, '0')" if name in ids else f'"{name}"' for name in columns]
+        for task, copies in ((finished, FINISHED), (blocked, BLOCKED)):
+            stage.sql(
+                dsn,
+                f"""SET session_replication_role = replica;
+                    INSERT INTO {table} ("{'", "'.join(columns)}") SELECT {", ".join(values)}
+                    FROM {table}, generate_series(1, {copies}) AS n WHERE {owner} = '{task.id}'""",
+            )
+    stage.sql(dsn, "VACUUM ANALYZE")
+    stage.sql(dsn, "CHECKPOINT")
+    if stage.sql(dsn, "SELECT count(*) FROM tasks") != FINISHED + BLOCKED + 3:
+        raise SystemExit("The history was not filled as planned.")

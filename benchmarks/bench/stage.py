@@ -1,0 +1,120 @@
+"""The Postgres that every system shares, and the Requal servers that are started on it."""
+
+import asyncio
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import asyncpg
+import psutil
+
+from requal import Client
+from requal.contract.tokens import new_token
+from requal.server.embedded import EmbeddedPostgres
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass
+class Server:
+    dsn: str
+    url: str
+    process: psutil.Process
+    admin: str
+    coordinator: str
+    worker: str
+    reviewer: str
+
+    def environment(self) -> dict[str, str]:
+        return {"REQUAL_URL": self.url, "BENCH_TOKENS": f"{self.coordinator} {self.worker} {self.reviewer}"}
+
+
+class Stage:
+    def __init__(self, postgres: EmbeddedPostgres, directory: Path) -> None:
+        self._postgres, self._directory = postgres, directory
+        self._numbers = itertools.count()
+        self._admin = new_token()
+
+    def sql(self, dsn: str, query: str) -> Any:
+        """As the superuser, on the database that `dsn` names."""
+        database = dsn.partition("?")[0].rpartition("/")[2]
+
+        async def run() -> Any:
+            connection = await asyncpg.connect(self._postgres.url_for(database, superuser=True))
+            try:
+                return await (connection.fetchval if query.startswith("SELECT") else connection.execute)(
+                    query
+                )
+            finally:
+                await connection.close()
+
+        return asyncio.run(run())
+
+    @contextmanager
+    def database(self) -> Iterator[str]:
+        name, home = f"bench_{next(self._numbers)}", self._postgres.url
+        self.sql(home, f"CREATE DATABASE {name} OWNER {self.sql(home, _OWNER)}")
+        yield self._postgres.url_for(name)
+        self.sql(home, f"DROP DATABASE {name} WITH (FORCE)")
+
+    @contextmanager
+    def server(self, dsn: str) -> Iterator[Server]:
+        """`requal serve` as it is shipped, with no setting changed."""
+        settings = {"REQUAL_DATABASE_URL": dsn, "REQUAL_ADMIN_TOKEN": self._admin}
+        command = [
+            sys.executable,
+            "-m",
+            "requal",
+            "serve",
+            "--port",
+            "0",
+            "--data-dir",
+            self._directory / "data",
+        ]
+        with subprocess.Popen(
+            command, env=plain_environment() | settings, stdout=subprocess.PIPE, text=True
+        ) as process:
+            try:
+                url = process.stdout.readline().split()[-1]
+                with Client(url, self._admin) as admin:
+                    tokens = [
+                        admin.principals.create(f"{role}-{next(self._numbers)}", roles=[role]).token
+                        for role in ("coordinator", "worker", "reviewer")
+                    ]
+                yield Server(dsn, url, psutil.Process(process.pid), self._admin, *tokens)
+            finally:
+                process.terminate()
+
+    @contextmanager
+    def fresh_server(self) -> Iterator[Server]:
+        with self.database() as dsn, self.server(dsn) as server:
+            yield server
+
+    def facts(self) -> dict[str, Any]:
+        home = self._postgres.url
+        settings = {name: self.sql(home, f"SELECT current_setting('{name}')") for name in _SETTINGS}
+        return {"cores": os.cpu_count(), "python": sys.version.split()[0], **settings}
+
+
+_OWNER = "SELECT datdba::regrole::text FROM pg_database WHERE datname = current_database()"
+_SETTINGS = ("server_version", "fsync", "synchronous_commit")
+
+
+def plain_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("REQUAL_")}
+
+
+@contextmanager
+def stage() -> Iterator[Stage]:
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        EmbeddedPostgres(Path(directory, "postgres")) as postgres,
+    ):
+        yield Stage(postgres, Path(directory))
