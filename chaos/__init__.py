@@ -1,0 +1,1 @@
+"""The fault harness. docs/reliability.md describes it; `scripts/chaos` runs it."""

@@ -1,0 +1,73 @@
+"""Once the faults have ended, no task is stuck without somebody having been told."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal
+
+from chaos.checker.case import Case
+from chaos.checker.effects import latest_by_operation
+from chaos.checker.ledger import Event, Ledger
+
+Fate = Literal["done", "stopped", "incident", "behind", "stuck"]
+"""`behind` waits in the inbox for a task with an open incident, directly or through others that wait."""
+
+_INCIDENT_BY_STATE = {"failed": "failure", "interrupted": "lost", "stopping": "overdue_stop"}
+
+
+def stragglers(case: Case) -> Iterator[str]:
+    if case.evidence.is_final:
+        for task, fate in fates(case.ledger).items():
+            if fate == "stuck":
+                last = case.ledger.chain(f"task/{task}")[-1]
+                yield f"{task} is still {last.data['state']} after {last}, and no incident says so"
+
+
+def fates(ledger: Ledger) -> dict[str, Fate]:
+    chains, raised = ledger.chains("task"), _last_raised(ledger)
+
+    @cache
+    def fate(task: str) -> Fate:
+        chain = chains[task]
+        match state := chain[-1].data["state"]:
+            case "done":
+                return "done"
+            case "stopped":
+                return "stopped"
+        if any(raised[task, kind] >= since for kind, since in _troubles(chain)):
+            return "incident"
+        upstreams = [wanted["task"] for event in chain for wanted in event.data.get("prerequisites", [])]
+        return "behind" if state == "inbox" and any(map(holds_up, upstreams)) else "stuck"
+
+    def holds_up(task: str) -> bool:
+        is_stale = (since := _stale_since(chains[task])) and raised[task, "stale_result"] >= since
+        return bool(is_stale) or fate(task) in ("incident", "behind")
+
+    return {task: fate(task) for task in chains}
+
+
+def _last_raised(ledger: Ledger) -> defaultdict[tuple[str, str], float]:
+    """When an incident that is still open last named each task, by the incident's kind."""
+    raised = defaultdict[tuple[str, str], float](float)
+    for chain in ledger.chains("incident").values():
+        for event in chain if chain[-1].kind != "incident.closed" else []:
+            for task in event.data.get("tasks", []):
+                raised[task, event.data["kind"]] = max(raised[task, event.data["kind"]], event.at)
+    return raised
+
+
+def _troubles(chain: list[Event]) -> Iterator[tuple[str, float]]:
+    """The kinds of incident that would explain the task, and since when: an old one explains nothing."""
+    state = chain[-1].data["state"]
+    if kind := _INCIDENT_BY_STATE.get(state):
+        left_other = max(event.seq for event in chain if not event.says(state=state))
+        yield kind, next(event.at for event in chain if event.seq > left_other)
+    if state in ("inbox", "review"):
+        for event in latest_by_operation(chain).values():
+            if event.kind == "operation.escalated":
+                yield "unknown_operation", event.at
+
+
+def _stale_since(chain: list[Event]) -> float | None:
+    marks = [event for event in chain if event.kind == "task.stale" or event.says(state="inbox")]
+    return marks[-1].at if marks and marks[-1].kind == "task.stale" else None

@@ -1,0 +1,113 @@
+"""The faults, and the storm that deals them out. One counts only if it found something to hit."""
+
+import asyncio
+import random
+import signal
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from chaos.fleet import Fleet, Member
+from chaos.graphs import LONGEST_LEASE_SECONDS
+from chaos.proxy import Proxy
+from chaos.target import MISHAPS, Target
+
+_TRAP_SECONDS = 2
+# A lost reply is aimed at one of these, or heartbeats would take most of them.
+_WRITES = (
+    ("claim",),
+    ("attempts/report",),
+    ("operations/begin",),
+    ("operations/result",),
+    ("attempts/heartbeat", "attempts/yield", "attempts/stopped"),
+    ("attempts/operations", "operations/approve", "operations/resolve"),
+    ("create", "tasks/reviews", "tasks/stop"),
+    ("grants/write", "grants/approve", "tasks/recover"),
+)
+
+
+class Fault(NamedTuple):
+    description: str
+    weight: float
+    strike: Callable[[random.Random], Awaitable[bool]]
+
+
+class Storm:
+    def __init__(self, fleet: Fleet, proxy: Proxy, target: Target) -> None:
+        self.landed = Counter[str]()
+        """By description."""
+        self._fleet, self._proxy, self._target = fleet, proxy, target
+        self._database = asyncio.Lock()
+        self._pending = 0
+        workers, replicas = fleet.workers, fleet.replicas
+        self._faults = {
+            "kill_replica": Fault("Replica killed (SIGKILL)", 7, partial(_end, replicas, signal.SIGKILL)),
+            "term_replica": Fault("Replica shut down (SIGTERM)", 2, partial(_end, replicas, signal.SIGTERM)),
+            "freeze_replica": Fault("Replica frozen (SIGSTOP)", 1, partial(_freeze, replicas)),
+            "kill_worker": Fault("Worker killed (SIGKILL)", 15, partial(_end, workers, signal.SIGKILL)),
+            "term_worker": Fault("Worker shut down (SIGTERM)", 4, partial(_end, workers, signal.SIGTERM)),
+            "freeze_worker": Fault("Worker frozen past its leases", 12, partial(_freeze, workers)),
+            "restart_postgres": Fault("Postgres restarted", 2, partial(self._upset, fleet.restart_postgres)),
+            "crash_postgres": Fault(
+                "Postgres crashed (SIGKILL)", 3, partial(self._upset, fleet.crash_postgres)
+            ),
+            "drop_reply": Fault("Reply dropped after its commit", 39, self._drop_reply),
+            "fail_target": Fault("Request to the target lost, late or unanswered", 15, self._fail_target),
+        }
+
+    async def rage(self, seed: int, count: int, per_second: float, weights: Mapping[str, float]) -> None:
+        """Until `count` have landed, and every frozen process has thawed."""
+        rng, faults = random.Random(f"{seed} faults"), list(self._faults.values())
+        odds = [weights.get(name, fault.weight) for name, fault in self._faults.items()]
+        async with asyncio.TaskGroup() as striking:
+            while self.landed.total() < count:
+                if self.landed.total() + self._pending >= count:
+                    await asyncio.sleep(0.05)
+                    continue
+                await asyncio.sleep(rng.expovariate(per_second))
+                self._pending += 1
+                striking.create_task(self._strike(rng.choices(faults, odds)[0], random.Random(rng.random())))
+
+    async def _strike(self, fault: Fault, rng: random.Random) -> None:
+        if await fault.strike(rng):
+            self.landed[fault.description] += 1
+        self._pending -= 1
+
+    async def _upset(self, upset: Callable[[], bool], _: random.Random) -> bool:
+        """Straight after an acknowledgement, when a commit that is not yet durable has most to lose."""
+        if self._database.locked():
+            return False
+        async with self._database:
+            await self._proxy.traps.lay("notice", _TRAP_SECONDS)
+            return await self._fleet.database_is_up() and upset()
+
+    async def _drop_reply(self, rng: random.Random) -> bool:
+        return await self._proxy.traps.lay("drop", _TRAP_SECONDS, only=rng.choice(_WRITES))
+
+    async def _fail_target(self, rng: random.Random) -> bool:
+        return await self._target.traps.lay(rng.choice(MISHAPS), _TRAP_SECONDS)
+
+
+def _victim(members: list[Member], rng: random.Random) -> Member | None:
+    well = [member for member in members if member.is_well]
+    return rng.choice(well) if well else None
+
+
+async def _end(members: list[Member], number: int, rng: random.Random) -> bool:
+    if victim := _victim(members, rng):
+        victim.is_doomed = True
+        victim.child.signal(number)
+    return victim is not None
+
+
+async def _freeze(members: list[Member], rng: random.Random) -> bool:
+    if victim := _victim(members, rng):
+        victim.is_frozen = True
+        victim.child.signal(signal.SIGSTOP)
+        try:
+            await asyncio.sleep(LONGEST_LEASE_SECONDS + rng.uniform(0.2, 1.5))
+        finally:
+            victim.child.signal(signal.SIGCONT)
+            victim.is_frozen = False
+    return victim is not None

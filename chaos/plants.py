@@ -1,0 +1,116 @@
+"""Bugs to plant in the real server, to show that the checker finds them. The product's source is untouched:
+a replica is patched in memory as it starts, and the constraint that would contain the bug is dropped.
+"""
+
+import asyncio
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+Function = Callable[..., Any]
+
+
+class Plant(NamedTuple):
+    breaks: str
+    """The invariant that must catch it."""
+    description: str
+    patches: Mapping[str, Function] = {}
+    """Each stands in for the function of that name, and gets the real one as its first argument."""
+    sql: str = ""
+    postgres_options: Mapping[str, str] = {}
+    fault_weights: Mapping[str, float] = {}
+    """More of the faults that bring the bug out, so that it shows within seconds."""
+
+    def patch(self) -> None:
+        for name, stand_in in self.patches.items():
+            owner_name, _, attribute = f"requal.{name}".rpartition(".")
+            owner = pkgutil.resolve_name(owner_name)
+            setattr(owner, attribute, _around(getattr(owner, attribute), stand_in))
+
+
+def _around(real: Function, stand_in: Function) -> Function:
+    return lambda *arguments, **keywords: stand_in(real, *arguments, **keywords)
+
+
+def _spare_recovered(
+    cut_short: Function, work: Any, task: Any, attempt: Any, actor: str, ending: str
+) -> None:
+    if ending != "recovered":
+        cut_short(work, task, attempt, actor, ending)
+
+
+async def _answer_first(run: Function, transactions: Any, workspace: str, act: Function, *rest: Any) -> Any:
+    early = asyncio.get_running_loop().create_future()
+
+    async def act_and_linger(work: Any) -> Any:
+        answer = await act(work)
+        if any(event.kind == "task.released" for event in work.events) and not early.done():
+            early.set_result(answer)
+            await asyncio.sleep(0.3)
+        return answer
+
+    committing = asyncio.create_task(run(transactions, workspace, act_and_linger, *rest))
+    await asyncio.wait([early, committing], return_when=asyncio.FIRST_COMPLETED)
+    return (early if early.done() else committing).result()
+
+
+def _replay_anywhere(may_replay: Function, sends: Any, _window: int | None, now: Any) -> Any:
+    return may_replay(sends, 3600, now)
+
+
+def _never_exhausted(state_at: Function, grant: Any, now: Any) -> Any:
+    return "effective" if grant.state == "exhausted" else state_at(grant, now)
+
+
+def _overlook_stops(require_working: Function, work: Any, held: Any) -> None:
+    if held.task.state != "stopping":
+        require_working(work, held)
+
+
+PLANTS = {
+    "lazy-commit": Plant(
+        "acknowledged",
+        "Postgres acknowledges a commit before writing it",
+        postgres_options={"synchronous_commit": "off", "wal_writer_delay": "10s"},
+        fault_weights={"crash_postgres": 40},
+    ),
+    "second-attempt": Plant(
+        "attempts",
+        "A recovery leaves the old attempt running",
+        {"services.lifecycle.cut_short": _spare_recovered},
+        sql="DROP INDEX one_live_attempt",
+    ),
+    "early-wake": Plant(
+        "wakes",
+        "An assignment leaves before its transaction commits",
+        {"services.transactions.Transactions.run": _answer_first},
+    ),
+    "never-stale": Plant(
+        "bindings",
+        "Work that was built on a superseded report is not marked stale",
+        {"services.dependencies._mark_stale": lambda *_: None},
+    ),
+    "blind-resend": Plant(
+        "effects",
+        "An unknown send may be repeated, whatever the target",
+        {"rules.sends.may_replay": _replay_anywhere},
+        fault_weights={"fail_target": 300},
+    ),
+    "endless-grant": Plant(
+        "grants",
+        "A grant with no uses left can still be spent",
+        {"rules.grants.state_at": _never_exhausted},
+        sql="ALTER TABLE grants DROP CONSTRAINT never_overspent",
+    ),
+    "deaf-to-stop": Plant(
+        "stops",
+        "A task that is stopping may still propose and begin operations",
+        {"services.fencing.require_working": _overlook_stops},
+    ),
+    "idle-watchdog": Plant(
+        "convergence",
+        "Lapsed leases are never swept",
+        {"services.interruptions.sweep": lambda *_: asyncio.sleep(0)},
+        fault_weights={"kill_worker": 300},
+    ),
+}

@@ -1,0 +1,42 @@
+"""What runs in the harness's children: Postgres's keeper, `requal serve`, and a worker."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from chaos import handlers
+from chaos.plants import PLANTS
+from requal.cli.commands.serve import serve
+from requal.server.embedded import EmbeddedPostgres
+from requal.worker import Worker
+
+importlib.import_module("requal.server.serve")  # the command would import it anew in every child
+
+_CONCURRENCY = 4
+
+
+def keep_database(directory: Path, options: Mapping[str, str]) -> None:
+    """Until SIGTERM. Whenever Postgres ends, this starts it again."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with EmbeddedPostgres(directory / "postgres", options=options) as postgres:
+        (directory / "url").write_text(postgres.url)
+        while True:
+            signal.pause()
+
+
+def run_replica(directory: Path, environment: Mapping[str, str], plant: str | None) -> None:
+    os.environ.update(environment)
+    if plant:
+        PLANTS[plant].patch()
+    serve(["--host", "127.0.0.1", "--port", "0", "--data-dir", str(directory)])
+
+
+def run_worker(name: str, url: str, token: str, post: handlers.Post, is_async: bool) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(created).3f %(message)s")
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    handler = handlers.on_a_loop(post) if is_async else handlers.on_threads(post)
+    Worker(handler, concurrency=_CONCURRENCY, drain_seconds=0, node=name, url=url, token=token).run()
