@@ -6,15 +6,20 @@ from fastapi import FastAPI
 
 from requal.api import (
     attempts,
+    channels,
+    deliveries,
     events,
     grants,
     health,
     incidents,
+    metrics,
     openapi,
     operations,
     principals,
     problems,
+    pushes,
     questions,
+    schedules,
     targets,
     tasks,
     workspaces,
@@ -31,6 +36,11 @@ _ROUTERS = (
     grants,
     incidents,
     events,
+    schedules,
+    deliveries,
+    channels,
+    pushes,
+    metrics,
     targets,
     workspaces,
     principals,
@@ -48,6 +58,6 @@ def create_app(hub: Hub | None) -> FastAPI:
     )
     app.state.hub = hub
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
-    app.add_middleware(RequestLog)
+    app.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
     problems.install(app)
     return app

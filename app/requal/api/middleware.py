@@ -1,4 +1,4 @@
-"""Gives each request an id, logs it, and turns a fault into a problem that gives nothing away."""
+"""Gives each request an id, logs and times it, and turns a fault into a problem that gives nothing away."""
 
 import logging
 import os
@@ -9,16 +9,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from requal.api.problems import respond
 from requal.contract.errors import refusal
+from requal.services.metrics import Metrics
 
 log = logging.getLogger("requal.requests")
 
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 _HEADER = b"x-request-id"
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 
 
 class RequestLog:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, metrics: Metrics | None) -> None:
         self._app = app
+        self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -41,7 +44,10 @@ class RequestLog:
             detail = f"This is a fault in Requal. Its log has the cause, under the request id {request_id}."
             await respond(refusal("internal_error", detail))(scope, receive, send_with_id)
         finally:
-            _log(scope, request_id, status, time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            _log(scope, request_id, status, seconds)
+            if self._metrics:
+                self._metrics.observe(*_route(scope), status, seconds)
 
 
 def _request_id(scope: Scope) -> str:
@@ -49,11 +55,17 @@ def _request_id(scope: Scope) -> str:
     return given.decode() if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
 
 
+def _route(scope: Scope) -> tuple[str, str]:
+    """These stand for the method and the path, which a caller wrote and could vary without end."""
+    method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+    return method, getattr(scope.get("route"), "path", "(no route)")
+
+
 def _log(scope: Scope, request_id: str, status: int, seconds: float) -> None:
-    # The ledger already tells of all that succeeded. The route stands for the path, which a caller wrote.
+    # The ledger already tells of all that succeeded.
     level = logging.INFO if status >= 400 else logging.DEBUG
     if log.isEnabledFor(level):
-        route, call = getattr(scope.get("route"), "path", "(no route)"), scope.get("requal.call")
+        call = scope.get("requal.call")
         who = {"principal": call.caller.name, "workspace": call.caller.workspace} if call else {}
         extra = {"request_id": request_id, "duration_ms": round(seconds * 1000, 1), **who}
-        log.log(level, "%s %s %d", scope["method"], route, status, extra=extra)
+        log.log(level, "%s %s %d", *_route(scope), status, extra=extra)

@@ -19,7 +19,14 @@ _DESCRIPTION = (
     "A recovery control plane for AI agents. A 2xx answer means that the change is committed. "
     "Errors are RFC 9457 problems with a stable `code`."
 )
-_ANY_ROUTE = ["unauthenticated", "no_access", "invalid_request", "database_unavailable", "overloaded"]
+_ANY_ROUTE = [
+    "unauthenticated",
+    "no_access",
+    "invalid_request",
+    "rate_limited",
+    "database_unavailable",
+    "overloaded",
+]
 
 
 def _header(name: str, description: str, **schema: Any) -> dict[str, Any]:

@@ -55,7 +55,9 @@ PROBLEM_TYPES = {
     "dependency_cycle": ProblemType(422, "The prerequisites form a cycle"),
     "unsatisfiable_prerequisite": ProblemType(422, "The prerequisite could never be met"),
     "idempotency_key_reused": ProblemType(422, "The Idempotency-Key was used for another request"),
+    "rate_limited": ProblemType(429, "The credential has made too many requests"),
     "internal_error": ProblemType(500, "Requal has a fault"),
+    "not_installed": ProblemType(501, "The server lacks a package that this route needs"),
     "database_unavailable": ProblemType(503, "The database cannot be reached"),
     "overloaded": ProblemType(503, "Requal is too busy to answer in time"),
 }

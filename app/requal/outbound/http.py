@@ -13,6 +13,7 @@ from requal.rules import addresses
 
 SECONDS = 10
 REPLY_BYTES = 1024 * 1024
+BARRED = "its host is a link-local, multicast or metadata address"
 
 _FAILURES = (
     httpcore.NetworkError,
@@ -27,6 +28,10 @@ _FAILURES = (
 class CallFailed(Exception):
     """The message never holds the URL, which may be a secret."""
 
+    def __init__(self, why: str, *, may_have_arrived: bool = False) -> None:
+        super().__init__(why)
+        self.may_have_arrived = may_have_arrived
+
 
 class Reply(NamedTuple):
     status: int
@@ -37,7 +42,7 @@ async def permitted_addresses(host: str, port: int) -> list[str]:
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     resolved = list(dict.fromkeys(str(address[0]) for *_, address in found))
     if any(addresses.is_barred(ip_address(address)) for address in resolved):
-        raise CallFailed("its host is a link-local, multicast or metadata address")
+        raise CallFailed(BARRED)
     return resolved
 
 
@@ -67,18 +72,24 @@ class Outbound:
     def __init__(self) -> None:
         self._pool: httpcore.AsyncConnectionPool | None = None
 
-    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+    async def post(
+        self, url: str, body: bytes, headers: Mapping[str, str], *, wants_body: bool = True
+    ) -> Reply:
         sent = {"Content-Type": "application/json", "User-Agent": f"requal/{__version__}", **headers}
         try:
             async with (
                 asyncio.timeout(SECONDS),
                 self._connections().stream("POST", url, headers=list(sent.items()), content=body) as response,
             ):
-                return Reply(response.status, await _read(response))
+                return Reply(response.status, await _read(response) if wants_body else b"")
         except TimeoutError:
-            raise CallFailed(f"no answer within {SECONDS} s") from None
+            raise CallFailed(f"no answer within {SECONDS} s", may_have_arrived=True) from None
+        except socket.gaierror:
+            raise CallFailed("its host name does not resolve") from None
+        except httpcore.ConnectError:
+            raise CallFailed("no connection could be made, or its certificate is not trusted") from None
         except _FAILURES as error:
-            raise CallFailed(f"the call failed with {type(error).__name__}") from None
+            raise CallFailed(f"the call failed with {type(error).__name__}", may_have_arrived=True) from None
 
     async def close(self) -> None:
         if self._pool:
@@ -101,5 +112,5 @@ async def _read(response: httpcore.Response) -> bytes:
     async for chunk in response.aiter_stream():
         body += chunk
         if len(body) > REPLY_BYTES:
-            raise CallFailed(f"its answer is over {REPLY_BYTES} bytes")
+            raise CallFailed(f"its answer is over {REPLY_BYTES} bytes", may_have_arrived=True)
     return bytes(body)

@@ -26,6 +26,6 @@ def has_role(access: AccessFacts, role: Role) -> bool:
     return access.revoked_at is None and (role in access.roles or "admin" in access.roles)
 
 
-def backs(access: AccessFacts, snapshot: Permission) -> bool:
-    """Whether this access could create the task today."""
-    return has_role(access, "coordinator") and covers(access.permission, snapshot)
+def backs(access: AccessFacts, snapshot: Permission, creator: Role = "coordinator") -> bool:
+    """Whether this access could create the task today. Only a run that a worker declared needs no more."""
+    return has_role(access, creator) and covers(access.permission, snapshot)

@@ -10,15 +10,18 @@ from requal.console import app as console
 from requal.contract.base import DEFAULT
 from requal.contract.states import Role
 from requal.outbound.http import Outbound
+from requal.server.database_url import to_dsn
 from requal.server.settings import Settings
 from requal.services import principals
 from requal.services.core import Core
 from requal.services.hub import Hub
+from requal.services.quotas import Quotas
 from requal.services.transactions import BEAT_SECONDS
 from requal.store.database import Database
 from requal.store.migrations import head_revision
+from requal.watchdog.courier import Courier
 from requal.watchdog.loops import Loops
-from requal.watchdog.passes import Pass, passes
+from requal.watchdog.passes import Pass, passes, prompted
 
 _PRESENCE_SECONDS = 2
 
@@ -27,19 +30,24 @@ class Replica:
     def __init__(self, settings: Settings, dsn: str) -> None:
         self._settings = settings
         self._dsn = dsn
+        self._listen_url = to_dsn(settings.listen_url.get_secret_value()) if settings.listen_url else None
         self._resources = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
+        settings = self._settings
         async with AsyncExitStack() as resources:
-            database = await Database.open(self._dsn, self._settings.pool_size)
+            database = await Database.open(self._dsn, settings.pool_size)
             resources.push_async_callback(database.close)
             outbound = Outbound()
             resources.push_async_callback(outbound.close)
 
-            self.core = Core(database)
-            self.watchdog = Loops(passes(self.core, outbound))
+            quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
+            self.core = Core(database, quotas)
+            self._courier = Courier(self.core, outbound, settings.public_url)
+            self.watchdog = Loops(passes(self.core, outbound, self._courier))
             self.hub = Hub(self.core, head_revision(), self.watchdog.failing)
             resources.push_async_callback(self.hub.close)
+            resources.push_async_callback(self._courier.close)
             self.app = create_app(self.hub)
             console.install(self.app, self.hub)
             await resources.enter_async_context(mcp.mounted(self.app, self.hub))
@@ -72,6 +80,7 @@ class Replica:
             group.create_task(self.core.signals.poll(self._settings.poll_seconds))
             if self._settings.watchdog:
                 group.create_task(self.watchdog.run())
+                group.create_task(Loops(prompted(self.core, self._courier)).run())
             if dsn := self._listen_dsn():
                 group.create_task(self.core.signals.relay(dsn))
 
@@ -81,8 +90,8 @@ class Replica:
         )
 
     def _listen_dsn(self) -> str | None:
-        if self._settings.listen_url:
-            return self._settings.listen_url.get_secret_value()
+        if self._listen_url:
+            return self._listen_url
         return None if self.core.database.behind_pooler else self._dsn  # LISTEN needs a session of its own
 
 

@@ -13,3 +13,7 @@ class Settings(BaseSettings):
     poll_seconds: float = Field(1.0, ge=0.05, le=60)
     watchdog: bool = True
     listen_url: SecretStr | None = None
+    public_url: str | None = Field(None, pattern=r"^https?://[^\s?#]+$", max_length=200)
+    requests_per_second: int = Field(2_000, ge=0)
+    parked_requests: int = Field(1_000, ge=1)
+    retention_days: int | None = Field(None, ge=1)

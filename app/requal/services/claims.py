@@ -8,7 +8,7 @@ from typing import NamedTuple
 from requal.contract import limits
 from requal.contract.attempts import Assignment, Assignments, Claim, NamedClaim
 from requal.contract.errors import NotDispatchable, Refused, not_found
-from requal.services import assignments, authentication, gate, standings
+from requal.services import assignments, authentication, gate, idempotency, standings
 from requal.services.callers import Caller
 from requal.services.core import Core
 from requal.services.gate import Passage
@@ -59,7 +59,13 @@ async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
         Topics.room(caller.workspace),
         *(Topics.queue(caller.workspace, queue) for queue in claim.queues),
     ]
-    return await core.signals.wait_for(topics, claim.wait_seconds, look, bool) or Assignments(assignments=[])
+    if found := await core.signals.wait_for(topics, claim.wait_seconds, look, bool):
+        return found
+    # A twin with the same key may have taken tasks meanwhile. Idle workers' long polls store nothing.
+    if claim.wait_seconds == 0:
+        return await core.remember(caller, Assignments(assignments=[]))
+    await idempotency.replay_if_answered(core.database, caller)
+    return Assignments(assignments=[])
 
 
 async def claim_named(work: Work, asks: Sequence[Ask[NamedClaim]]) -> list[Assignment | Refused]:
@@ -80,13 +86,24 @@ async def claim_named(work: Work, asks: Sequence[Ask[NamedClaim]]) -> list[Assig
     return [result if isinstance(result, Refused) else handed[result.task.id] for result in results]
 
 
+async def on_behalf(work: Work, worker: Caller, claim: Claim) -> list[Passage]:
+    """For a push worker. Its assignments are put together later, when they are sent."""
+    claimer = _Claimer(worker, claim, has_waited=False)
+    await _hand_out(work, [claimer], {queue: [claimer] for queue in claim.queues if _is_open(work, queue)})
+    return claimer.taken
+
+
+def _is_open(work: Work, queue: str) -> bool:
+    return work.paused is None and queue not in work.settings.paused_queues
+
+
 async def _pull(work: Work, asks: Sequence[Ask[_Poll]]) -> list[list[Assignment] | Refused]:
     claimers = [_Claimer(ask.caller, *ask.body) for ask in asks]
     by_queue: defaultdict[str, list[_Claimer]] = defaultdict(list)
     for claimer in claimers:
         for queue in claimer.claim.queues:
             work.saw(claimer.caller.name, claimer.claim.node, queue)
-            if work.paused is None and queue not in work.settings.paused_queues:
+            if _is_open(work, queue):
                 by_queue[queue].append(claimer)
 
     edges = await _hand_out(work, claimers, by_queue)

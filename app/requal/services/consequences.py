@@ -1,7 +1,7 @@
 """What follows from any change, in the same transaction, so that no use case can forget it."""
 
 from requal.rules.moves import OCCUPYING_STATES
-from requal.services import approvals, dependencies, incidents, questions, sends
+from requal.services import alerts, approvals, dependencies, incidents, notices, questions, results, sends
 from requal.services.signals import Topics
 from requal.services.work import Work
 from requal.store.tables.tasks import TaskRow
@@ -14,8 +14,13 @@ async def follow(work: Work) -> None:
         await approvals.expire_for(work, closed)
         await questions.expire_for(work, closed)
     await dependencies.propagate(work)
+    results.follow_moves(work)
     await incidents.open_for_symptoms(work)
     await work.flush()
+    if work.settings.channels:
+        await alerts.announce(work)
+        await notices.announce(work)
+        await work.flush()
     _choose_wakes(work)
 
 
@@ -29,3 +34,5 @@ def _choose_wakes(work: Work) -> None:
         work.topics.add(Topics.room(work.workspace))
     if work.events:
         work.topics.add(Topics.events(work.workspace))
+        if work.settings.push_workers:
+            work.topics.add(Topics.PUSH)

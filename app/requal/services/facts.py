@@ -13,14 +13,15 @@ from requal.contract.facts import (
 from requal.contract.releases import Binding
 from requal.contract.states import AcceptanceVerdict, DependenciesVerdict
 from requal.contract.tasks import Task, TaskFilter, TaskSummary, Verdicts
-from requal.rules import attention, dependencies, liveness
-from requal.services import standings, views
+from requal.rules import attention, deliveries, dependencies, liveness
+from requal.services import outbox, standings, views
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.standings import Standings
 from requal.services.work import Work
 from requal.store import tasks as store
 from requal.store.tables.attempts import AttemptRow
+from requal.store.tables.deliveries import DeliveryRow
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.releases import ReleaseRow
 from requal.store.tables.reports import ReviewRow
@@ -61,6 +62,7 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
         ReleaseRow, [task.release_id for task in tasks if task.release_id and task.edges]
     )
     reviews = await db.by_id(ReviewRow, [task.review_id for task in tasks if task.review_id])
+    results = await db.by_id(DeliveryRow, [task.delivery_id for task in tasks if task.delivery_id])
     stops = await views.stops(work, tasks)
 
     def status_of(task: TaskRow) -> Status:
@@ -74,7 +76,7 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
             liveness=_liveness(work, task, attempts.get(task.attempt_id or "")),
             eligibility=_eligibility(standing, task),
             dependencies=_dependencies(standing, task, releases.get(task.release_id or "")),
-            delivery=Delivery(verdict="not_required", detail="Its result need not reach anyone."),
+            delivery=_delivery(work, task, results.get(task.delivery_id or "")),
             acceptance=_acceptance(task, reviews.get(task.review_id or "")),
             outcome=task.outcome,
             error=task.error,
@@ -147,6 +149,12 @@ def _prerequisite(edge: EdgeRow, upstream: TaskRow, bound: Binding | None) -> Pr
         upstream_state=upstream.state,
         bound=bound,
     )
+
+
+def _delivery(work: Work, task: TaskRow, result: DeliveryRow | None) -> Delivery:
+    verdict, detail = deliveries.verdict(task.delivery, result, task.state == "stopped", work.now)
+    record = outbox.show(work, result) if result else None
+    return Delivery(verdict=verdict, detail=detail, plan=task.delivery, record=record)
 
 
 def _acceptance(task: TaskRow, review: ReviewRow | None) -> Acceptance:

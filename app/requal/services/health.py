@@ -1,7 +1,8 @@
 """Whether the service answers. Nothing here looks at a task, so no stuck task can fail it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from requal import __version__
 from requal.contract.errors import Unavailable
@@ -9,8 +10,10 @@ from requal.contract.health import Health, HealthCheck
 from requal.contract.states import HealthStatus
 from requal.services.core import Core
 from requal.store import beats
-from requal.store.beats import Vitals
-from requal.store.database import Contention
+from requal.store.beats import Reach, Vitals
+from requal.store.database import Connection, Contention
+
+T = TypeVar("T")
 
 _BEST_FIRST: tuple[HealthStatus, ...] = ("pass", "warn", "fail")
 _ANSWER_SECONDS = 2
@@ -27,22 +30,24 @@ class HealthService:
         return _worst_of({})
 
     async def ready(self) -> Health:
-        return _worst_of(self._readiness(await self._vitals()))
+        return _worst_of(self._readiness(await self._ask(beats.vitals)))
 
     async def full(self) -> Health:
-        vitals = await self._vitals()
+        vitals = await self._ask(beats.vitals)
         checks = self._readiness(vitals)
         if vitals:
             checks["watchdog"] = self._watchdog(vitals)
             checks["dispatch"] = _check(not vitals.paused, "Open.", "warn", "Paused after a restore.")
+        if vitals and vitals.revision == self._revision and (reach := await self._ask(beats.reach)):
+            checks["channels"] = _channels(reach)
         polling = "Not listening, so other replicas' work is found by polling."
         checks["wake_up"] = _check(self._core.signals.listening, "Listening.", "warn", polling)
         return _worst_of(checks)
 
-    async def _vitals(self) -> Vitals | None:
+    async def _ask(self, query: Callable[[Connection], Awaitable[T]]) -> T | None:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS), self._core.database.connection() as connection:
-                return await beats.vitals(connection)
+                return await query(connection)
         except (TimeoutError, Unavailable, Contention):
             return None
 
@@ -65,6 +70,17 @@ class HealthService:
             check = _check(recent, "Sweeping.", "warn", "No replica is sweeping, so no incident will open.")
         check.age_seconds = age
         return check
+
+
+def _channels(reach: Reach) -> HealthCheck:
+    """Counts only, since health needs no token."""
+    if reach.broken_endpoints:
+        detail = f"Channels and push workers whose latest try failed: {reach.broken_endpoints}."
+        return HealthCheck(status="warn", detail=f"{detail} See `requal channels` and `requal push-workers`.")
+    missing = (
+        f"Workspaces whose incidents reach no channel: {reach.unheard_workspaces}. See `requal channels set`."
+    )
+    return _check(not reach.unheard_workspaces, "Set up, and none is failing.", "warn", missing)
 
 
 def _check(is_well: bool, well: str, otherwise: HealthStatus, unwell: str) -> HealthCheck:

@@ -6,6 +6,7 @@ from requal.services.authentication import Authenticator
 from requal.services.core import Core
 from requal.services.exports import Exporter
 from requal.services.health import HealthService
+from requal.services.metrics import Metrics
 
 
 class Hub:
@@ -14,6 +15,7 @@ class Hub:
         self.authenticator = Authenticator(core)
         self.exporter = Exporter(core)
         self.health = HealthService(core, revision, failing_passes)
+        self.metrics = Metrics(core, self.health)
 
     async def close(self) -> None:
         await self.authenticator.close()

@@ -15,6 +15,7 @@ from requal.services.work import Work
 from requal.store import incidents as store
 from requal.store.session import LOCK
 from requal.store.tables.incidents import IncidentRow, OccurrenceRow
+from requal.store.tables.tasks import TaskRow
 
 _TASKS_SHOWN = 20
 
@@ -26,8 +27,22 @@ async def open_for_symptoms(work: Work) -> None:
     if not by_signature:
         return
     already_open = await store.lock_open(work.db, list(by_signature))
+    silenced = {symptom.signature for symptom, _ in silenced_failures(work)}
     for signature, symptoms in by_signature.items():
-        _join(work, already_open.get(signature) or _new(work, symptoms[0]), symptoms)
+        incident = already_open.get(signature) or _new(work, symptoms[0])
+        if signature in silenced and incident.count + len(symptoms) > 1:
+            incident.severity = "critical"  # it repeats, and its own results are telling nobody
+        _join(work, incident, symptoms)
+
+
+def silenced_failures(work: Work) -> list[tuple[Symptom, TaskRow]]:
+    """This transaction's failures whose results were suppressed."""
+    return [
+        (symptom, task)
+        for symptom in work.symptoms
+        if symptom.kind == "failure" and (task := work.moved.get(symptom.task_id or ""))
+        if task.delivery_state == "suppressed"
+    ]
 
 
 async def acknowledge(work: Work, caller: Caller, incident_id: str, given: Explanation) -> Incident:

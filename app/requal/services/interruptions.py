@@ -21,7 +21,7 @@ async def sweep(work: Work, attempt_ids: list[str]) -> None:
             _note_stall(work, held)
 
 
-def interrupt(work: Work, held: Held, ending: Ending) -> None:
+def interrupt(work: Work, held: Held, ending: Ending, title: str | None = None) -> None:
     task, attempt = held
     if task.state == "stopping":  # silence confirms no stop, so the task stays as it is
         lifecycle.cut_short(work, task, attempt, SERVICE, ending)
@@ -29,7 +29,7 @@ def interrupt(work: Work, held: Held, ending: Ending) -> None:
     lifecycle.move(work, task, "interrupt")
     lifecycle.cut_short(work, task, attempt, SERVICE, ending)
     retried = lifecycle.retry_if_allowed(work, task, attempt)
-    work.symptoms.append(_symptom(held, ending, needs_recovery=not retried))
+    work.symptoms.append(_symptom(held, ending, title, needs_recovery=not retried))
 
 
 def _note_stall(work: Work, held: Held) -> None:
@@ -42,17 +42,18 @@ def _note_stall(work: Work, held: Held) -> None:
         interrupt(work, held, "stalled")
     else:
         lifecycle.record(work, task, SERVICE, "attempt.stalled", {"attempt_id": attempt.id})
-        work.symptoms.append(_symptom(held, "stalled", needs_recovery=False))
+        work.symptoms.append(_symptom(held, "stalled", None, needs_recovery=False))
 
 
-def _symptom(held: Held, ending: Ending, *, needs_recovery: bool) -> Symptom:
+def _symptom(held: Held, ending: Ending, title: str | None, *, needs_recovery: bool) -> Symptom:
     task, attempt = held
     where = f"node {attempt.node}" if attempt.node else f"worker {attempt.claimant}"
     descriptions: dict[Ending, tuple[IncidentKind, str]] = {
         "lost": ("lost", f"Work was lost with {where}"),
         "stalled": ("stalled", f"Work has stalled on {where}"),
-        "deadline": ("deadline", f"Work ran past its deadline in queue {task.queue}"),
+        "deadline": ("deadline", f"Work ran past its deadline in {task.scope}"),
         "restored": ("lost", "Work was ended after a restore"),
     }
-    kind, title = descriptions[ending]
+    kind, usual_title = descriptions[ending]
+    title = title or usual_title
     return Symptom(kind, "critical" if needs_recovery else "warning", title, title, task.id, attempt.id)

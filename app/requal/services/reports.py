@@ -10,7 +10,7 @@ from requal.contract.reports import Report, ReportRequest, ReportSummary
 from requal.rules import incidents
 from requal.rules import reports as rules
 from requal.rules.incidents import Symptom
-from requal.services import fencing, lifecycle
+from requal.services import fencing, lifecycle, results
 from requal.services.callers import Caller
 from requal.services.fencing import Held
 from requal.services.work import Ask, Work, answer_each
@@ -37,6 +37,7 @@ async def report(work: Work, asks: Sequence[Ask[ReportRequest]]) -> list[ReportS
                 raise refused
             held.attempt.closing_digest = said
             filed[ask.id] = _file(work, held, row)
+            results.deliver_report(work, held.task, row, ask.body.suppress)
         return ReportSummary.model_validate(filed[ask.id])
 
     return answer_each(asks, file)
@@ -124,6 +125,6 @@ def _keep_as_evidence(work: Work, held: Held, row: ReportRow, said: str, refused
 
 def _failure(task: TaskRow, row: ReportRow) -> Symptom:
     kind, message = (row.error.kind, row.error.message) if row.error else ("", "")
-    cause = incidents.failure_cause(task.queue, kind, row.exit_code, message)
-    title = f"Failed in queue {task.queue}: {incidents.gist(message) or 'no error was given'}"
+    cause = incidents.failure_cause(task.scope, kind, row.exit_code, message)
+    title = f"Failed in {task.scope}: {incidents.gist(message) or 'no error was given'}"
     return Symptom("failure", "warning", cause, title, task.id, row.attempt_id)

@@ -24,6 +24,10 @@ _RECONNECT_SECONDS = 1
 class Topics:
     """What can be waited for."""
 
+    # For the background, which serves all workspaces.
+    OUTBOX = "outbox"
+    PUSH = "push"
+
     @staticmethod
     def queue(workspace: str, queue: str) -> str:
         return f"{workspace}/queue/{queue}"
@@ -39,6 +43,10 @@ class Topics:
     @staticmethod
     def decisions(workspace: str) -> str:
         return f"{workspace}/decisions"
+
+    @staticmethod
+    def deliveries(workspace: str) -> str:
+        return f"{workspace}/deliveries"
 
 
 class Signals:

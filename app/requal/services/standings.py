@@ -28,7 +28,7 @@ class Standings:
 
     def eligibility_blockers(self, task: TaskRow) -> list[Blocker]:
         around = Circumstances(
-            access_holds=permissions.backs(self.access[task.access_id], task.permission),
+            access_holds=self._is_backed(task),
             unknown_operations=self.unknown_operations[task.id],
             queue_paused=task.queue in self.work.settings.paused_queues,
             dispatch_paused=self.work.paused is not None,
@@ -39,6 +39,12 @@ class Standings:
     def blockers(self, task: TaskRow) -> list[Blocker]:
         unmet = [dependencies.blocker(edge, upstream) for edge, upstream in self.prerequisites(task)]
         return [*self.eligibility_blockers(task), *filter(None, unmet)]
+
+    def _is_backed(self, task: TaskRow) -> bool:
+        # A recovery moves a declared run onto the recoverer's access, which must be a coordinator's.
+        access = self.access[task.access_id]
+        own = task.declared and access.principal == task.created_by
+        return permissions.backs(access, task.permission, "worker" if own else "coordinator")
 
 
 async def free_slots(work: Work, *, lock: bool) -> int | None:

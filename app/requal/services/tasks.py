@@ -2,18 +2,20 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
+from typing import Any
 
 from requal.contract.documents import size_in_bytes
 from requal.contract.errors import Refused, refusal
 from requal.contract.tasks import Task, TaskBatch, Tasks, TaskSpec
 from requal.rules import dependencies as rules
 from requal.rules import permissions
-from requal.services import dependencies, lifecycle, views
+from requal.services import dependencies, lifecycle, outbox, views
 from requal.services.callers import Caller
 from requal.services.core import Core
 from requal.services.work import Ask, Work, answer_each
 from requal.store import tasks as store
 from requal.store.session import LOCK
+from requal.store.tables.schedules import ScheduleRow
 from requal.store.tables.tasks import PayloadRow, TaskRow
 
 # What the ledger keeps of a new task, besides its prerequisites and what its creator wrote.
@@ -72,6 +74,17 @@ async def create(work: Work, asks: Sequence[Ask[list[TaskSpec]]]) -> list[list[T
     return answer_each(asks, create_graph)
 
 
+def create_run(work: Work, schedule: ScheduleRow) -> TaskRow:
+    """A schedule's task rests on the access of whoever set the schedule."""
+    spec = TaskSpec.model_construct(**vars(schedule.task), delivery=schedule.delivery)
+    row = _new(
+        work, spec, schedule.set_by, schedule.access_id, schedule=schedule.name, declared=schedule.declared
+    )
+    work.db.add(row)
+    _open(work, row, spec, {})
+    return row
+
+
 def key_in_use(key: str, holder: str) -> Refused:
     return refusal(
         "key_in_use", f"Task {holder!r} holds the continuity key {key!r} until it is done, failed or stopped."
@@ -81,20 +94,25 @@ def key_in_use(key: str, holder: str) -> Refused:
 def _row(work: Work, caller: Caller, spec: TaskSpec) -> TaskRow:
     permission = spec.permission or permissions.default_snapshot(caller.permission)
     caller.require_level(permission)
+    outbox.require_channel(work, spec.delivery.channel if spec.delivery else None)
+    return _new(work, spec, caller.name, caller.access_id, permission=permission)
+
+
+def _new(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: Any) -> TaskRow:
     uid = work.new_id("tsk")
     return TaskRow.of(
         spec,
         id=spec.id or uid,
         uid=uid,
         workspace=work.workspace,
-        permission=permission,
-        created_by=caller.name,
-        access_id=caller.access_id,
-        authority_id=caller.access_id,
+        created_by=creator,
+        access_id=access_id,
+        authority_id=access_id,
         input_bytes=0 if spec.input is None else size_in_bytes(spec.input),
         created_at=work.now,
         updated_at=work.now,
         ready_at=work.now,
+        **columns,
     )
 
 
@@ -129,5 +147,8 @@ def _open(work: Work, row: TaskRow, spec: TaskSpec, known: dict[str, TaskRow]) -
         work.db.add(PayloadRow(workspace=work.workspace, task_id=row.id, kind="input", value=spec.input))
     data = {term: getattr(row, term) for term in _TERMS} | {"prerequisites": dependencies.describe(edges)}
     written = {"title": row.title, "input": spec.input, "continuity_key": row.continuity_key}
+    if row.delivery:
+        data |= {"schedule": row.schedule, "delivery": row.delivery.mode, "channel": row.delivery.channel}
+        written["reason"] = row.delivery.reason
     lifecycle.record(work, row, row.created_by, "task.created", data, **written)
     return views.show(row, spec.input, edges)

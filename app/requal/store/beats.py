@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from requal.store.database import Connection
+from requal.store.tables.tasks import LISTED
 
 
 class Vitals(NamedTuple):
@@ -11,6 +12,13 @@ class Vitals(NamedTuple):
     watchdog_at: datetime | None
     paused: bool
     revision: str
+
+
+class Reach(NamedTuple):
+    """Whether the service can tell anyone of anything."""
+
+    broken_endpoints: int
+    unheard_workspaces: int
 
 
 async def beat(connection: Connection, outage: timedelta, watchdog_is_well: bool) -> int:
@@ -48,3 +56,18 @@ async def vitals(connection: Connection) -> Vitals:
            FROM service"""
     )
     return Vitals(*record)
+
+
+async def reach(connection: Connection) -> Reach:
+    """A workspace is unheard if no channel takes its incidents. One that was never used needs none."""
+    (record,) = await connection.fetch(
+        f"""SELECT (SELECT count(*) FROM channels WHERE status = 'broken')
+                   + (SELECT count(*) FROM push_workers WHERE status = 'broken'),
+                   count(*)
+            FROM workspaces w
+            WHERE NOT EXISTS (SELECT FROM channels WHERE workspace = w.name AND 'incidents' = ANY(topics))
+              AND (NOT EXISTS (SELECT FROM channels)
+                   OR EXISTS (SELECT FROM tasks WHERE workspace = w.name AND {LISTED} OFFSET 0)
+                   OR w.name IN (SELECT workspace FROM schedules WHERE NOT removed))"""
+    )
+    return Reach(*record)

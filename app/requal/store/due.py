@@ -19,11 +19,28 @@ ATTEMPTS = f"""
 STOPS = _reached("tasks", "stop_due_at")
 PARKED_TASKS = _reached("tasks", "parked_until")
 APPROVALS = _reached("operations", "expire_at")
-LOOKUPS = _reached("operations", "poll_at")
 UNKNOWN_OPERATIONS = _reached("operations", "escalate_at")
+RECEIPTS = _reached("deliveries", "receipt_due_at")
+REMINDERS = _reached("deliveries", "remind_at")
+SCHEDULES = f"SELECT workspace, name FROM schedules WHERE due_at <= {_NOW} ORDER BY due_at"
 GRANTS = f"SELECT workspace, id FROM grants WHERE state = 'effective' AND expires_at <= {_NOW}"
 FEEDS = """SELECT name, name FROM workspaces
            WHERE EXISTS (SELECT FROM event_batches WHERE workspace = name AND position IS NULL OFFSET 0)"""
+
+_FIRST_IN_LANE = """SELECT workspace, lane, next_try_at FROM deliveries WHERE next_try_at IS NOT NULL {}
+                    ORDER BY workspace, lane, next_try_at LIMIT 1"""
+# It steps from one lane of the outbox to the next, so a long backlog costs no more than a short one.
+LANES = f"""
+    WITH RECURSIVE lanes AS (
+        ({_FIRST_IN_LANE.format("")}) UNION ALL
+        SELECT following.* FROM lanes l,
+        LATERAL ({_FIRST_IN_LANE.format("AND (workspace, lane) > (l.workspace, l.lane)")}) following
+    )
+    SELECT workspace, lane FROM lanes WHERE next_try_at <= {_NOW}"""
+PUSH_WORKERS = f"""
+    SELECT workspace, name FROM push_workers p WHERE EXISTS (
+        SELECT FROM tasks WHERE workspace = p.workspace AND queue = ANY(p.queues) AND {CLAIMABLE}
+        AND coalesce(assignee, '') IN ('', p.name) AND coalesce(not_before <= {_NOW}, true) OFFSET 0)"""
 
 
 def unclaimed(seconds: int) -> str:
@@ -32,6 +49,9 @@ def unclaimed(seconds: int) -> str:
     return f"""
         SELECT t.workspace, t.id FROM tasks t JOIN workspaces w ON w.name = t.workspace
         WHERE {CLAIMABLE} AND NOT unclaimed_noted AND ready_at <= {since}
+          AND until_operation IS NULL AND until_question IS NULL
+          AND NOT EXISTS (SELECT FROM operations o
+                          WHERE (o.task_id, o.workspace) = (t.id, t.workspace) AND o.state = 'unknown')
           AND w.paused_queues -> t.queue IS NULL AND (SELECT paused IS NULL FROM service)
           AND (w.capacity IS NULL
                OR w.capacity > (SELECT count(*) FROM tasks WHERE workspace = w.name AND {OCCUPIES}))
@@ -40,11 +60,6 @@ def unclaimed(seconds: int) -> str:
 
 
 LIVE_ATTEMPTS = "SELECT workspace, id FROM attempts WHERE ended_at IS NULL"
-SENDABLE_OPERATIONS = """
-    SELECT o.workspace, o.id
-    FROM operations o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, o.workspace)
-    WHERE o.state NOT IN ('succeeded', 'failed', 'denied', 'received')
-      AND t.state NOT IN ('done', 'stopped')"""
 
 
 async def find(connection: Connection, query: str, most: int | None) -> dict[str, list[str]]:

@@ -4,11 +4,16 @@ from typing import Any
 
 from requal.contract.tasks import TaskFilter
 from requal.store.session import LOCK, LOCK_OR_SKIP, Lock, Paging, Session
-from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, TaskRow
+from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
 # A superset of the tasks that need attention. The rules then say which of them do.
 _SUSPECT = f"""uid IN (
     SELECT uid FROM tasks WHERE workspace = $1 AND ({TROUBLED})
+    UNION ALL
+    SELECT uid FROM tasks WHERE workspace = $1 AND {UNDELIVERED}
+    UNION ALL
+    SELECT t.uid FROM deliveries d JOIN tasks t ON (t.id, t.workspace) = (d.task_id, d.workspace)
+    WHERE d.workspace = $1 AND d.receipt_due_at <= (SELECT requal_now())
     UNION ALL
     SELECT t.uid FROM attempts a JOIN tasks t ON (t.id, t.workspace) = (a.task_id, a.workspace)
     WHERE a.workspace = $1 AND a.ended_at IS NULL
@@ -28,6 +33,7 @@ async def page(db: Session, wanted: TaskFilter, paging: Paging) -> tuple[list[Ta
         "state <> 'done'": bool(wanted.state) and "done" not in wanted.state,
         "queue = {}": wanted.queue,
         "assignee = {}": wanted.assignee,
+        "schedule = {}": wanted.schedule,
         "strpos(lower(id || ' ' || title), lower({} COLLATE \"C\")) > 0": wanted.search,
         _SUSPECT: wanted.attention,
     }

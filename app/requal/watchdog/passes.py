@@ -4,12 +4,27 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
+from requal.contract import limits
 from requal.outbound.http import Outbound
-from requal.services import approvals, events, grants, interruptions, lookups, stops, workspaces
+from requal.services import (
+    alerts,
+    approvals,
+    deliveries,
+    events,
+    grants,
+    interruptions,
+    lookups,
+    slots,
+    stops,
+    workspaces,
+)
 from requal.services.core import Core
+from requal.services.signals import Topics
 from requal.store import due
 from requal.watchdog import housekeeping
+from requal.watchdog.courier import Courier
 from requal.watchdog.lookups import poll_targets
+from requal.watchdog.pushes import push
 from requal.watchdog.sweeps import sweep
 
 UNCLAIMED_SECONDS = 300
@@ -20,7 +35,7 @@ class Pass(NamedTuple):
     run: Callable[[], Awaitable[None]]
 
 
-def passes(core: Core, outbound: Outbound) -> dict[str, Pass]:
+def passes(core: Core, outbound: Outbound, courier: Courier) -> dict[str, Pass]:
     async def unclaimed() -> None:
         await core.transactions.presence.write()
         await sweep(core, due.unclaimed(UNCLAIMED_SECONDS), workspaces.sweep_unclaimed)
@@ -32,8 +47,26 @@ def passes(core: Core, outbound: Outbound) -> dict[str, Pass]:
         "unknown_operations": Pass(1, partial(sweep, core, due.UNKNOWN_OPERATIONS, lookups.sweep_unknown)),
         "approvals": Pass(5, partial(sweep, core, due.APPROVALS, approvals.sweep_expired)),
         "grants": Pass(5, partial(sweep, core, due.GRANTS, grants.sweep_expired)),
+        "schedules": Pass(1, partial(sweep, core, due.SCHEDULES, slots.sweep)),
         "parked": Pass(10, partial(sweep, core, due.PARKED_TASKS, workspaces.sweep_parked)),
         "unclaimed": Pass(30, unclaimed),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),
         "housekeeping": Pass(60, partial(housekeeping.forget, core)),
+        "receipts": Pass(5, partial(sweep, core, due.RECEIPTS, deliveries.sweep_receipts)),
+        "reminders": Pass(10, partial(sweep, core, due.REMINDERS, alerts.sweep_reminders)),
+        # `prompted` does these two without delay. Here their faults show in /health.
+        "push": Pass(10, partial(push, core)),
+        "outbox": Pass(10, courier.send_due),
+    }
+
+
+def prompted(core: Core, courier: Courier) -> dict[str, Pass]:
+    """The duties that run at a signal, and at each poll in case one was lost."""
+
+    def at_each(topic: str, duty: Callable[[], Awaitable[None]]) -> Pass:
+        return Pass(1, partial(core.signals.wait_for, [topic], limits.DAY, duty, lambda _: False))
+
+    return {
+        "push": at_each(Topics.PUSH, partial(push, core)),
+        "outbox": at_each(Topics.OUTBOX, courier.set_off),
     }

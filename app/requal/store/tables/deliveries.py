@@ -5,7 +5,6 @@ from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, PrimaryKeyC
 from requal.contract.states import DeliveryKind, DeliveryState
 from requal.store.tables.base import Row, Str, Time, Value, belongs_to_task, one_of
 
-
 NOT_DONE = "state IN ('pending', 'failed', 'unknown')"
 
 

@@ -117,6 +117,11 @@ class TaskRow(Subject):
         return Authority(kind=self.authority_kind, id=self.authority_id)
 
     @property
+    def scope(self) -> str:
+        """Where its failures are counted together."""
+        return f"schedule {self.schedule}" if self.schedule else f"queue {self.queue}"
+
+    @property
     def claimable(self) -> bool:
         return self.state == "inbox" and self.unmet == 0 and self.parked_until is None
 

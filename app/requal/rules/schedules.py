@@ -1,0 +1,89 @@
+"""When a schedule's slots fall, and which run belongs to which slot. docs/schedules.md has the rules."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Protocol
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from requal.contract.errors import Refused, refusal
+
+# An outside cron's clock may be this far ahead of the database's.
+_EARLY_SECONDS = 15
+_WORDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+class Timing(Protocol):
+    cron: str | None
+    every_seconds: int | None
+    timezone: str
+    grace_seconds: int
+
+
+def known_zone(name: str) -> str:
+    """As IANA spells it."""
+    if zone := _zones().get(name.strip().lower()):
+        return zone
+    raise refusal("invalid_request", f"timezone: {name!r} is no IANA zone, such as UTC or Europe/Berlin.")
+
+
+def check_cron(cron: str, now: datetime) -> None:
+    fields = _fields(cron)
+    if len(fields.split()) != 5:
+        raise _bad_cron(cron, f"needs five fields (minute hour day month weekday), or {', '.join(_WORDS)}")
+    try:
+        next(CronSim(fields, now))
+    except (CronSimError, ValueError) as error:
+        raise _bad_cron(cron, f"cannot be read: {str(error).lower()}") from None
+    except StopIteration:
+        raise _bad_cron(cron, "never falls due") from None
+
+
+def slot_after(timing: Timing, moment: datetime) -> datetime:
+    if every := timing.every_seconds:
+        return datetime.fromtimestamp((moment.timestamp() // every + 1) * every, UTC)
+    local = CronSim(_fields(timing.cron or ""), moment.astimezone(ZoneInfo(timing.timezone)))
+    # In a repeated hour the library starts from the wall clock, and may offer a slot that is already past.
+    return next(slot for slot in (found.astimezone(UTC) for found in local) if slot > moment)
+
+
+def opens(timing: Timing, slot: datetime) -> datetime:
+    """From when a run from outside counts as this slot's."""
+    every = timing.every_seconds
+    return slot - timedelta(seconds=min(_EARLY_SECONDS, every / 4) if every else _EARLY_SECONDS)
+
+
+def closes(timing: Timing, slot: datetime) -> datetime:
+    """Until when it does: to the end of the grace, unless the next slot opens first."""
+    return min(slot + timedelta(seconds=timing.grace_seconds), opens(timing, slot_after(timing, slot)))
+
+
+def earliest_open(timing: Timing, now: datetime) -> datetime:
+    """The slot that a run starting now belongs to, or else the next to come."""
+    slot = slot_after(timing, now - timedelta(seconds=timing.grace_seconds))
+    while closes(timing, slot) <= now:
+        slot = slot_after(timing, slot)
+    return slot
+
+
+@cache
+def _zones() -> dict[str, str]:
+    # "localtime" would mean something else on each replica.
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
+
+
+def _fields(cron: str) -> str:
+    return _WORDS.get(cron.strip().lower(), cron)
+
+
+def _bad_cron(cron: str, fault: str) -> Refused:
+    return refusal("invalid_request", f"cron: {cron!r} {fault}.")
