@@ -1,0 +1,102 @@
+"""What a tool is, apart from any SDK: a described use case, with a model for its arguments."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ParamSpec, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ValidationError
+
+from requal.api.field_docs import describe_fields
+from requal.contract.base import Request
+from requal.contract.errors import invalid_request
+from requal.services.callers import Caller
+from requal.services.core import Core, UseCase
+from requal.services.work import Ask, SetUseCase
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Request)
+M = TypeVar("M", bound=BaseModel)
+
+# Where the request's log line also looks for the caller.
+SCOPE_KEY = "requal.call"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """An authenticated request."""
+
+    core: Core
+    caller: Caller
+    arguments: dict[str, Any] = field(repr=False)
+
+    async def read(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+        return await self.core.read(self.caller, use_case, *args, **kwargs)
+
+    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+        return await self.core.write(self.caller, use_case, *args, **kwargs)
+
+    async def one(self, use_case: SetUseCase[R, M], id_: str, body: R) -> M:
+        return await self.core.one(use_case, Ask(self.caller, id_, body))
+
+
+Handler = Callable[[Call, R], Awaitable[BaseModel]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    handler: Handler[Any]
+    offered_to: Callable[[Caller], bool]
+    """Only shortens the list that a model has to read. The services decide who may do what."""
+    read_only: bool
+
+    @property
+    def name(self) -> str:
+        return self.handler.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join((inspect.getdoc(self.handler) or "").split())
+
+    @cached_property
+    def model(self) -> type[Request]:
+        model: type[Request] = get_type_hints(self.handler)["given"]
+        return model
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema = self.model.model_json_schema()
+        definitions = schema.pop("$defs", {})
+        describe_fields({self.model.__name__: schema, **definitions})
+        plain: dict[str, Any] = _plain(schema, definitions)
+        return plain
+
+    async def run(self, call: Call) -> BaseModel:
+        try:
+            given = self.model.model_validate(call.arguments)
+        except ValidationError as error:
+            raise invalid_request(error.errors(include_url=False, include_input=False)) from None
+        return await self.handler(call, given)
+
+
+def tool(offered_to: Callable[[Caller], bool], *, read_only: bool = False) -> Callable[[Handler[R]], Tool]:
+    """The function's name and docstring are what a model sees."""
+    return lambda handler: Tool(handler, offered_to, read_only)
+
+
+def _plain(node: Any, definitions: dict[str, Any]) -> Any:
+    """Without references, which some models' providers refuse, or titles and examples, which cost tokens."""
+    if isinstance(node, list):
+        return [_plain(member, definitions) for member in node]
+    if not isinstance(node, dict):
+        return node
+    if "$ref" in node:
+        node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
+    return {
+        keyword: {name: _plain(member, definitions) for name, member in value.items()}
+        if keyword == "properties"
+        else _plain(value, definitions)
+        for keyword, value in node.items()
+        if keyword not in ("$ref", "title", "examples")
+    }
