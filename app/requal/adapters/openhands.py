@@ -1,0 +1,248 @@
+"""Gates the tool calls of an OpenHands conversation, in this process or on an agent server.
+
+The gate sits in the tool's executor, since OpenHands' own hooks fail open, and do not fire again when a
+reloaded conversation runs an action for the second time.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from requal.adapters.tool_calls import (
+    KEY_PATTERN,
+    Blocked,
+    Passage,
+    Ran,
+    Replayed,
+    ToolCall,
+    attempt_in,
+    current_permit,
+    missing_extra,
+)
+from requal.client.handles import Attempt
+from requal.contract.base import Label
+from requal.contract.errors import RequalError
+from requal.contract.states import SendOutcome
+
+try:
+    from openhands.sdk import Action, Observation, TextContent, Tool, ToolDefinition
+    from openhands.sdk.conversation import (
+        BaseConversation,
+        ConversationExecutionStatus,
+        ConversationState,
+        LocalConversation,
+    )
+    from openhands.sdk.event import ObservationEvent
+    from openhands.sdk.tool import ToolExecutor, register_tool, resolve_tool
+except ImportError as error:
+    raise missing_extra("openhands") from error
+
+__all__ = ["bind", "current_permit", "gated", "run"]
+
+# A secret, because OpenHands keeps those out of its logs and carries them to an agent server.
+_ATTEMPT_SECRET = "REQUAL_ATTEMPT"
+_STILL_RUNNING = -1
+# They say how long to watch a command, and in which shell. A model that retries often changes them.
+_TERMINAL_OPTIONS = {"timeout", "reset"}
+
+
+@dataclass
+class _Run:
+    attempt: Attempt
+    halted_by: RequalError | None = None
+
+
+# The conversations that `run` is running, by id.
+_runs: dict[UUID, _Run] = {}
+
+
+def gated(
+    tool: Tool,
+    *,
+    target: str,
+    match: str | Iterable[str] = (),
+    errors: SendOutcome = "unknown",
+    wait_seconds: float = 60,
+    then_yield: bool = True,
+) -> Tool:
+    """Give this to the agent in place of `tool`. Each call becomes an operation on `target`.
+
+    With `match`, only calls in which one of these regular expressions finds some text argument are gated.
+    `errors` is what an observation with `is_error` says of the effect. With no decision after `wait_seconds`
+    the conversation pauses, and with `then_yield` the task is handed back.
+    """
+    patterns = [match] if isinstance(match, str) else list(match)
+    options = _Options.model_validate(
+        {
+            "target": target,
+            "match": patterns,
+            "errors": errors,
+            "wait_seconds": wait_seconds,
+            "then_yield": then_yield,
+        }
+    )
+    params = {"tool": tool.model_dump(mode="json"), **options.model_dump(mode="json")}
+    return Tool(name=RequalGateTool.name, params=params)
+
+
+def run(conversation: LocalConversation, attempt: Attempt) -> None:
+    """Run a local conversation in this attempt. If the gate had to pause it, raise why: `Yielded`, for one."""
+    if not isinstance(conversation, LocalConversation):
+        raise TypeError("A conversation on an agent server needs `bind`, and the probe's `watch`.")
+    current = _runs[conversation.id] = _Run(attempt)
+    try:
+        conversation.run()
+    finally:
+        del _runs[conversation.id]
+    if current.halted_by:
+        raise current.halted_by
+
+
+def bind(conversation: BaseConversation, attempt: Attempt) -> None:
+    """Give the attempt to a conversation that `run` does not run, as on an agent server. Once an attempt."""
+    conversation.update_secrets({_ATTEMPT_SECRET: json.dumps(attempt.environment())})
+
+
+class _Options(BaseModel):
+    """Plain data, since it is saved with the conversation and sent to an agent server."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    target: Label
+    match: list[re.Pattern[str]] = []
+    errors: SendOutcome = "unknown"
+    wait_seconds: float = Field(default=60, ge=0)
+    then_yield: bool = True
+
+
+class RequalObservation(Observation):
+    """A result that Requal had recorded, in place of a second run."""
+
+
+class RequalGateTool(ToolDefinition[Action, Observation]):
+    """Stands in the registry for any gated tool. The model sees that tool's own name and description."""
+
+    user_selectable = False
+
+    @classmethod
+    def create(cls, conv_state: ConversationState, tool: dict[str, Any], **options: Any) -> Sequence[Any]:
+        settings = _Options(**options)
+        return [
+            # With no observation type of its own, the tool may answer with ours.
+            inner.model_copy(update={"executor": _GatedExecutor(inner, settings), "observation_type": None})
+            for inner in resolve_tool(Tool(**tool), conv_state)
+        ]
+
+
+register_tool(RequalGateTool.name, RequalGateTool)
+
+
+class _GatedExecutor(ToolExecutor[Action, Observation]):
+    def __init__(self, tool: ToolDefinition[Any, Any], options: _Options) -> None:
+        self._tool = tool
+        self._executor = tool.as_executable().executor
+        self._options = options
+
+    def __call__(self, action: Action, conversation: LocalConversation | None = None) -> Observation:
+        execute: Callable[[], Observation] = partial(self._tool, action, conversation)
+        patterns = self._options.match
+        if patterns and not any(p.search(text) for text in _texts(_arguments(action)) for p in patterns):
+            return execute()
+        if conversation is None:
+            raise ValueError("A gated tool runs only in a conversation.")
+        try:
+            return _answer(self._pass(action, conversation, execute))
+        except Blocked as blocked:
+            raise ValueError(str(blocked)) from None  # which OpenHands shows to the model
+        except RequalError as error:
+            _halt(conversation, error)
+            advice = "When the conversation goes on, make the same call again: Requal will not repeat it."
+            raise ValueError(f"Requal paused the conversation. {error} {advice}") from None
+
+    def close(self) -> None:
+        self._executor.close()
+
+    def interrupt(self) -> None:
+        self._executor.interrupt()
+
+    def __getattr__(self, name: str) -> Any:
+        """A tool may ask its executor about itself, as the terminal does."""
+        return getattr(object.__getattribute__(self, "_executor"), name)
+
+    def _pass(
+        self, action: Action, conversation: LocalConversation, execute: Callable[[], Observation]
+    ) -> Ran[Observation] | Replayed:
+        options, state = self._options, conversation.state
+        arguments = _arguments(state.secret_registry.mask_secrets_in_model(action))
+        if self._tool.name == "terminal":
+            arguments = {name: value for name, value in arguments.items() if name not in _TERMINAL_OPTIONS}
+        call = ToolCall(options.target, self._tool.name, arguments, _keys_in(state))
+        with _attempt(state) as attempt:
+            return Passage(attempt, call, self._ending, options.wait_seconds, options.then_yield).run(execute)
+
+    def _ending(self, observation: Observation) -> tuple[SendOutcome, Any]:
+        text = "".join(part.text for part in observation.to_llm_content if isinstance(part, TextContent))
+        exit_code = getattr(observation, "exit_code", None)
+        if exit_code == _STILL_RUNNING:
+            return "unknown", text
+        if observation.is_error:
+            return self._options.errors, text
+        return "failed" if exit_code else "succeeded", text
+
+
+def _attempt(state: ConversationState) -> AbstractContextManager[Attempt]:
+    if current := _runs.get(state.id):
+        return nullcontext(current.attempt)
+    secret = state.secret_registry.get_secret_value(_ATTEMPT_SECRET)
+    return attempt_in(json.loads(secret) if secret else None, "Use the adapter's `run` or `bind`")
+
+
+def _arguments(action: Action) -> dict[str, Any]:
+    arguments: dict[str, Any] = action.model_dump(mode="json")
+    arguments.pop("kind", None)
+    return arguments
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [
+            text for part in (value.values() if isinstance(value, dict) else value) for text in _texts(part)
+        ]
+    return [value] if isinstance(value, str) else []
+
+
+def _keys_in(state: ConversationState) -> list[str]:
+    """Only from the last part of each observation, which is ours: a tool's own output may quote a key."""
+    observations = [
+        event.observation for event in state.active_branch() if isinstance(event, ObservationEvent)
+    ]
+    endings = [getattr(found.content[-1], "text", "") for found in observations if found.content]
+    keys = (text.removeprefix("\n[Requal: ").removesuffix("]") for text in endings)
+    return [key for key in keys if KEY_PATTERN.fullmatch(key)]
+
+
+def _answer(passed: Ran[Observation] | Replayed) -> Observation:
+    if isinstance(passed, Replayed):
+        recorded = RequalObservation.from_text(f"[{passed.notice}]\n{passed.text()}", is_error=passed.failed)
+        return _noted(recorded, passed.operation.key)
+    note = passed.key or passed.warning
+    return _noted(passed.value, note) if note else passed.value
+
+
+def _noted(observation: Observation, note: str) -> Observation:
+    content = [*observation.content, TextContent(text=f"\n[Requal: {note}]")]
+    return observation.model_copy(update={"content": content})
+
+
+def _halt(conversation: LocalConversation, error: RequalError) -> None:
+    if current := _runs.get(conversation.id):
+        current.halted_by = current.halted_by or error
+    # `pause()` would wait for the lock that the running step holds, and the step is waiting for us.
+    conversation.state.execution_status = ConversationExecutionStatus.PAUSED

@@ -1,0 +1,146 @@
+"""Turns a conversation on an OpenHands agent server into an attempt's liveness.
+
+The server's `/health` never looks at a conversation, so the probe reads the conversation's own events. It
+needs no OpenHands package.
+"""
+
+import time
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+import httpx
+
+from requal.client.errors import Unreachable
+from requal.client.handles import Attempt
+from requal.contract.errors import RequalError, Unavailable, refusal
+
+__all__ = ["ConversationLost", "watch"]
+
+_AT_REST = {"finished", "error", "stuck", "paused", "waiting_for_confirmation"}
+# The server also logs changes to its own bookkeeping, which prove no work.
+_WORK = {"ActionEvent", "ObservationEvent", "MessageEvent", "Condensation", "ACPToolCallEvent"}
+_LATEST_EVENTS = 10
+# A round makes up to three requests and one pause, and all of that has to fit well inside a lease.
+_STEPS_PER_LEASE = 6
+_HALT_ROUNDS = 5
+_HALT_PAUSE_SECONDS = 1
+_NOT_HALTED = "The conversation was interrupted, but was not seen to halt."
+
+
+class ConversationLost(RequalError):
+    """The agent server is gone, or will not show the conversation. Its work may still be running."""
+
+
+def watch(
+    attempt: Attempt,
+    url: str,
+    conversation_id: UUID | str,
+    *,
+    api_key: str | None = None,
+    interval_seconds: float = 2,
+    timeout: float = 10,
+) -> str:
+    """Heartbeat for a conversation that has been set running, and return its status when it comes to rest.
+
+    Progress is its latest event, so the attempt stalls when they stop or cannot be read. Before it
+    raises, as `TaskStopping` or `LeaseLost`, it halts the conversation; if it cannot, `ConversationLost`.
+    """
+    lease_seconds = attempt.read_task().lease_seconds
+    longest_step = lease_seconds / _STEPS_PER_LEASE
+    headers = {"X-Session-API-Key": api_key} if api_key else {}
+    with httpx.Client(base_url=url, headers=headers, timeout=min(timeout, longest_step)) as http:
+        conversation = _Conversation(http, UUID(str(conversation_id)), lease_seconds)
+        try:
+            return _follow(attempt, conversation, min(interval_seconds, longest_step))
+        except BaseException as cause:
+            if conversation.halt():
+                raise
+            _admit_still_running(attempt)
+            if isinstance(cause, ConversationLost):
+                raise
+            raise ConversationLost(_NOT_HALTED) from cause
+
+
+class _Conversation:
+    def __init__(self, http: httpx.Client, id_: UUID, patience_seconds: float) -> None:
+        self.id = str(id_)
+        self._http = http
+        self._patience_seconds = patience_seconds
+        self._connected_at = time.monotonic()
+        self.connected = True
+
+    def status(self) -> str | None:
+        status: str | None = self._read("").get("execution_status")
+        return status
+
+    def latest_event(self) -> str | None:
+        events = self._read("/events/search", sort_order="TIMESTAMP_DESC", limit=_LATEST_EVENTS)
+        return next((event["id"] for event in events.get("items", []) if event.get("kind") in _WORK), None)
+
+    def halt(self) -> bool:
+        """Whether it was seen to halt. The answer to an interrupt is no proof of that."""
+        with suppress(ConversationLost):
+            for _ in range(_HALT_ROUNDS):
+                with suppress(httpx.HTTPError):
+                    self._http.post(f"/api/conversations/{self.id}/interrupt")
+                if self.status() not in (None, "running"):
+                    return True
+                time.sleep(_HALT_PAUSE_SECONDS)
+        return False
+
+    def _read(self, path: str, **query: Any) -> dict[str, Any]:
+        """Empty if the server hangs or errs."""
+        try:
+            response = self._http.get(f"/api/conversations/{self.id}{path}", params=query)
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            self._note_absence(error)
+            return {}
+        except httpx.HTTPError:
+            response = None
+        self.connected, self._connected_at = True, time.monotonic()
+        return {} if response is None else self._document(response)
+
+    def _note_absence(self, error: httpx.HTTPError) -> None:
+        self.connected = False
+        if time.monotonic() - self._connected_at > self._patience_seconds:
+            raise ConversationLost("The agent server has taken no connection for a whole lease.") from error
+
+    def _document(self, response: httpx.Response) -> dict[str, Any]:
+        if response.status_code in (401, 403, 404):
+            advice = "Check the URL and the id" if response.status_code == 404 else "Check the API key"
+            raise ConversationLost(
+                f"The agent server answered {response.status_code} for the conversation {self.id}. {advice}."
+            )
+        with suppress(ValueError):
+            if response.is_success and isinstance(document := response.json(), dict):
+                return document
+        return {}
+
+
+def _follow(attempt: Attempt, conversation: _Conversation, pause_seconds: float) -> str:
+    sleep = getattr(attempt, "sleep", time.sleep)  # A worker's job wakes, and raises, once it has to end.
+    previous = None
+    while True:
+        status, event = conversation.status(), conversation.latest_event()
+        # A server that is gone earns no heartbeat: the attempt is to read lost, and not stalled.
+        if conversation.connected:
+            _beat(attempt, conversation.id, event)
+        # Seen twice, since just after a start the status may still be that of the run before.
+        if status in _AT_REST and (status, event) == previous:
+            return status
+        previous = status, event
+        sleep(pause_seconds)
+
+
+def _beat(attempt: Attempt, conversation_id: str, event: str | None) -> None:
+    with suppress(Unreachable, Unavailable):  # An outage is sat out. The gate blocks calls meanwhile.
+        if attempt.heartbeat(event and {"event": event}, session_id=conversation_id).directive == "stop":
+            raise refusal("task_stopping", "The task is being stopped.")
+
+
+def _admit_still_running(attempt: Attempt) -> None:
+    """Or a worker would take the end of its handler for the end of the work."""
+    with suppress(RequalError):
+        if attempt.read_task().state == "stopping":
+            attempt.confirm_stop(failed=True, error=_NOT_HALTED)

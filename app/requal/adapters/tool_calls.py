@@ -1,0 +1,231 @@
+"""A model's tool call as an operation: what the gates of the Python frameworks share.
+
+No call id survives the model issuing a call again, so the key holds none. It is made of what the call does,
+and of how many results of that same call the conversation has already shown. A replay, a retry or a fresh
+conversation therefore finds the same operation, and only a model that has seen one result can cause the next.
+"""
+
+import asyncio
+import inspect
+import os
+import re
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from requal.client.bodies import given
+from requal.client.channels import finish
+from requal.client.client import Client
+from requal.client.effects import Permit
+from requal.client.errors import EffectDenied, EffectDone, EffectFailed, EffectPending, Undecided
+from requal.client.handles import AttemptHandle
+from requal.contract.documents import canonical
+from requal.contract.errors import InvalidRequest, Refused, RequalError
+from requal.contract.operations import Operation, Proposal
+from requal.contract.states import SendOutcome
+from requal.contract.tokens import attempt_of
+from requal.rules.operations import digest_of
+
+T = TypeVar("T")
+# Calls a method of an attempt, which may be a blocking one or an async one.
+_Ask = Callable[[Callable[[], Any]], Awaitable[Any]]
+
+KEY_PATTERN = re.compile(r"tool:([0-9a-f]{32}):([0-9]{1,9})")
+_UNSETTLED = "Do not cause this effect in any other way. Say that a person has to settle it in Requal."
+# After these refusals the agent can still do other work. Any other means that it has to stop.
+_TOLD_TO_THE_MODEL = {"operation_unknown", "operation_unsettled"}
+_SHORTEST_WAIT_SECONDS = 1
+
+_permit: ContextVar[Permit] = ContextVar("requal_permit")
+_sending: Counter[str] = Counter()
+_sending_lock = threading.Lock()
+
+
+def current_permit() -> Permit:
+    """Inside a gated tool: its permit, whose `headers` hold the Idempotency-Key for the target."""
+    try:
+        return _permit.get()
+    except LookupError:
+        raise RequalError("There is no permit here: only a gated tool has one, while it runs.") from None
+
+
+def missing_extra(name: str) -> ImportError:
+    return ImportError(f'This adapter needs the extra {name}: pip install "requal[{name}]".')
+
+
+@contextmanager
+def attempt_in(source: AttemptHandle[Any] | Mapping[str, str] | None, advice: str) -> Iterator[Any]:
+    """From a handle, from a handle's `environment()`, or else from this process's own."""
+    if isinstance(source, AttemptHandle):
+        yield source
+        return
+    if source is not None and not isinstance(source, Mapping):
+        raise TypeError(f"A gate needs an attempt, and was given a {type(source).__name__}.")
+    variables = os.environ if source is None else source
+    if not attempt_of(token := variables.get("REQUAL_TOKEN", "")):
+        raise RequalError(f"A gated tool runs only in an attempt. {advice}, or run under `requal worker`.")
+    with Client(variables.get("REQUAL_URL"), token, variables.get("REQUAL_WORKSPACE"), agent=True) as client:
+        yield client.attempts.current()
+
+
+class Blocked(Exception):
+    """The call did not run. The message is for the model, which may go on with other work."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    target: str
+    action: str
+    arguments: Any
+    shown: Iterable[str]
+    """The keys of the results that the conversation holds."""
+
+
+@dataclass(frozen=True)
+class Ran(Generic[T]):
+    value: T
+    key: str | None
+    """To be kept with the result in the conversation. None unless the result settled the operation."""
+    warning: str | None
+    """What the model must know of an unsettled one."""
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """The call ran before, and this conversation has not seen its result."""
+
+    operation: Operation
+
+    @property
+    def failed(self) -> bool:
+        return self.operation.state == "failed"
+
+    @property
+    def notice(self) -> str:
+        return (
+            f"Requal did not run this call: the same one already ran for this task, and "
+            f"{self.operation.state} (operation {self.operation.id}). Its recorded result follows. "
+            "Call it again only if you want the effect to happen another time."
+        )
+
+    def text(self) -> str:
+        """For a result in no shape of ours: one that was cut, or that a lookup or an approver gave."""
+        result = self.operation.result
+        if result is None:
+            return self.operation.resolution_reason or "(none)"
+        return result if isinstance(result, str) else canonical(result)
+
+
+@dataclass(frozen=True)
+class Passage(Generic[T]):
+    """One call's way through the gate. A `RequalError` out of it means that the agent has to stop."""
+
+    attempt: AttemptHandle[Any]
+    call: ToolCall
+    ending: Callable[[T], tuple[SendOutcome, Any]]
+    """What a tool's result says of its effect, and that result as JSON."""
+    wait_seconds: float
+    then_yield: bool
+
+    def run(self, execute: Callable[[], T]) -> Ran[T] | Replayed:
+        async def here() -> T:
+            return execute()
+
+        return finish(self._run(here, _blocking))
+
+    async def arun(self, execute: Callable[[], Awaitable[T]]) -> Ran[T] | Replayed:
+        return await self._run(execute, _off_the_loop)
+
+    async def _run(self, execute: Callable[[], Awaitable[T]], ask: _Ask) -> Ran[T] | Replayed:
+        try:
+            key = self._key((await ask(self.attempt.read)).task_id)
+            permit = await self._permit(key, ask)
+        except (EffectDone, EffectFailed) as settled:
+            return Replayed(settled.operation)
+        except RequalError as error:
+            if (message := _for_the_model(error)) is None:
+                raise
+            raise Blocked(f"Requal did not run this call. {message}") from error
+        with _holding(self.attempt.id, permit):
+            return await self._send(key, permit, execute, ask)
+
+    def _key(self, task_id: str) -> str:
+        call = self.call
+        proposal = given(Proposal, key="-", target=call.target, action=call.action, arguments=call.arguments)
+        # With the task in it, the results of another task that shared the conversation do not count.
+        subject = digest_of(proposal.model_copy(update={"arguments": [task_id, proposal.arguments]}))[-32:]
+        keys = filter(None, map(KEY_PATTERN.fullmatch, call.shown))
+        return f"tool:{subject}:{max((int(key[2]) for key in keys if key[1] == subject), default=0) + 1}"
+
+    async def _permit(self, key: str, ask: _Ask) -> Permit:
+        call, seconds = self.call, self.wait_seconds
+        request = partial(
+            self.attempt.permit, key=key, target=call.target, action=call.action, arguments=call.arguments
+        )
+        permit: Permit | None = None
+        while permit is None:
+            try:
+                permit = await ask(partial(request, wait_seconds=seconds, then_yield=False))
+            except Undecided:
+                if not self.then_yield:
+                    raise
+                # Ending the attempt under a call that runs beside this one would make that one unknown.
+                if not _sending[self.attempt.id]:
+                    permit = await ask(partial(request, wait_seconds=0, then_yield=True))
+                seconds = _SHORTEST_WAIT_SECONDS
+        return permit
+
+    async def _send(self, key: str, permit: Permit, execute: Callable[[], Awaitable[T]], ask: _Ask) -> Ran[T]:
+        record = partial(self.attempt.record, permit.operation_id, permit.send)
+        try:
+            value = await execute()
+            outcome, result = self.ending(value)
+        except Exception as error:  # After a cancellation or a kill, the attempt's end makes it unknown.
+            with suppress(RequalError):
+                await ask(partial(record, "unknown", error=f"{type(error).__name__}: {error}"))
+            raise
+        await ask(partial(record, outcome, result=result))
+        if outcome in ("succeeded", "failed"):
+            return Ran(value, key, None)
+        warning = f"Requal counts this call as {outcome} (operation {permit.operation_id}). {_UNSETTLED}"
+        return Ran(value, None, None if outcome == "not_applied" else warning)
+
+
+def _for_the_model(error: RequalError) -> str | None:
+    if isinstance(error, EffectDenied):
+        return f"{error} Do not cause this effect in any other way."
+    if isinstance(error, EffectPending) or (isinstance(error, Refused) and error.code in _TOLD_TO_THE_MODEL):
+        return f"{error} {_UNSETTLED}"
+    return str(error) if isinstance(error, InvalidRequest) else None
+
+
+@contextmanager
+def _holding(attempt_id: str, permit: Permit) -> Iterator[None]:
+    token = _permit.set(permit)
+    with _sending_lock:
+        _sending[attempt_id] += 1
+    try:
+        yield
+    finally:
+        _permit.reset(token)
+        with _sending_lock:
+            _sending[attempt_id] -= 1
+            if not _sending[attempt_id]:
+                del _sending[attempt_id]
+
+
+async def _blocking(method: Callable[[], Any]) -> Any:
+    if inspect.iscoroutine(answer := method()):
+        answer.close()
+        raise TypeError("This tool runs without an event loop, so it needs an attempt from a sync Client.")
+    return answer
+
+
+async def _off_the_loop(method: Callable[[], Any]) -> Any:
+    answer = await asyncio.to_thread(method)
+    return await answer if inspect.iscoroutine(answer) else answer

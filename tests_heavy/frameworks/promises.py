@@ -1,0 +1,140 @@
+"""What every framework's gate promises. Each runs these against its real runtime."""
+
+import asyncio
+
+from tests.harness.actors import refused
+from tests_heavy.frameworks.support import KILLED, closed_port
+
+DEPLOY = ("deploy", {"build": 412})
+
+
+class Promises:
+    async def test_without_requal_a_kill_and_a_rerun_repeat_the_effect(self, scene):
+        scene.model.script = [DEPLOY]
+        scene.kill_after_the_effect()
+        assert await scene.run(gate=None) == KILLED
+        assert "returned" in await scene.run(gate=None)
+        assert scene.effects == ["412", "412"]
+
+    async def test_a_denied_call_has_no_effect_and_asking_again_troubles_nobody(self, scene):
+        scene.model.script = [DEPLOY, DEPLOY]
+        await asyncio.gather(scene.run(), scene.decide("deny"))
+        assert (scene.effects, await scene.states()) == ([], ["denied"])
+        assert ["Not on a Friday." in told for told in scene.model.told] == [True, True]
+
+    async def test_an_approved_call_has_one_effect_and_other_calls_are_no_operations(self, scene):
+        scene.model.script = [("look", {}), DEPLOY]
+        ending, operation = await asyncio.gather(scene.run(), scene.decide("approve"))
+        assert "returned" in ending
+        assert (operation.target, operation.action, operation.arguments.build) == ("prod", "deploy", 412)
+        assert (scene.effects, await scene.states()) == (["412"], ["succeeded"])
+        assert "All is well" in scene.model.told[0]
+        assert f"Deployed 412 under {operation.id}-1" in scene.model.told[1]
+
+    async def test_an_unreachable_requal_blocks_the_call_until_it_is_back(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY, DEPLOY]
+        with closed_port() as url:
+            assert (await scene.run({"REQUAL_URL": url})).raised == "Unreachable"
+        assert scene.effects == []
+        scene.model.script = scene.model.script[: self.turns_to_retry]
+        assert "returned" in await scene.run()
+        assert scene.effects == ["412"]
+
+    async def test_a_kill_just_after_the_effect_and_any_rerun_do_not_repeat_it(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY, DEPLOY]
+        scene.kill_after_the_effect()
+        assert await scene.run() == KILLED
+
+        assert "returned" in await scene.run()  # The runtime repeats the call, and then the model does.
+        assert ["did not run this call" in told for told in scene.model.told] == [True, True]
+        await scene.server.lapse()
+        assert (await scene.run(conversation="zombie")).raised == "LeaseLost"
+        await scene.admin.recover("dev")
+        with refused("not_dispatchable"):
+            await scene.claim()
+        assert await scene.states() == ["unknown"]
+
+        await scene.resolve("succeeded", result="Release r-88 is live.")
+        await scene.claim()
+        scene.model.script = [DEPLOY]
+        await scene.run(conversation="fresh")
+        assert "Release r-88 is live." in scene.model.told[0]
+        assert (scene.effects, await scene.states()) == (["412"], ["succeeded"])
+
+    async def test_a_call_that_a_person_finds_was_not_applied_is_sent_by_the_rerun(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY]
+        scene.kill_after_the_effect()
+        await scene.run()
+        (scene.folder / "effects").unlink()
+        await scene.server.lapse()
+        await scene.resolve("not_applied")
+        await scene.redispatch()
+        await scene.run()
+        assert (scene.effects, await scene.states()) == (["412"], ["succeeded"])
+
+    async def test_a_call_that_timed_out_is_not_repeated_under_a_new_id(self, scene):
+        await scene.allow()
+        scene.model.script = [("deploy", {"build": 408}), ("deploy", {"build": 408, "region": "eu"})]
+        await scene.run()
+        assert (scene.effects, await scene.states()) == (["408"], ["unknown"])
+        assert "may have been applied" in scene.model.told[1]
+
+    async def test_only_a_model_that_has_seen_every_result_causes_the_effect_again(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY, DEPLOY]
+        await scene.run()
+        assert scene.effects == ["412"] * 2
+
+        await scene.server.lapse()
+        await scene.redispatch()
+        scene.model.script = [DEPLOY] * 3
+        await scene.run(conversation="fresh")
+        assert ["already ran" in told for told in scene.model.told] == [True, True, False]
+        assert all("Deployed 412" in told for told in scene.model.told)
+        assert (scene.effects, await scene.states()) == (["412"] * 3, ["succeeded"] * 3)
+
+    async def test_the_same_call_twice_in_one_turn_has_one_effect(self, scene):
+        await scene.allow()
+        scene.model.script = [[DEPLOY, DEPLOY, ("deploy", {"build": 413})]]
+        await scene.run()
+        assert sorted(scene.effects) == ["412", "413"]
+
+    async def test_a_slow_approver_costs_no_worker_and_the_approval_survives(self, scene):
+        scene.model.script = [DEPLOY]
+        assert (await scene.run(gate={"wait_seconds": 0})).raised == "Yielded"
+        assert (await scene.admin.status("dev")).liveness.verdict == "waiting"
+        await scene.decide("approve")
+        await scene.claim()
+        await scene.run(conversation="fresh", gate={"wait_seconds": 0})
+        assert (scene.effects, await scene.states()) == (["412"], ["succeeded"])
+
+    async def test_a_stop_ends_the_run_before_the_effect(self, scene):
+        await scene.allow()
+        await scene.admin.post("/v1/tasks/dev/stop")
+        scene.model.script = [DEPLOY, ("look", {})]
+        assert (await scene.run()).raised == "TaskStopping"
+        assert (scene.effects, scene.model.told) == ([], [])
+
+    async def test_outside_an_attempt_a_gated_tool_does_not_run(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY]
+        ending = await scene.run({"REQUAL_TOKEN": scene.admin.token}, attempt="environment")
+        assert "only in an attempt" in str(ending)
+        assert scene.effects == []
+
+    async def test_under_a_worker_an_approval_spans_two_attempts_and_one_report(self, scene):
+        await scene.worker.act(scene.assignment, "yield")
+        scene.model.script = [DEPLOY]
+        variables, options = {"REQUAL_TOKEN": scene.worker.token}, {"gate": {"wait_seconds": 0}}
+        await scene.run(variables, attempt="worker", **options)
+        await scene.decide("approve")
+        await scene.run(variables, attempt="worker", conversation="fresh", **options)
+        assert ((await scene.admin.status("dev")).state, scene.effects) == ("review", ["412"])
+        assert [attempt.ending for attempt in await scene.admin.list("/v1/tasks/dev/attempts")] == [
+            "reported",
+            "yielded",
+            "yielded",
+        ]

@@ -1,0 +1,133 @@
+"""What the tests of LangGraph and OpenHands share."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import tomllib
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from tests.harness.actors import Json
+from tests.harness.server import eventually, listening
+from tests_heavy.environments import environment
+from tests_heavy.frameworks.model import Model
+
+ROOT = Path(__file__).parents[2]
+KILLED = {"exit": -signal.SIGKILL}
+OFFLINE = {
+    "DO_NOT_TRACK": "1",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "OPENHANDS_SUPPRESS_BANNER": "1",
+}
+
+
+def installed(extra, pins, **options):
+    """The Python of an environment with this checkout and one of its extras, resolved as a user's would be."""
+    # The dependencies are named only so that a change to them builds the environment again.
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    return environment(extra, [f"--editable={ROOT}[{extra}]", *pins, *dependencies], **options) / "bin/python"
+
+
+@contextmanager
+def closed_port():
+    """A loopback URL that is ours, and refuses every connection."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@contextmanager
+def program(command, home, variables=None, **options):
+    """With no credential of the tester's, and a dead proxy for every host but loopback."""
+    with closed_port() as nowhere:
+        isolated = {"HOME": str(home), "PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **OFFLINE}
+        isolated |= {"HTTP_PROXY": nowhere, "HTTPS_PROXY": nowhere, "NO_PROXY": "127.0.0.1"}
+        with subprocess.Popen(
+            command, cwd=home, env=isolated | (variables or {}), start_new_session=True, text=True, **options
+        ) as process:
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def forking(python, module, home):
+    return program([python, "-m", module], home, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+class Scene:
+    """One task, an agent that works on it, and the people around them."""
+
+    def __init__(self, server, worker, model, folder, forks):
+        self.server, self.admin, self.worker = server, server.admin, worker
+        self.model, self.folder, self._forks = model, folder, forks
+        self.assignment = None
+
+    @property
+    def effects(self):
+        path = self.folder / "effects"
+        return path.read_text().splitlines() if path.exists() else []
+
+    @property
+    def variables(self):
+        return {"REQUAL_URL": self.server.url, "REQUAL_TOKEN": self.assignment.token}
+
+    async def claim(self):
+        self.assignment = await self.worker.claim("dev")
+
+    async def run(self, variables=None, **options):
+        """Run the agent in a process of its own, in the latest attempt, and say how that ended."""
+        order = {"folder": str(self.folder), "variables": self.variables | (variables or {})}
+        order["options"] = {"model_url": self.model.url, **options}
+        print(json.dumps(order), file=self._forks.stdin, flush=True)
+        if code := int(await asyncio.to_thread(self._forks.stdout.readline)):
+            return Json(exit=code)
+        return json.loads((self.folder / "ending.json").read_text(), object_hook=Json)
+
+    def kill_after_the_effect(self):
+        (self.folder / "kill").touch()
+
+    async def allow(self):
+        await self.admin.post("/v1/policies", decision="allow")
+
+    async def operations(self):
+        return (await self.admin.list("/v1/operations"))[::-1]
+
+    async def states(self):
+        return [operation.state for operation in await self.operations()]
+
+    async def decide(self, verb):
+        """Approve or deny the next operation that asks."""
+        [asking] = await eventually(lambda: self.admin.list("/v1/operations", state="awaiting_approval"))
+        body = {"digest": asking.digest} if verb == "approve" else {"reason": "Not on a Friday."}
+        return await self.admin.post(f"/v1/operations/{asking.id}/{verb}", **body)
+
+    async def resolve(self, outcome, **body):
+        [unknown] = await self.admin.list("/v1/operations", state="unknown")
+        await self.admin.post(f"/v1/operations/{unknown.id}/resolve", outcome=outcome, reason="Seen.", **body)
+
+    async def redispatch(self):
+        await self.admin.recover("dev")
+        await self.claim()
+
+
+@pytest.fixture
+async def model():
+    model = Model()
+    async with listening(model) as model.url:
+        yield model
+
+
+@pytest.fixture
+async def scene(server, pm, worker, model, tmp_path, forks):
+    await pm.create("dev")
+    scene = Scene(server, worker, model, tmp_path, forks)
+    await scene.claim()
+    return scene
