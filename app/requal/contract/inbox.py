@@ -19,6 +19,7 @@ class Inbox(Answer):
     grants: list[Grant] = []
     operations: list[Operation] = []
     unknown_operations: list[Operation] = []
+    """Also those that have stayed `received` for an hour."""
     questions: list[Question] = []
     reviews: list[AwaitedReview] = []
     held_grants: list[Grant] = []

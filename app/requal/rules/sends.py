@@ -19,6 +19,8 @@ _STRONGEST_FIRST: tuple[SendState, ...] = (
 class SendRecord(Send):
     answered: bool = False
     """Its sender has given a result. Having said "unknown", it cannot go on to say "never sent"."""
+    barred: bool = False
+    """The target has promised to refuse its key."""
 
 
 def effect_of(sends: Sequence[SendRecord]) -> SendState | None:
@@ -37,7 +39,8 @@ def next_send(
 ) -> SendRecord:
     """A replay keeps its key, for the target to recognise. A disproved key may be barred there for ever."""
     number = len(sends) + 1
-    key = sends[-1].idempotency_key if effect_of(sends) == "unknown" else f"{operation_id}-{number}"
+    is_fresh = effect_of(sends) in (None, "not_applied")
+    key = f"{operation_id}-{number}" if is_fresh else sends[-1].idempotency_key
     return SendRecord(
         number=number, state="in_flight", attempt_id=attempt_id, idempotency_key=key, begun_at=now
     )
@@ -47,20 +50,29 @@ def after_result(send: SendRecord, outcome: SendOutcome) -> SendState | None:
     """The send's state once its sender says `outcome`; None if that contradicts a settled record."""
     if send.state in ("succeeded", "failed"):
         return send.state if outcome in (send.state, "received", "unknown") else None
+    if outcome == "failed" and send.barred:
+        return send.state  # a late request has met the refusal that the target promised
     if outcome in ("succeeded", "failed", "received"):
         return outcome  # word of an effect outranks any earlier disproof
     if outcome == "unknown":
         return "unknown" if send.state == "in_flight" else send.state
     unspoken = send.state in ("in_flight", "unknown") and not send.answered
-    return "not_applied" if unspoken or send.state == "not_applied" else None
+    # No one sender can speak for all that a restore may have erased.
+    return "not_applied" if (unspoken and send.attempt_id) or send.state == "not_applied" else None
+
+
+def open_with_key(sends: Sequence[SendRecord], asked: SendRecord) -> list[SendRecord]:
+    """A target knows a send only by its key, so a lookup speaks of every send that has it."""
+    return [
+        send
+        for send in sends
+        if send.idempotency_key == asked.idempotency_key and send.state in ("unknown", "received")
+    ]
 
 
 def disproved_by_final_absence(sends: Sequence[SendRecord], asked: SendRecord) -> list[SendRecord]:
     """The target has barred the key that was asked about, so no send with that key can ever be applied."""
-    if any_erased(sends):
-        return []
-    key = asked.idempotency_key
-    return [send for send in sends if send.idempotency_key == key and send.state in ("unknown", "received")]
+    return [] if any_erased(sends) else open_with_key(sends, asked)
 
 
 def any_erased(sends: Sequence[SendRecord]) -> bool:

@@ -37,12 +37,12 @@ async def propose(work: Work, caller: Caller, attempt_id: str, given: Proposal) 
             "digest_mismatch",
             f"Operation {operation.id} has this key, with other contents. Use a new key.",
         )
-    if operation is None or sends.effect_of(operation.sends) in (None, "not_applied", "unknown"):
+    if operation is None or await _is_sendable(work, operation):
         await require_access(work, task)
         operation = operation or _create(work, held, operation_id, digest, given)
         await _seek_approval(work, held, operation)
-    if operation.approval == "awaiting_approval":
-        waiting.start(work, attempt, operation.id)
+        if operation.approval == "awaiting_approval":
+            waiting.start(work, attempt, operation.id)
     return await operations.show(work, operation)
 
 
@@ -59,7 +59,7 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
     await _decide(work, task, operation, "approved", caller.name, given.reason)
     operation.approval_expires_at = work.after(given.ttl_seconds)
     data = {"digest": operation.digest, "ttl_seconds": given.ttl_seconds}
-    operations.record(work, task, operation, caller.name, "approved", data, reason=given.reason)
+    await operations.record(work, task, operation, caller.name, "approved", data, reason=given.reason)
     return await operations.show(work, operation)
 
 
@@ -71,7 +71,7 @@ async def deny(work: Work, caller: Caller, operation_id: str, given: Explanation
             "already_decided", f"It is too late to deny operation {operation.id}: it is {operation.state}."
         )
     await _decide(work, task, operation, "denied", caller.name, given.reason)
-    operations.record(work, task, operation, caller.name, "denied", {}, reason=given.reason)
+    await operations.record(work, task, operation, caller.name, "denied", {}, reason=given.reason)
     return await operations.show(work, operation)
 
 
@@ -128,6 +128,13 @@ def _create(work: Work, held: Held, operation_id: str, digest: str, given: Propo
     return operation
 
 
+async def _is_sendable(work: Work, operation: OperationRow) -> bool:
+    """Nobody is asked to approve a send that `begin` would refuse anyway."""
+    if sends.effect_of(operation.sends) in (None, "not_applied"):
+        return True
+    return sends.may_replay(operation.sends, await operations.replay_window(work, operation), work.now)
+
+
 async def _seek_approval(work: Work, held: Held, operation: OperationRow) -> None:
     """A person's decision stands while it holds. Otherwise policy is asked again."""
     task, attempt = held
@@ -145,7 +152,7 @@ async def _seek_approval(work: Work, held: Held, operation: OperationRow) -> Non
     operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
     data = {"attempt_id": attempt.id, "digest": operation.digest, "policy": decision, "asks_approval": asks}
     written = operation.model_dump(include={"key", "target", "action", "arguments"}) if is_new else {}
-    operations.record(work, task, operation, attempt.claimant, "proposed", data, **written)
+    await operations.record(work, task, operation, attempt.claimant, "proposed", data, **written)
 
 
 async def _lock_to_decide(work: Work, caller: Caller, operation_id: str) -> tuple[TaskRow, OperationRow]:
@@ -179,4 +186,4 @@ async def _expire(work: Work, task: TaskRow, operation: OperationRow) -> None:
     if operation.approval == "awaiting_approval":
         await waiting.end(work, task, operation.id)
     operation.approval = "expired"
-    operations.record(work, task, operation, SERVICE, "expired", {})
+    await operations.record(work, task, operation, SERVICE, "expired", {})

@@ -18,6 +18,9 @@ from requal.store.tables.tasks import TaskRow
 
 R = TypeVar("R", bound=Row)
 
+# One that its target has received is a person's business only once it has been escalated.
+_IN_DOUBT = "state = 'unknown' OR state = 'received' AND escalate_at IS NULL"
+
 
 async def awaiting(work: Work, caller: Caller, limit: int) -> Inbox:
     caller.require_reader()
@@ -35,7 +38,7 @@ async def awaiting(work: Work, caller: Caller, limit: int) -> Inbox:
         proposed = await oldest(
             OperationRow, "uid", {"approval = 'awaiting_approval' AND {} <> ALL(proposed_by)": me}
         )
-        unknown = await oldest(OperationRow, "uid", {"state = 'unknown' AND {} <> ALL(proposed_by)": me})
+        unknown = await oldest(OperationRow, "uid", {_IN_DOUBT: True, "{} <> ALL(proposed_by)": me})
         asked = await oldest(QuestionRow, "uid", {"state = 'open' AND asked_by <> {}": me})
         inbox.grants = [grants.show(work, row) for row in pending]
         inbox.operations = await operations.show_all(work, proposed)

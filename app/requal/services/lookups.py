@@ -20,8 +20,6 @@ from requal.store.tables.tasks import TaskRow
 
 _LOOKUPS_KEPT = 20
 _LONGEST_POLL_GAP_SECONDS = 300
-# How long a lookup or a replay gets to settle an unknown operation before a person is called.
-_PATIENCE_SECONDS = 60
 
 
 class Poll(NamedTuple):
@@ -40,7 +38,7 @@ async def submit(work: Work, caller: Caller, operation_id: str, given: Lookup) -
     # An attempt that has ended may still say what became of its own send.
     if send.attempt_id != held.attempt.id and (refused := fencing.lease_lost(work, held.attempt)):
         raise refused
-    _apply(work, held.task, operation, send, caller.name, given.finding, given, is_final=False)
+    await _apply(work, held.task, operation, send, caller.name, given.finding, given, is_final=False)
     return await operations.show(work, operation)
 
 
@@ -48,13 +46,13 @@ async def resolve(work: Work, caller: Caller, operation_id: str, given: Resoluti
     caller.require("approver")
     task, operation = await operations.lock(work, operation_id)
     approvals.refuse_own(caller, operation)
-    if operation.state == "in_flight":
-        raise refusal(
-            "operation_in_flight", f"Operation {operation.id}'s sender is alive. Wait for its result."
-        )
     if operation.state not in UNSETTLED:
         raise refusal(
             "operation_settled", f"Operation {operation.id} is {operation.state}: nothing to resolve."
+        )
+    if any(send.state == "in_flight" for send in operation.sends):
+        raise refusal(
+            "operation_in_flight", f"Operation {operation.id}'s sender is alive. Wait for its result."
         )
     for send in operation.sends:
         if send.state in UNSETTLED:
@@ -67,7 +65,9 @@ async def resolve(work: Work, caller: Caller, operation_id: str, given: Resoluti
     if given.outcome == "succeeded":
         operation.error = None
     written = {"reason": given.reason, "result": given.result}
-    operations.record(work, task, operation, caller.name, "resolved", {"outcome": given.outcome}, **written)
+    await operations.record(
+        work, task, operation, caller.name, "resolved", {"outcome": given.outcome}, **written
+    )
     return await operations.show(work, operation)
 
 
@@ -99,25 +99,18 @@ async def record_poll(work: Work, poll: Poll, answer: LookupAnswer | None) -> No
     target = await targets.find(work.db, operation.target)
     is_final = target is not None and target.rejects_late_requests and target.lookup_url == poll.url
     finding = answer.finding if answer else "error"
-    _apply(work, task, operation, operation.sends[poll.send - 1], SERVICE, finding, answer, is_final=is_final)
+    await _apply(
+        work, task, operation, operation.sends[poll.send - 1], SERVICE, finding, answer, is_final=is_final
+    )
 
 
 async def sweep_unknown(work: Work, operation_ids: list[str]) -> None:
     """What stays unknown goes to a person."""
-    locked = await operations.lock_many(work, operation_ids)
-    registered = await targets.by_name(work.db, [operation.target for _, operation in locked])
-    for task, operation in locked:
+    for task, operation in await operations.lock_many(work, operation_ids):
         if operation.escalate_at is None or operation.escalate_at > work.now:
             continue
-        target = registered.get(operation.target)
-        may_settle_itself = target is not None and bool(target.lookup_url or target.replay_window_seconds)
-        waited = (work.now - operation.sends[-1].begun_at).total_seconds()
-        if may_settle_itself and waited < _PATIENCE_SECONDS:
-            operation.escalate_at = work.after(_PATIENCE_SECONDS - waited)
-            work.db.save(operation)
-            continue
         operation.escalate_at = None
-        operations.record(work, task, operation, SERVICE, "escalated", {})
+        await operations.record(work, task, operation, SERVICE, "escalated", {})
         title = f"Nobody knows whether {operation.target} applied an operation"
         work.symptoms.append(
             Symptom(
@@ -132,7 +125,7 @@ async def sweep_unknown(work: Work, operation_ids: list[str]) -> None:
         )
 
 
-def _apply(
+async def _apply(
     work: Work,
     task: TaskRow,
     operation: OperationRow,
@@ -149,16 +142,18 @@ def _apply(
     if finding == "applied" and receipt:
         send.state, operation.result = receipt.outcome, receipt.result
         operation.error = operation.error if receipt.outcome == "failed" else None
-    elif finding == "in_progress" and send.state != "not_applied":
-        send.state = "received"
+    elif finding == "in_progress":
+        for received in (send, *evidence.open_with_key(operation.sends, send)):
+            if received.state != "not_applied":  # the finding may be older than the disproof
+                received.state = "received"
     elif finding == "absent_final" and is_final:
         for disproved in evidence.disproved_by_final_absence(operation.sends, send):
-            disproved.state = "not_applied"
+            disproved.state, disproved.barred = "not_applied", True
 
     is_news = _log(work, operation, LookupRecord(finding=finding, send=send.number, by=actor, at=work.now))
     if is_news or before != [send.state for send in operation.sends]:
         result = operation.result if finding == "applied" else None
-        operations.record(
+        await operations.record(
             work,
             task,
             operation,

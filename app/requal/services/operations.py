@@ -10,7 +10,7 @@ from requal.rules import operations as rules
 from requal.rules import sends
 from requal.rules.ledger import SERVICE
 from requal.rules.operations import UNSETTLED
-from requal.services import lifecycle
+from requal.services import lifecycle, waiting
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
@@ -21,6 +21,8 @@ from requal.store.tables.tasks import TaskRow
 
 # Each carries its arguments and its result, which may be large.
 _PAGE_ITEMS = 100
+# How long a lookup or a replay gets to settle an unknown operation before a person is called.
+_UNKNOWN_PATIENCE_SECONDS = 60
 # What the target has received may take its time, but not for ever.
 _RECEIVED_PATIENCE_SECONDS = 3_600
 
@@ -39,7 +41,7 @@ async def lock_many(
     return [(tasks[row.task_id], row) for row in rows.values()]
 
 
-def record(
+async def record(
     work: Work,
     task: TaskRow,
     operation: OperationRow,
@@ -53,7 +55,11 @@ def record(
     operation.state, operation.updated_at = after, work.now
     task.unsettled += (after in UNSETTLED) - (before in UNSETTLED)
     if after != before:
-        _plan_follow_up(work, operation)
+        await _plan_follow_up(work, operation)
+    if operation.approval == "awaiting_approval" and after in ("received", "succeeded", "failed"):
+        # An earlier send got through after all, so there is nothing left to approve or to wait for.
+        operation.approval = "expired"
+        await waiting.end(work, task, operation.id)
     usable = operation.approval == "approved" and after not in ("succeeded", "failed")
     operation.expire_at = operation.approval_expires_at if usable else None
     work.db.save(operation)
@@ -63,12 +69,20 @@ def record(
         lifecycle.record(work, task, SERVICE, "task.waived", {"report_id": task.report_id})
 
 
-def _plan_follow_up(work: Work, operation: OperationRow) -> None:
+async def _plan_follow_up(work: Work, operation: OperationRow) -> None:
     operation.polls, operation.poll_at, operation.escalate_at = 0, None, None
     if operation.state == "unknown":
-        operation.poll_at = operation.escalate_at = work.now
+        target = await targets.find(work.db, operation.target)
+        may_settle_itself = target is not None and (target.lookup_url or target.replay_window_seconds)
+        operation.poll_at = work.now
+        operation.escalate_at = work.after(_UNKNOWN_PATIENCE_SECONDS if may_settle_itself else 0)
     elif operation.state == "received":
         operation.poll_at, operation.escalate_at = work.now, work.after(_RECEIVED_PATIENCE_SECONDS)
+
+
+async def replay_window(work: Work, operation: OperationRow) -> int | None:
+    target = await targets.find(work.db, operation.target) if operation.state == "unknown" else None
+    return target.replay_window_seconds if target else None
 
 
 async def show_all(work: Work, rows: list[OperationRow]) -> list[Operation]:

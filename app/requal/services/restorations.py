@@ -12,6 +12,7 @@ from requal.services.callers import Caller
 from requal.services.core import Core
 from requal.services.work import Work
 from requal.store import due, events, workspaces
+from requal.store.operations import SENDABLE
 from requal.store.session import LOCK
 
 
@@ -26,7 +27,7 @@ async def distrust(core: Core, workspace: str, actor: str, reason: str | None) -
     return Restoration(
         paused=pause,
         attempts_ended=await _everywhere(core, due.LIVE_ATTEMPTS, _end_attempts),
-        operations_marked_unknown=await _everywhere(core, due.SENDABLE_OPERATIONS, _doubt_operations),
+        operations_marked_unknown=await _everywhere(core, SENDABLE, _doubt_operations),
     )
 
 
@@ -74,11 +75,11 @@ async def _doubt_operations(work: Work, ids: list[str]) -> int:
     """Each may have been approved and sent in the lost commits, so each gets a send of unknown fate."""
     doubted = 0
     for task, operation in await operations.lock_many(work, ids, LOCK):
-        if operation.state in ("succeeded", "failed", "received") or sends.any_erased(operation.sends):
+        if operation.state in ("succeeded", "failed") or sends.any_erased(operation.sends):
             continue
         send = sends.next_send(operation.id, operation.sends, None, work.now)
         send.state = "unknown"
         operation.sends.append(send)
-        operations.record(work, task, operation, SERVICE, "doubted", {"send": send.number})
+        await operations.record(work, task, operation, SERVICE, "doubted", {"send": send.number})
         doubted += 1
     return doubted

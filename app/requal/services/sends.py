@@ -12,7 +12,6 @@ from requal.services.callers import Caller
 from requal.services.fencing import Held
 from requal.services.work import Work
 from requal.store import operations as store
-from requal.store import targets
 from requal.store.session import LOCK
 from requal.store.tables.operations import OperationRow
 
@@ -29,17 +28,16 @@ async def begin(work: Work, caller: Caller, operation_id: str, given: Begin) -> 
             "task_stale", f"Task {task.id!r} is stale, and begins no operation until it has run again."
         )
     await approvals.require_access(work, task)
-    target = await targets.find(work.db, operation.target)
-    rules.check_unsent(operation, target.replay_window_seconds if target else None, work.now)
+    rules.check_unsent(operation, await operations.replay_window(work, operation), work.now)
     rules.check_allowed(operation, await approvals.policy_for(work, operation), attempt.claimant, work.now)
     await _refuse_twin(work, operation)
 
     send = evidence.next_send(operation.id, operation.sends, attempt.id, work.now)
     operation.sends.append(send)
     operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
-    operation.error = None
+    operation.result = operation.error = None
     data = {"attempt_id": attempt.id, "send": send.number, "idempotency_key": send.idempotency_key}
-    operations.record(work, task, operation, caller.name, "begun", data)
+    await operations.record(work, task, operation, caller.name, "begun", data)
     return await operations.show(work, operation)
 
 
@@ -47,7 +45,7 @@ async def record_result(work: Work, caller: Caller, operation_id: str, given: Se
     """Taken even from an attempt that has ended: its worker may be the only one who knows."""
     held, operation = await lock_own(work, caller, operation_id, given.attempt_id)
     send = numbered(operation, given.send)
-    if send.attempt_id != held.attempt.id:
+    if send.attempt_id not in (held.attempt.id, None):  # a restore may have erased whose it was
         raise refusal("wrong_attempt", f"Send {send.number} was another attempt's. Submit a lookup instead.")
     if (state := evidence.after_result(send, given.outcome)) is None:
         code = "operation_settled" if send.state in ("succeeded", "failed") else "operation_unknown"
@@ -57,13 +55,12 @@ async def record_result(work: Work, caller: Caller, operation_id: str, given: Se
     if state != send.state or not send.answered:
         was_settled = operation.state in ("succeeded", "failed")
         send.state, send.answered, send.error = state, True, as_error(given.error)
-        if state == given.outcome and (
-            not was_settled or evidence.effect_of(operation.sends) != operation.state
-        ):
+        is_decisive = given.outcome == state == evidence.effect_of(operation.sends)
+        if is_decisive and not (was_settled and state == operation.state):
             operation.result, operation.error = given.result, send.error
         data = {"attempt_id": held.attempt.id, "send": send.number, "outcome": given.outcome}
         error = send.error and send.error.model_dump()
-        operations.record(
+        await operations.record(
             work, held.task, operation, caller.name, "result", data, result=given.result, error=error
         )
     return await operations.show(work, operation)
@@ -76,7 +73,7 @@ async def doubt_orphaned(work: Work) -> None:
         for send in operation.sends:
             if send.state == "in_flight":
                 send.state = "unknown"
-                operations.record(
+                await operations.record(
                     work, tasks[operation.task_id], operation, SERVICE, "orphaned", {"send": send.number}
                 )
 

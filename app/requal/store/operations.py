@@ -1,11 +1,20 @@
 from collections import defaultdict
+from collections.abc import Collection
 
 from requal.contract.operations import OperationSummary
+from requal.store.database import Connection
 from requal.store.session import LOCK, Session
 from requal.store.tables.operations import IS_UNSETTLED, OperationRow
 from requal.store.tables.tasks import TaskRow
 
 _SUMMARY = ", ".join(OperationSummary.model_fields)
+
+# In every workspace. What is `received` may yet be disproved and sent again; a stop never lets that happen.
+SENDABLE = """
+    SELECT o.workspace, o.id
+    FROM operations o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, o.workspace)
+    WHERE o.state NOT IN ('succeeded', 'failed', 'denied')
+      AND t.state NOT IN ('done', 'stopping', 'stopped')"""
 
 
 async def unsettled(db: Session, tasks: list[TaskRow], *, lock: bool = False) -> list[OperationRow]:
@@ -49,6 +58,23 @@ async def summaries(
     for record in await db.records(sql, task_ids, latest) if task_ids else []:
         by_task[record["task_id"]].append(OperationSummary(**record))
     return by_task
+
+
+async def due_for_lookup(
+    connection: Connection, skipped: Collection[tuple[str, str]], per_target: int, most: int
+) -> dict[str, list[str]]:
+    """Ids by workspace. Targets take turns, and those `skipped` (a workspace and a name) get none."""
+    sql = """SELECT workspace, id FROM (
+                 SELECT workspace, id, poll_at,
+                        row_number() OVER (PARTITION BY workspace, target ORDER BY poll_at) AS turn
+                 FROM operations WHERE poll_at <= (SELECT requal_now())
+                   AND (workspace, target) NOT IN (SELECT * FROM unnest($1::text[], $2::text[]))
+             ) due WHERE turn <= $3 ORDER BY turn, poll_at LIMIT $4"""
+    workspaces, names = [pair[0] for pair in skipped], [pair[1] for pair in skipped]
+    ids_by_workspace = defaultdict(list)
+    for workspace, id_ in await connection.fetch(sql, workspaces, names, per_target, most):
+        ids_by_workspace[workspace].append(id_)
+    return ids_by_workspace
 
 
 async def poll_now(db: Session, target: str) -> None:
