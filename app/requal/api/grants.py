@@ -5,7 +5,7 @@ from requal.contract.grants import Grant, GrantRequest, HoldLift
 from requal.contract.problems import BatchAnswer
 from requal.contract.recoveries import Recovery, RecoveryBatch, RecoveryPlan, RecoveryPlanRequest
 from requal.contract.states import GrantState
-from requal.contract.tasks import Task
+from requal.contract.tasks import Task, TaskHeader
 from requal.contract.workspaces import Explanation
 from requal.services import grants, recoveries, recovery_plans
 
@@ -76,8 +76,8 @@ async def recover_task(call: Call, task_id: Id, given: Recovery) -> Task:
 
 
 @router.post("/batch/recoveries")
-async def recover_many(call: Call, given: RecoveryBatch) -> BatchAnswer[Task]:
-    return await call.each(recoveries.recover, [(item.task_id, item) for item in given.items])
+async def recover_many(call: Call, given: RecoveryBatch) -> BatchAnswer[TaskHeader]:
+    return await call.each(recoveries.recover_many, [(item.task_id, item) for item in given.items])
 
 
 @router.post("/recoveries", openapi_extra=refuses("not_found", *_UNSPENDABLE))

@@ -12,13 +12,22 @@ from requal.contract.problems import BatchAnswer
 from requal.contract.reports import Review, ReviewRequest
 from requal.contract.states import TaskState
 from requal.contract.stops import StopBatch, StopRequest
-from requal.contract.tasks import Task, TaskBatch, TaskEdit, TaskFilter, Tasks, TaskSpec, TaskSummary
+from requal.contract.tasks import (
+    Task,
+    TaskBatch,
+    TaskEdit,
+    TaskFilter,
+    TaskHeader,
+    Tasks,
+    TaskSpec,
+    TaskSummary,
+)
 from requal.services import attempts, edits, facts, reviews, stops, tasks
 
 router = new_router("Tasks")
 
 BAD_GRAPH = ("unknown_task", "dependency_cycle", "unsatisfiable_prerequisite")
-_NOT_CREATED = refuses("permission_exceeded", "already_exists", "key_in_use", *BAD_GRAPH)
+_NOT_CREATED = refuses("permission_exceeded", "already_exists", "key_in_use", "unknown_channel", *BAD_GRAPH)
 _ETAG = re.compile(r'(?:W/)?"?([0-9]{1,9})"?')
 
 
@@ -40,13 +49,20 @@ async def list_tasks(
     state: Annotated[list[TaskState], Query(default_factory=list, max_length=8)],
     queue: Name | None = None,
     assignee: Name | None = None,
+    schedule: Name | None = None,
     attention: bool | None = None,
     search: Label | None = None,
     order: Literal["newest", "oldest"] = "newest",
 ) -> Page[TaskSummary]:
     """With an `attention` filter a page may be short, or empty, and still have a next one."""
     wanted = TaskFilter(
-        state=state, queue=queue, assignee=assignee, attention=attention, search=search, order=order
+        state=state,
+        queue=queue,
+        assignee=assignee,
+        schedule=schedule,
+        attention=attention,
+        search=search,
+        order=order,
     )
     return await call.read(facts.search, wanted, paging)
 
@@ -135,8 +151,8 @@ async def stop_task(call: Call, task_id: Id, given: StopRequest) -> Task:
 
 
 @router.post("/batch/stops")
-async def stop_many(call: Call, given: StopBatch) -> BatchAnswer[Task]:
-    return await call.each(stops.stop, [(item.task_id, item) for item in given.items])
+async def stop_many(call: Call, given: StopBatch) -> BatchAnswer[TaskHeader]:
+    return await call.each(stops.stop_many, [(item.task_id, item) for item in given.items])
 
 
 def _tagged(response: Response, task: Task) -> Task:

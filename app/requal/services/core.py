@@ -40,9 +40,9 @@ class _Request:
 
 
 class Core:
-    def __init__(self, database: Database, quotas: Quotas | None = None) -> None:
+    def __init__(self, database: Database, quotas: Quotas) -> None:
         self.database = database
-        self.quotas = quotas or Quotas(pool_size=5)
+        self.quotas = quotas
         self.transactions = Transactions(database)
         self.signals = self.transactions.signals
         self._gatherer = Gatherer(self._serve_together, limits.BATCH_ITEMS)

@@ -6,7 +6,7 @@ from typing import Self
 
 from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.recoveries import Recovery
-from requal.contract.tasks import Task
+from requal.contract.tasks import Task, TaskHeader
 from requal.rules import grants as rules
 from requal.rules import moves
 from requal.rules.moves import Move
@@ -53,6 +53,14 @@ class Scene:
 
 
 async def recover(work: Work, asks: Sequence[Ask[Recovery]]) -> list[Task | Refused]:
+    return await views.each_task(work, await _recover_each(work, asks))
+
+
+async def recover_many(work: Work, asks: Sequence[Ask[Recovery]]) -> list[TaskHeader | Refused]:
+    return await views.each_header(work, await _recover_each(work, asks))
+
+
+async def _recover_each(work: Work, asks: Sequence[Ask[Recovery]]) -> list[TaskRow | Refused]:
     scene = await Scene.lock(work, [ask.id for ask in asks])
     grants = await work.db.by_id(GrantRow, [ask.body.grant_id for ask in asks], LOCK)
 
@@ -64,7 +72,7 @@ async def recover(work: Work, asks: Sequence[Ask[Recovery]]) -> list[Task | Refu
         spend(work, ask.caller, scene, grants[ask.body.grant_id], task, ask.body)
         return task
 
-    return await views.each_task(work, answer_each(asks, recover_one))
+    return answer_each(asks, recover_one)
 
 
 def spend(work: Work, caller: Caller, scene: Scene, grant: GrantRow, task: TaskRow, given: Recovery) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.states import Confirmation
 from requal.contract.stops import Stop, StopConfirmation, StopRequest
-from requal.contract.tasks import Task
+from requal.contract.tasks import Task, TaskHeader
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
 from requal.services import fencing, lifecycle, views
@@ -20,6 +20,14 @@ _WIND_DOWN_SECONDS = 60
 
 
 async def stop(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[Task | Refused]:
+    return await views.each_task(work, await _stop_each(work, asks))
+
+
+async def stop_many(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[TaskHeader | Refused]:
+    return await views.each_header(work, await _stop_each(work, asks))
+
+
+async def _stop_each(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[TaskRow | Refused]:
     tasks = await work.db.by_id(TaskRow, [ask.id for ask in asks], LOCK)
     latest = await fencing.lock_latest(work, tasks.values())
 
@@ -31,7 +39,7 @@ async def stop(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[Task | Refu
             _stop(work, task, latest.get(task.id), ask.caller.name, ask.body)
         return task
 
-    return await views.each_task(work, answer_each(asks, stop_one))
+    return answer_each(asks, stop_one)
 
 
 async def confirm(work: Work, caller: Caller, attempt_id: str, said: StopConfirmation) -> Task:

@@ -6,7 +6,7 @@ from typing import Any
 
 from requal.contract.errors import Refused
 from requal.contract.stops import Stop
-from requal.contract.tasks import Task, TaskPrerequisite
+from requal.contract.tasks import Task, TaskHeader, TaskPrerequisite
 from requal.services.work import Work
 from requal.store import attempts, dependencies, operations
 from requal.store import tasks as store
@@ -46,6 +46,17 @@ async def task(work: Work, row: TaskRow) -> Task:
 async def each_task(work: Work, results: Sequence[TaskRow | Refused]) -> list[Task | Refused]:
     shown = await tasks(work, [result for result in results if isinstance(result, TaskRow)])
     return [result if isinstance(result, Refused) else shown[result.id] for result in results]
+
+
+async def each_header(work: Work, results: Sequence[TaskRow | Refused]) -> list[TaskHeader | Refused]:
+    """For a batch, whose thousand inputs could take a gigabyte."""
+    stopped = await stops(work, [result for result in results if isinstance(result, TaskRow)])
+    return [
+        result
+        if isinstance(result, Refused)
+        else TaskHeader.model_validate({**vars(result), "stop": stopped.get(result.id)})
+        for result in results
+    ]
 
 
 async def stops(work: Work, rows: list[TaskRow]) -> dict[str, Stop]:

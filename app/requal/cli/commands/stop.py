@@ -14,7 +14,7 @@ from requal.cli.text import joined
 if TYPE_CHECKING:
     from requal import Client
     from requal.cli.output import Output
-    from requal.contract.tasks import Task
+    from requal.contract.tasks import TaskHeader
 
 
 @click.command()
@@ -46,7 +46,7 @@ def stop(client: Client, out: Output, tasks: tuple[str, ...], reason: str | None
         leave(Exit.NOT_GOOD)
 
 
-def _render(out: Output, task: Task) -> None:
+def _render(out: Output, task: TaskHeader) -> None:
     out.line(f"{task.id} is {task.state}.", "bold")
     if task.stop:
         show_stop(out, task.stop)
@@ -54,7 +54,7 @@ def _render(out: Output, task: Task) -> None:
         out.next_steps([("See whether its worker has confirmed:", ["status", task.id])])
 
 
-def _caveats(task: Task) -> str | None:
+def _caveats(task: TaskHeader) -> str | None:
     if (stop := task.stop) is None:
         return None
     return joined(

@@ -14,7 +14,7 @@ from requal.contract.recoveries import (
     RecoveryPlanRequest,
 )
 from requal.contract.states import RecoveryAction
-from requal.contract.tasks import Task
+from requal.contract.tasks import Task, TaskHeader
 
 
 class Recoveries(Resource[M]):
@@ -60,7 +60,9 @@ class Recoveries(Resource[M]):
         return await self._link.post(f"/v1/tasks/{name(task_id)}/recover", body, Task)
 
     @method
-    async def recover_many(self, items: Iterable[RecoveryItem | Mapping[str, Any]]) -> list[ItemAnswer[Task]]:
+    async def recover_many(
+        self, items: Iterable[RecoveryItem | Mapping[str, Any]]
+    ) -> list[ItemAnswer[TaskHeader]]:
         """A task or a problem for each item, in order."""
         body = given(RecoveryBatch, items=listed(items))
-        return (await self._link.post("/v1/batch/recoveries", body, BatchAnswer[Task])).items
+        return (await self._link.post("/v1/batch/recoveries", body, BatchAnswer[TaskHeader])).items
