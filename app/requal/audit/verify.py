@@ -39,6 +39,8 @@ class _Chain:
     hash: str = ledger.GENESIS
     skipped: set[int] = field(default_factory=set)
     has_head: bool = False
+    # Of a chain that does not start at 1: its first event, until a later one vouches for the cut.
+    unanchored: dict[str, Any] | None = None
 
 
 def verify(lines: Iterable[str]) -> Verification:
@@ -128,7 +130,11 @@ class _Checker:
             return
         # After a gap its predecessor's hash is unknown, and the gap is the fault to name.
         follows_on, previous_hash = seq == chain.seq + 1, chain.hash
+        if chain.seq == 0 and seq > 1:
+            chain.unanchored = event
         self._skip_to(chain, seq)
+        if event["kind"] == "ledger.trimmed":
+            self._anchor(chain, event["data"])
         chain.seq, chain.hash = seq, str(event["hash"])
         if follows_on and ledger.event_hash(previous_hash, ledger.event_body(event)) != chain.hash:
             self.fault("event_changed", subject, seq, "Its contents do not give its hash.", line)
@@ -137,6 +143,20 @@ class _Checker:
         elif not self._payload_fits(event):
             self.fault("payload_changed", subject, seq, "Its payload does not give its digest.", line)
         self._releases.take(event)
+
+    def _anchor(self, chain: _Chain, cut: dict[str, Any]) -> None:
+        first = chain.unanchored
+        if first is None or cut["seq"] >= first["seq"]:
+            return
+        # If events are missing after the cut, those are the ones to name.
+        chain.skipped = {seq for seq in chain.skipped if seq > first["seq"]}
+        chain.skipped.update(range(max(cut["seq"] + 1, first["seq"] - 100), first["seq"]))
+        if cut["seq"] + 1 == first["seq"]:
+            chain.unanchored = None
+            if ledger.event_hash(cut["hash"], ledger.event_body(first)) != first["hash"]:
+                self.fault(
+                    "event_changed", first["subject"], first["seq"], "It does not follow on from the cut."
+                )
 
     def _payload_fits(self, event: dict[str, Any]) -> bool:
         if "payload" not in event:

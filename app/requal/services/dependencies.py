@@ -15,7 +15,7 @@ from requal.rules.ledger import SERVICE
 from requal.services import lifecycle
 from requal.services.work import Work
 from requal.store import dependencies as store
-from requal.store.tables.dependencies import EdgeRow
+from requal.store.tables.dependencies import EdgeRow, FormerEdgeRow
 from requal.store.tables.tasks import TaskRow
 
 
@@ -70,6 +70,8 @@ def link(
 
 async def unlink(work: Work, task: TaskRow, edges: list[EdgeRow]) -> None:
     await store.delete(work.db, edges)
+    for edge in edges if task.attempt else ():
+        work.db.add(FormerEdgeRow.of(edge))
     task.edges -= len(edges)
     task.unmet -= sum(not edge.met for edge in edges)
     task.ready_at = max(task.ready_at, work.now)

@@ -27,3 +27,23 @@ class EdgeTable(EdgeRow, table=True):
         Index("prerequisites_of_task", "task_id", "workspace"),
         Index("prerequisites_on_upstream", "upstream_id", "workspace"),
     )
+
+
+class FormerEdgeRow(Row):
+    """A prerequisite that was edited away or lifted after a release had bound it. It keeps the upstream."""
+
+    id: Str[str]
+    workspace: Str[str]
+    task_id: Str[str]
+    upstream_id: Str[str]
+
+
+class FormerEdgeTable(FormerEdgeRow, table=True):
+    __tablename__ = "former_prerequisites"
+    __table_args__ = (
+        PrimaryKeyConstraint("id"),
+        belongs_to_task(),
+        ForeignKeyConstraint(["upstream_id", "workspace"], ["tasks.id", "tasks.workspace"]),
+        Index("former_prerequisites_of_task", "task_id", "workspace"),
+        Index("former_prerequisites_on_upstream", "upstream_id", "workspace"),
+    )
