@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.async_api import Browser, Page
 
-from tests.console.scenes import a_bad_morning
+from tests.console.scenes import a_bad_morning, hourly_runs
 from tests.harness.postgres import Cluster, running_cluster
 from tests.harness.server import Server, serving
 from tests_heavy.console.chromium import DESKTOP, PHONE, chromium, sign_in
@@ -55,12 +55,22 @@ async def every_page(browser: Browser, server: Server, folder: Path) -> None:
 
     others = {"sign-in": "/console/sign-in", "missing": "/console/tasks/nothing", "docs": "/docs#create_task"}
     await photograph({f"empty-{name}": path for name, path in LISTS.items()} | others)
+    cron = await server.actor("cron", "worker")
+    await hourly_runs(
+        server,
+        cron,
+        backup="ddddddmddddfdddddddd",
+        digest="ddddddmddddddduudddu",
+        sync="ddddddmddddddddddrss",
+    )
+    (undelivered, *_) = await cron.list("/v1/tasks", schedule="digest")
     scene = await a_bad_morning(server)
     await photograph(
         {
             **LISTS,
             **{f"task-{id_}": f"/console/tasks/{id_}" for id_ in ("e2e", "qa", "refund-881", "triage")},
             **{kind: f"/console/{kind}s/{found.id}" for kind, found in scene.items()},
+            "task-undelivered": f"/console/tasks/{undelivered.id}",
             "graph": "/console/tasks/qa/graph",
             "recover": f"/console/recover?incident_id={scene.incident.id}",
         }

@@ -1,5 +1,7 @@
 """Situations for the console to show. The browser tests and the screenshots use them too."""
 
+from datetime import datetime
+
 from tests.harness.actors import Json
 
 
@@ -23,6 +25,34 @@ async def lost_with_their_node(server, pm, worker, *task_ids):
     return incident
 
 
+async def hourly_runs(server, worker, **fates_by_schedule):
+    """A slot an hour. Each fate is a letter: delivered, undelivered, failed, running, skipped or missed."""
+    for name in fates_by_schedule:
+        terms = {"title": f"Run {name}", "queue": name, "lease_seconds": 7300, "deadline_seconds": 9000}
+        await server.admin.put(
+            f"/v1/schedules/{name}",
+            every_seconds=3600,
+            grace_seconds=600,
+            delivery={"mode": "worker"},
+            task=terms,
+        )
+    for fates in zip(*fates_by_schedule.values(), strict=True):
+        due = datetime.fromisoformat((await worker.list("/v1/schedules"))[0].next_slot_at)
+        ((now,),) = await server.sql("SELECT requal_now()")
+        await server.advance((due - now).total_seconds() + (700 if "m" in fates else 1))
+        await server.sweep("schedules")
+        for name, fate in zip(fates_by_schedule, fates, strict=True):
+            for run in await worker.pull(queues=[name]):
+                if fate != "r":
+                    await worker.report(run, "failed" if fate == "f" else "succeeded")
+                    receipt = (
+                        {"outcome": "failed", "error": "Mailbox full."}
+                        if fate == "u"
+                        else {"outcome": "delivered"}
+                    )
+                    await worker.act(run, "receipt", **receipt)
+
+
 async def everything_written_as(text, server):
     """`text` in each field that a user or an agent fills in. Returns the pages that show them."""
     admin, pm = server.admin, await server.actor("lead", "coordinator")
@@ -44,6 +74,11 @@ async def everything_written_as(text, server):
     report = await agent.run("reports", summary=text, output=value)
     await admin.review(await agent.run("rejected", summary=text), "reject", comment=text)
     await agent.run("fails", "failed", error=text)
+    for id_, outcome in (("delivered", "delivered"), ("undelivered", "failed")):
+        await pm.create(id_, title=text, delivery={"mode": "worker"})
+        await agent.report(sender := await agent.claim(id_))
+        await agent.act(sender, "receipt", outcome=outcome, reference=text, error=text)
+    await pm.create("suppressed", title=text, delivery={"mode": "suppressed", "reason": text})
     stops, _ = await agent.claim("stops", **place), await agent.claim("forced")
     await pm.post("/v1/tasks/stops/stop", reason=text)
     await agent.act(stops, "stopped", failed=True, error=text)

@@ -9,6 +9,7 @@ from requal.console.forms import Form
 from requal.console.pages import recovery
 from requal.console.visits import Visit, parse
 from requal.contract.base import Name, Request
+from requal.contract.deliveries import Redelivery, Suppression
 from requal.contract.errors import refusal
 from requal.contract.grants import HoldLift
 from requal.contract.operations import Approval, Resolution
@@ -18,6 +19,7 @@ from requal.contract.stops import StopRequest
 from requal.contract.workspaces import Explanation
 from requal.services import (
     approvals,
+    deliveries,
     grants,
     incidents,
     lookups,
@@ -100,6 +102,8 @@ _ACTIONS = {
     "answer": _Action(_answer, "The question is answered."),
     "accept": _write(reviews.review, ReviewRequest, "The report is accepted.", decision="accept"),
     "reject": _write(reviews.review, ReviewRequest, "The report is rejected.", decision="reject"),
+    "redeliver": _write(deliveries.redeliver, Redelivery, "The result is being sent again."),
+    "suppress": _write(deliveries.suppress, Suppression, "The delivery is suppressed."),
     "acknowledge": _write(incidents.acknowledge, Explanation, "The incident is acknowledged."),
     "close": _write(incidents.close, Explanation, "The incident is closed."),
     "pause_queue": _write(workspaces.pause_queue, Explanation, "The queue is paused. Running work goes on."),

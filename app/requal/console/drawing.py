@@ -122,6 +122,8 @@ def _arrange(places: list[_Place]) -> None:
     top = min(place.middle - place.height / 2 for place in places)
     for place in places:
         place.middle += _MARGIN - top
+    for place in places:
+        place.before.sort(key=lambda source: source.middle)
 
 
 def _spread(column: list[_Place]) -> None:
@@ -139,8 +141,13 @@ def _path(route: list[_Place]) -> str:
     steps = [f"M{route[0].left + WIDTH} {route[0].middle:.0f}"]
     for earlier, later in pairwise(route):
         bend = (earlier.left + WIDTH + later.left) // 2
-        steps.append(
-            f"C{bend} {earlier.middle:.0f} {bend} {later.middle:.0f} {later.left - 8} {later.middle:.0f}"
-        )
-        steps.append("h7" if later.height else f"H{later.left + WIDTH}")
+        level = _entry(later, earlier)
+        steps.append(f"C{bend} {earlier.middle:.0f} {bend} {level:.0f} {later.left - 10} {level:.0f}")
+        steps.append("h9" if later.height else f"H{later.left + WIDTH}")
     return "".join(steps)
+
+
+def _entry(place: _Place, source: _Place) -> float:
+    """Edges into one task end apart, so that each one's head shows."""
+    spacing = min(_ROW_GAP, place.height / (len(place.before) + 1))
+    return place.middle + spacing * (place.before.index(source) - (len(place.before) - 1) / 2)

@@ -13,7 +13,6 @@ _ENVIRONMENT = Environment(
     autoescape=True,
     finalize=text.revealed,
     undefined=StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
@@ -29,6 +28,7 @@ _ENVIRONMENT.filters.update(
     short_id=text.short_id,
     words=text.words,
     reasons=tones.reasons,
+    slot_kind=tones.slot_kind,
     tone=tones.tone,
 )
 

@@ -1,11 +1,13 @@
 """How good or bad each state and verdict is. A tone has a shape as well as a colour."""
 
+from requal.services.strips import Cell
+
 _WORDS = {
     "good": "done succeeded accepted accept satisfied eligible delivered effective approved applied",
     "busy": "active progressing busy in_flight received in_progress running",
-    "wait": "waiting pending review awaiting_approval open acknowledged",
+    "wait": "waiting pending review awaiting_approval open detected",
     "warn": "stalled stale stopping unknown warning paused unconfirmed",
-    "bad": "failed lost interrupted rejected reject denied critical detected gone deadline missed error",
+    "bad": "failed lost interrupted rejected reject denied critical gone deadline missed error",
 }
 _TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}
 
@@ -28,6 +30,15 @@ _REASONS = {
 
 def tone(word: str) -> str:
     return _TONES.get(word, "quiet")
+
+
+def slot_kind(cell: Cell) -> str:
+    """Red has several shapes: a run that failed and one that nobody heard of need different remedies."""
+    if cell.slot.state != "ran":
+        return cell.slot.state
+    if cell.light != "red":
+        return "good" if cell.light == "green" else "open"
+    return "undelivered" if cell.run and cell.run.attention_reasons == ["undelivered"] else "failed"
 
 
 def reasons(codes: list[str]) -> str:

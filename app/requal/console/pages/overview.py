@@ -9,14 +9,15 @@ from requal.console.pages.incidents import OPEN
 from requal.console.visits import Visit
 from requal.contract.states import Severity
 from requal.contract.tasks import TaskFilter
-from requal.services import inbox, incidents, restorations, triage, workers, workspaces
+from requal.services import inbox, incidents, restorations, strips, triage, workers, workspaces
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
 
 # Counting stops here, and the page says "or more": it is read every few seconds, however bad things are.
 _COUNTED = 50
-_ROWS = 25
+_ROWS = 20
+_SLOTS = 20
 _WORST_FIRST = get_args(Severity)[::-1]
 _WORKERS_FIRST = ("gone", "busy", "idle")
 
@@ -30,6 +31,7 @@ async def show(visit: Visit) -> Response:
             "paused": (await restorations.get(work, caller)).paused,
             "workspace": await workspaces.get(work, caller),
             "queues": await workspaces.queues(work, caller, visit.paging(_ROWS, "queues")),
+            "strips": await strips.latest(work, caller, visit.paging(_ROWS, "schedules"), _SLOTS),
         }
 
     found = await visit.read(look)

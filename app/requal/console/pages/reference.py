@@ -66,7 +66,7 @@ def _curl(route: Schema, examples: list[Any]) -> str:
         if parameter["in"] == "header" and parameter.get("required"):
             lines.append(f'-H "{parameter["name"]}: ${parameter["name"].upper().replace("-", "_")}"')
     if route["body"]:
-        lines.append(f"--json {shlex.quote(json.dumps(examples[0])) if examples else '@body.json'}")
+        lines.append(f"-d {shlex.quote(json.dumps(examples[0])) if examples else '@body.json'}")
     return " \\\n  ".join(lines)
 
 
@@ -87,7 +87,8 @@ def _bounds(schema: Schema) -> str:
     found = [words.format(merged[key]) for key, words in _BOUNDS.items() if key in merged]
     if merged.get("default") is not None:
         found.append(f"default {json.dumps(merged['default'])}")
-    return ", ".join(found)
+    sentence = ", ".join(found)
+    return f"{sentence[0].upper()}{sentence[1:]}." if found else ""
 
 
 def _prose(text: str) -> Markup:

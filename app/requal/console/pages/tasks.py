@@ -7,9 +7,20 @@ from starlette.responses import Response
 from requal.console.drawing import draw
 from requal.console.pages.incidents import OPEN
 from requal.console.visits import Visit, parse
+from requal.contract import limits
 from requal.contract.states import OperationState, TaskState
 from requal.contract.tasks import TaskFilter
-from requal.services import attempts, facts, graphs, incidents, operations, questions, reports, triage
+from requal.services import (
+    attempts,
+    channels,
+    facts,
+    graphs,
+    incidents,
+    operations,
+    questions,
+    reports,
+    triage,
+)
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
@@ -22,7 +33,7 @@ _UNDECIDED: list[OperationState] = ["awaiting_approval", "unknown"]
 
 
 async def search(visit: Visit) -> Response:
-    given = visit.query("search", "queue", "assignee", "attention", "order")
+    given = visit.query("search", "queue", "assignee", "schedule", "attention", "order")
     wanted = parse(TaskFilter, {**given, "state": list(visit.query("state").values())})
     page = await visit.read(triage.search, wanted, visit.paging(_PAGE_ITEMS))
     filtered = wanted != TaskFilter(order=wanted.order)
@@ -39,6 +50,7 @@ async def show(visit: Visit) -> Response:
             "task": task,
             "status": graph.tasks[0],
             "drawing": draw(graph),
+            "channels": await _channel_names(work, caller) if task.delivery else [],
             "report": await reports.get(work, caller, task.report_id) if task.report_id else None,
             "incidents": await incidents.search(work, caller, OPEN, None, id_, few),
             "questions": await questions.search(work, caller, id_, "open", few),
@@ -51,6 +63,11 @@ async def show(visit: Visit) -> Response:
         }
 
     return visit.render("task.html", **await visit.read(look))
+
+
+async def _channel_names(work: Work, caller: Caller) -> list[str]:
+    page = await channels.search(work, caller, Paging(limit=limits.PAGE_ITEMS))
+    return [channel.name for channel in page.items]
 
 
 async def graph(visit: Visit) -> Response:

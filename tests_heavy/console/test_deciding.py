@@ -1,0 +1,125 @@
+import re
+
+from playwright.async_api import expect
+from starlette.responses import HTMLResponse
+
+from tests.console.scenes import lost_with_their_node, unknown_operation
+from tests.harness.server import listening
+from tests_heavy.console.chromium import PHONE, sign_in
+
+
+async def tab_to(page, locator):
+    for _ in range(40):
+        await page.keyboard.press("Tab")
+        if await locator.evaluate("element => element === document.activeElement"):
+            return
+    raise AssertionError(f"The keyboard does not reach {locator}")
+
+
+async def test_an_approver_reads_a_grants_scope_and_approves_it_by_keyboard(visit, pm, worker, approver):
+    await pm.create("dev")
+    await pm.create("qa")
+    await worker.run("dev", "failed")
+    hold = {"task": "qa", "until": [{"task": "dev", "condition": "reported"}]}
+    grant = await pm.post("/v1/grants", tasks=["dev"], reason="A flake.", ttl_seconds=5400, holds=[hold])
+
+    page = await visit(approver, "/console/inbox")
+    for scope in (
+        "Let pm recover 1 task",
+        "dev at revision 1",
+        "1 h 30 min",
+        "qa waits until dev has reported",
+    ):
+        await expect(page.get_by_role("article")).to_contain_text(scope)
+    await tab_to(page, page.get_by_label("Reason"))
+    await page.keyboard.type("Agreed.\nOnce.")
+    await tab_to(page, page.get_by_role("button", name="Approve"))
+    await page.keyboard.press("Enter")
+
+    await expect(page.get_by_role("status")).to_contain_text("The grant is approved")
+    decided = await pm.get(f"/v1/grants/{grant.id}")
+    assert (decided.state, decided.decided_by, decided.decision_reason) == (
+        "effective",
+        "approver",
+        "Agreed.\nOnce.",
+    )
+
+
+async def test_an_unknown_operation_is_resolved_on_a_phone(visit, pm, worker, approver):
+    await pm.create("refund")
+    operation = await unknown_operation(
+        worker, approver, await worker.claim("refund"), arguments={"to": "a\u202eb"}
+    )
+
+    page = await visit(approver, "/console/inbox", **PHONE)
+    for evidence in ("No reply within 30 s.", "not found", operation.idempotency_key):
+        await expect(page.get_by_role("article")).to_contain_text(evidence)
+    await expect(page.locator("mark")).to_have_text("\\u202e")
+    await page.get_by_label("It was not applied").tap()
+    await page.get_by_label("How do you know?").fill("The provider's log has no such request.")
+    await page.get_by_role("button", name="Resolve").tap()
+
+    await expect(page.get_by_text("Nothing awaits you")).to_be_visible()
+    resolved = await pm.get(f"/v1/operations/{operation.id}")
+    assert (resolved.state, resolved.resolved_by) == ("not_applied", "approver")
+
+
+async def test_a_reviewer_accepts_a_report_with_or_without_scripts(visit, pm, worker, reviewer):
+    for id_, scripts in (("one", True), ("two", False)):
+        await pm.create(id_)
+        await worker.run(id_, summary="Patched the parser.", output={"commit": "9f2c1ab"})
+
+        page = await visit(reviewer, f"/console/tasks/{id_}", java_script_enabled=scripts)
+        await page.get_by_role("link", name="Review the report").click()
+        await expect(page.locator("#report")).to_contain_text('"commit": "9f2c1ab"')
+        await page.get_by_role("button", name="Accept").dblclick()
+
+        await expect(page.locator("#acceptance .verdict")).to_have_text("accepted")
+        assert (await pm.event_kinds(id_)).count("task.accepted") == 1
+
+
+async def test_an_alert_on_another_site_leads_to_the_recovery_of_its_incident(server, browser, admin):
+    pm = await server.actor("pm", "coordinator", workspace="acme")
+    worker = await server.actor("worker", "worker", workspace="acme")
+    incident = await lost_with_their_node(server, pm, worker, "dev", "ops", "dropped")
+    await pm.post("/v1/tasks/dropped/stop")
+    link = f"{server.url}/console/incidents/{incident.id}?workspace=acme"
+
+    async with listening(HTMLResponse(f'<a href="{link}">The alert</a>')) as chat:
+        page = await browser.new_page()
+        for signed_in in (False, True):
+            await page.goto(chat.replace("127.0.0.1", "localhost"))  # to a browser, another site
+            await page.get_by_text("The alert").click()
+            if not signed_in:
+                await sign_in(page, admin.token)
+            await expect(page.get_by_role("heading", level=1)).to_have_text(incident.title)
+
+    await page.get_by_role("button", name="Acknowledge").click()
+    await page.get_by_role("link", name="Recover affected tasks").click()
+    await expect(page.locator("section", has_text="Will be skipped")).to_contain_text("dropped")
+    assert await pm.list("/v1/grants") == []
+    await page.get_by_label("Why may this work go on?").fill("The node is replaced.")
+    await page.get_by_role("button", name="Recover 2 tasks").click()
+    await expect(page.get_by_role("status")).to_contain_text("Recovered")
+    await page.get_by_role("button", name="Close").click()
+    await expect(page.get_by_role("status")).to_contain_text("closed")
+
+    assert [assignment.release.authority.kind for assignment in await worker.pull(max_tasks=5)] == [
+        "grant"
+    ] * 2
+    closed = await pm.get(f"/v1/incidents/{incident.id}")
+    assert (closed.acknowledged_by, closed.closed_by) == ("admin", "admin")
+
+
+async def test_a_refusal_takes_the_focus_in_the_form_that_it_answers(visit, admin):
+    await admin.create("a")
+    page = await visit(admin, "/console/tasks/a#terms")
+    await expect(page).to_have_url(re.compile("/console/tasks/a#terms$"))
+    await page.get_by_text("Stop…").click()
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_label("Reason")).to_be_hidden()
+
+    await page.get_by_text("Stop…").click()
+    await page.get_by_label("Reason").evaluate("field => field.value = 'x'.repeat(16001)")
+    await page.get_by_role("button", name="Stop", exact=True).click()
+    await expect(page.locator("form").get_by_role("alert")).to_be_focused()
