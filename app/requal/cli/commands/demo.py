@@ -1,0 +1,37 @@
+import click
+
+from requal.cli.errors import Exit, Failure
+from requal.cli.output import Output
+
+SCENES = ("liveness", "recovery", "delivery", "effects", "stop")
+
+
+@click.command()
+@click.argument("scenes", nargs=-1, type=click.Choice(SCENES, case_sensitive=False), metavar="[SCENE]...")
+@click.option(
+    "--keep", is_flag=True, help="Then leave the server up until Ctrl-C, to look around its console."
+)
+def demo(scenes: tuple[str, ...], keep: bool) -> None:
+    """Play five real failures against a throw-away server.
+
+    It starts a server and workers of its own, touches none of your data, and leaves nothing behind. Each
+    scene checks what it shows, and the exit code is 1 if the service misbehaves.
+
+    \b
+    liveness  A wedged worker and a killed one, under green health.
+    recovery  A recovery under a grant, and a release with its proof.
+    delivery  Runs that fail, overrun, never start, or reach nobody.
+    effects   Deployments that time out, and happen once.
+    stop      A stop that holds, through kill -9 of the server.
+    """
+    from requal.contract.errors import RequalError
+    from requal.demo import show
+    from requal.demo.waiting import DemoFailed
+
+    try:
+        show.run(list(dict.fromkeys(scenes or SCENES)), Output(), keep=keep)
+    except (DemoFailed, RequalError) as error:
+        raise Failure(f"The demo failed. {error}", Exit.NOT_GOOD) from None
+
+
+COMMANDS = [demo]
