@@ -22,6 +22,7 @@ from requal.worker.tether import Interrupted, Reason, Tether
 WIND_DOWN_SECONDS = 6
 # The server's clocks start at the claim, and ours up to about this much later.
 _CLAIM_DELAY_SECONDS = 1
+_PAST_DEADLINE = "The work was ended at its deadline."
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,10 @@ class Charge:
         try:
             if report is None:
                 await self._hand_back(abandoned=True)
-            elif reason is None or (reason == "deadline" and report.outcome == "failed"):
+            elif reason is None:
                 await self._report(report)
+            elif reason == "deadline":  # refused as late, but kept as evidence
+                await self._report(results.failure(self.id, _PAST_DEADLINE, "timeout", report.summary))
             elif reason == "shutdown":
                 await self._hand_back(abandoned=False)
             else:

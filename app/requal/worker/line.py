@@ -7,12 +7,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
+import httpx
+
 from requal.client.endpoints import Locator
 from requal.client.errors import Unreachable
 from requal.client.link import Call, Link
 from requal.client.retries import Backoff
 from requal.contract.base import Answer, Request
-from requal.contract.errors import Refused, RequalError, Unavailable
+from requal.contract.errors import Refused, RequalError, Unavailable, refusal
 
 A = TypeVar("A", bound=Answer)
 T = TypeVar("T")
@@ -23,9 +25,17 @@ log = logging.getLogger("requal.worker")
 _TRIES_AT_A_FAULT = 5
 
 
+class _ProxiedLink(Link):
+    def _refusal(self, response: httpx.Response) -> RequalError:
+        error = super()._refusal(response)
+        if isinstance(error, Unreachable) and response.status_code == 413:  # no outage, so it will not pass
+            return refusal("body_too_large", "A proxy before Requal finds the request too large.")
+        return error
+
+
 class Line:
     def __init__(self, link: Link) -> None:
-        self._link = link.with_options(None, 0)
+        self._link = _ProxiedLink(**vars(link)).with_options(None, 0)
         self._is_down = False
 
     @cached_property

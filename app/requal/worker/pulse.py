@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from requal.contract.attempts import HeartbeatBatch, HeartbeatItem
 from requal.contract.base import Answer
 from requal.contract.documents import size_in_bytes
-from requal.contract.errors import Forbidden, RequalError, Unauthenticated, error_for
+from requal.contract.errors import Forbidden, InvalidRequest, RequalError, Unauthenticated, error_for
 from requal.contract.problems import BatchAnswer
 from requal.worker.batches import batches
 from requal.worker.line import Line, is_passing, log
@@ -91,7 +91,13 @@ class Pulse:
         body = HeartbeatBatch.model_construct(items=[item for _, item in batch])
         # A request that hangs must leave time for another before the lease lapses.
         timeout = min(max(self._lease_seconds / 3, 1), _LONGEST_TIMEOUT_SECONDS)
-        answers = await self._line.post("/v1/batch/heartbeats", body, _Answers, timeout=timeout)
+        try:
+            answers = await self._line.post("/v1/batch/heartbeats", body, _Answers, timeout=timeout)
+        except InvalidRequest as refused:
+            log.error("Progress and checkpoints were dropped, to keep their leases: %s", refused)
+            for member, sent in batch:
+                member.tether.heard(sent)
+            return []
         answered = []
         for (member, sent), item in zip(batch, answers.items, strict=True):
             if item.problem and is_passing(error_for(item.problem)):

@@ -1,6 +1,7 @@
 """From whatever a handler returned or raised to a report that the server will take."""
 
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,21 +47,28 @@ def of_value(attempt_id: str, value: Any) -> ReportItem:
         )
     except Exception as error:  # the value is the user's, and so is any code that serialises it
         why = error.problem.detail if isinstance(error, InvalidRequest) else f"it is not JSON ({error})"
-        return unstorable(attempt_id, why, result.error)
+        return unstorable(attempt_id, why, result)
 
 
 def of_error(attempt_id: str, error: BaseException) -> ReportItem:
     if isinstance(error, Interrupted):
-        kind: ErrorKind = "timeout" if error.reason == "deadline" else "exception"
-        return failure(attempt_id, f"The work was interrupted ({error.reason}).", kind, error.summary)
+        return failure(attempt_id, f"The work was interrupted ({error.reason}).", summary=error.summary)
     # The message leaves out the traceback, so that like failures make one incident.
     message = "".join(traceback.format_exception_only(error)).strip()
     return failure(attempt_id, message, _kind(error), "".join(traceback.format_exception(error)))
 
 
-def unstorable(attempt_id: str, why: str, earlier_error: object = None) -> ReportItem:
+def unstorable(attempt_id: str, why: str, result: Result | None = None) -> ReportItem:
+    """It keeps what it can of the result."""
     message = f"The result could not be reported: {why}"
-    return failure(attempt_id, f"{earlier_error}\n{message}" if earlier_error else message)
+    if result is not None:
+        error = f"{result.error}\n{message}" if result.error else message
+        kept = {"summary": result.summary, "exit_code": result.exit_code}
+        with suppress(InvalidRequest):
+            return given(
+                ReportItem, attempt_id=attempt_id, outcome="failed", error={"message": error}, **kept
+            )
+    return failure(attempt_id, message)
 
 
 def failure(

@@ -1,8 +1,11 @@
 """A command's output: passed on, read as lines, and remembered by its tail."""
 
+import math
 import os
+import selectors
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO
 
@@ -13,6 +16,11 @@ TAIL_BYTES = 8 * limits.KIB
 # A longer line is passed to its watcher cut to this length.
 LINE_BYTES = 16 * limits.MIB
 _CHUNK_BYTES = 64 * limits.KIB
+# The most that a pipe holds, and so that can be unread when its writer exits.
+_PIPE_BYTES = limits.MIB
+# A filter that the command left running, such as `tee`, has this long to pass on its last lines.
+_LINGER_SECONDS = 0.2
+_CAN_SELECT = os.name == "posix"
 
 
 class Tail:
@@ -43,38 +51,50 @@ class Stream:
         self._copy_to = copy_to
         self._shared = shared
         self._line = bytearray()
-        self._thread: threading.Thread | None = None
-        self._is_busy = False
-        self._read_bytes = 0
+        self._exited_at = math.inf
+        self._caught_up = threading.Event()
 
     def follow(self, pipe: IO[bytes] | None) -> None:
-        self._thread = threading.Thread(target=self._read, args=[pipe], name="requal-output", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._read, args=[pipe], name="requal-output", daemon=True).start()
 
     def finish(self, check: Callable[[], None]) -> None:
-        """Wait for what the command wrote, but not for a daemon of its own that keeps the pipe open."""
-        # A pipe holds at most a mebibyte, so whatever comes after that is not the command's.
-        enough, seen, quiet_rounds = self._read_bytes + limits.MIB, -1, 0
-        while self._thread and self._thread.is_alive() and self._read_bytes <= enough and quiet_rounds < 5:
-            self._thread.join(0.05)
-            if self._is_busy:
-                check()
-            quiet_rounds += not self._is_busy and self._read_bytes - seen < _CHUNK_BYTES // 16
-            seen = self._read_bytes
+        """Once the command has exited, wait for all that it wrote. `check` may raise to end the wait."""
+        self._exited_at = min(self._exited_at, time.monotonic())
+        while not self._caught_up.wait(2 * _LINGER_SECONDS):
+            check()
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
-            while chunk := os.read(pipe.fileno(), _CHUNK_BYTES):
-                self._is_busy = True
-                self.tail.add(chunk)
-                self._shared.add(chunk)
+            try:
+                for chunk in self._written(pipe.fileno()):
+                    self.tail.add(chunk)
+                    self._shared.add(chunk)
+                    self._copy(chunk)
+                    self._split(chunk)
+                if self._line:
+                    self._end_line()
+            finally:
+                self._caught_up.set()
+            while chunk := os.read(pipe.fileno(), _CHUNK_BYTES):  # a daemon's, which must not block
                 self._copy(chunk)
-                self._split(chunk)
-                self._read_bytes += len(chunk)
-                self._is_busy = False
-        if self._line:
-            self._is_busy = True
-            self._end_line()
+
+    def _written(self, pipe: int) -> Iterator[bytes]:
+        """To the pipe's end; or, if a daemon keeps it open, until what the command wrote has been read."""
+        bytes_left = _PIPE_BYTES
+        with selectors.DefaultSelector() as selector:
+            if _CAN_SELECT:
+                selector.register(pipe, selectors.EVENT_READ)
+            while bytes_left > 0:
+                since_exit = time.monotonic() - self._exited_at
+                is_last_look = since_exit >= _LINGER_SECONDS
+                if _CAN_SELECT and not selector.select(0 if is_last_look else _LINGER_SECONDS):
+                    if is_last_look:
+                        return
+                elif chunk := os.read(pipe, _CHUNK_BYTES):
+                    bytes_left -= len(chunk) if since_exit >= 0 else 0
+                    yield chunk
+                else:
+                    return
 
     def _copy(self, chunk: bytes) -> None:
         with suppress(OSError):  # a reader that has left is no reason to fail the work

@@ -77,7 +77,7 @@ def run(
     \b
       0 * * * *  requal run --schedule backup --cron '0 * * * *' -- ./backup.sh
     """
-    from requal import Client, RequalError
+    from requal import Client, NotFound, RequalError
     from requal.worker.line import is_passing
     from requal.worker.runs import Run, start
 
@@ -90,6 +90,9 @@ def run(
         request = _request(node, terms)
         try:
             started = start(client, schedule, request)
+        except NotFound as error:
+            advice = "" if request.declare else " To declare it, add --cron."
+            raise Failure(error.problem.detail + advice, Exit.NOT_FOUND) from None
         except RequalError as error:
             if not is_passing(error):
                 raise
