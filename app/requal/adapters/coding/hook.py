@@ -1,0 +1,115 @@
+"""The program that a runtime asks before each tool call: `python -m requal.adapters.coding.hook EVENT`.
+
+The call comes as JSON on standard input. Exit 0 lets it run; exit 2 blocks it, with the reason on standard
+error. Users' settings name this module and its events, so they have to stay.
+"""
+
+import json
+import os
+import select
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from requal.adapters.coding import journal, patterns
+from requal.adapters.coding.calls import Call, tool_name
+
+ROOT_VARIABLE = "REQUAL_ROOT"
+# As in `contract.tokens`, whose imports every call would pay for.
+ATTEMPT_PREFIX = "rqa_"
+INPUT_BYTES = 16 * 1024 * 1024
+BLOCK = 2
+
+
+def command_line() -> list[str]:
+    """How to start this hook. `-P` keeps the files of the agent's project from shadowing modules."""
+    python = Path(sys.executable)
+    usual = python.with_name("python3")  # the same name, under whichever one this process was started
+    return [str(usual if usual.exists() and usual.samefile(python) else python), "-P", "-m", _MODULE]
+
+
+def main(event: str) -> int:
+    if not os.environ.get("REQUAL_TOKEN", "").startswith(ATTEMPT_PREFIX):
+        return 0
+    try:
+        _EVENTS[event](_read_input())
+    except (Exception, KeyboardInterrupt) as error:  # a gate that cannot decide stays shut
+        reason = str(error) if type(error).__module__.startswith("requal") else f"The gate failed: {error!r}"
+        print(f"Requal blocked this call. {reason}", file=sys.stderr)
+        return BLOCK
+    return 0
+
+
+def _codex_before(given: dict[str, Any]) -> None:
+    tool, arguments = given["tool_name"], given["tool_input"]
+    command = arguments["command"] if tool == "Bash" else None
+    _gate(Call(tool, arguments, command, _relative(given["cwd"])))
+
+
+def _opencode_before(given: dict[str, Any]) -> None:
+    tool, arguments = given["tool"], given["args"]
+    command, workdir = (arguments["command"], arguments.get("workdir")) if tool == "bash" else (None, None)
+    if ticket := _gate(Call(tool, arguments, command, _relative(Path(given["directory"], workdir or "")))):
+        print(json.dumps(ticket))
+
+
+def _opencode_after(given: dict[str, Any]) -> None:
+    from requal.adapters.coding import admission, results
+
+    answer = given["answer"]
+    if given["tool"] == "bash":
+        outcome = results.of_command(answer.get("metadata", {}).get("exit"), answer.get("output"))
+    else:
+        content = answer.get("content", answer.get("output"))
+        outcome = results.of_answer(content, is_error=bool(answer.get("isError")))
+    admission.record(given["operation"], given["send"], outcome)
+
+
+def _opencode_loaded(given: dict[str, Any]) -> None:
+    journal.write("loaded")
+
+
+def _gate(call: Call) -> dict[str, Any] | None:
+    journal.write("call")
+    if not (effects := patterns.load().effects(call)):
+        return None
+    from requal.adapters.coding import admission, keys
+
+    permit = admission.admit(call, effects, _nobody_listens)
+    ticket = {"operation": permit.operation_id, "send": permit.send}
+    named = ("shell", call.command) if call.command is not None else (tool_name(call.tool), call.arguments)
+    journal.write("permitted", action=effects[0].action, signature=keys.signature(*named), **ticket)
+    return ticket
+
+
+def _nobody_listens() -> bool:
+    """A runtime that died, or that aborted the call, has closed its end of our output."""
+    poll = select.poll()
+    poll.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    return bool(poll.poll(0))
+
+
+def _relative(directory: str | Path) -> str:
+    """Within the launcher's folder a path is relative, so that an approval holds in another checkout."""
+    path, root = Path(directory).resolve(), os.environ.get(ROOT_VARIABLE)
+    return str(path.relative_to(root) if root and path.is_relative_to(root) else path)
+
+
+def _read_input() -> dict[str, Any]:
+    data = sys.stdin.buffer.read(INPUT_BYTES + 1)
+    if len(data) > INPUT_BYTES:
+        raise ValueError(f"the call is larger than {INPUT_BYTES} bytes")
+    return dict(json.loads(data))
+
+
+_MODULE = "requal.adapters.coding.hook"
+_EVENTS: dict[str, Callable[[dict[str, Any]], None]] = {
+    "codex-before": _codex_before,
+    "opencode-before": _opencode_before,
+    "opencode-after": _opencode_after,
+    "opencode-loaded": _opencode_loaded,
+}
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[-1]))

@@ -1,0 +1,40 @@
+"""What the end of a call proves. Only an exit code or the tool's own answer counts, never "completed"."""
+
+from typing import Any
+
+from requal.client.outcomes import Outcome
+from requal.contract.reports import ErrorReport
+
+OUTPUT_CHARS = 2_000
+# A shell's codes for a command that was cut off, by `timeout` or by a signal, perhaps after its effect.
+_CUT_OFF = {124, *range(129, 193)}
+
+
+def of_command(exit_code: object, output: object) -> Outcome:
+    result = {"exit_code": exit_code, "output": _tail(output)}
+    if not isinstance(exit_code, int) or exit_code < 0 or exit_code in _CUT_OFF:
+        return Outcome("unknown", result, ErrorReport(kind="timeout", message="The command was cut off."))
+    if exit_code:
+        return Outcome("failed", result, ErrorReport(kind="exit", message=f"It exited with {exit_code}."))
+    return Outcome("succeeded", result)
+
+
+def of_answer(content: Any, *, is_error: bool) -> Outcome:
+    """`content` is a text, or MCP's list of blocks."""
+    if isinstance(content, list):
+        content = "\n".join(block.get("text", "") for block in content)
+    result = {"output": _tail(content)}
+    if is_error:
+        return Outcome(
+            "failed", result, ErrorReport(kind="refusal", message="The tool answered with an error.")
+        )
+    return Outcome("succeeded", result)
+
+
+def of_silence(message: str) -> Outcome:
+    return Outcome("unknown", None, ErrorReport(message=message))
+
+
+def _tail(output: object) -> str:
+    text = str(output or "")
+    return text if len(text) <= OUTPUT_CHARS else f"[cut] {text[-OUTPUT_CHARS:]}"
