@@ -1,17 +1,23 @@
 """Reading a request's credential, key and body, each within its limit."""
 
+import asyncio
 import hashlib
 import re
+import threading
 from typing import Any
 
 from fastapi import Request
+from pydantic import BaseModel, ValidationError
 
 from requal.contract import documents, limits
 from requal.contract.base import NAME_PATTERN
-from requal.contract.errors import Refused, refusal
+from requal.contract.errors import Refused, invalid_request, refusal
 
 _NAME = re.compile(NAME_PATTERN)
 _KEY = re.compile(rf"[ -~]{{1,{limits.IDEMPOTENCY_KEY_CHARS}}}")
+# Pydantic describes all of a body's errors or none, and each description takes a kilobyte.
+_ERRORS_DESCRIBED = 20_000
+_reading_large_body = threading.Lock()
 
 
 class JsonRequest(Request):
@@ -63,21 +69,52 @@ class JsonRequest(Request):
         return self._body
 
     async def parse(self) -> None:
-        try:
-            self._parsed = documents.parse(await self.body())
-        except ValueError as error:
-            reason = documents.clean_text(str(error)).partition(";")[0]
-            raise refusal(
-                "invalid_request", f"The body is not JSON that Requal can read: {reason}."
-            ) from None
-        if not isinstance(self._parsed, dict):
-            raise refusal("invalid_request", "The body must be a JSON object.")
+        body = await self.body()
+        if len(body) <= limits.LARGE_BODY_BYTES:
+            self._parsed = _object_in(body)
+        else:
+            field = getattr(self.scope.get("route"), "body_field", None)
+            self._parsed = await asyncio.to_thread(_read_large, body, field and field.field_info.annotation)
         headers = [pair for pair in self.scope["headers"] if pair[0] != b"content-type"]
         self.scope["headers"] = [*headers, (b"content-type", b"application/json")]
         del self._headers
 
     async def json(self) -> Any:
         return self._parsed
+
+
+def _object_in(body: bytes) -> dict[str, Any]:
+    try:
+        parsed = documents.parse(body)
+    except ValueError as error:
+        reason = documents.clean_text(str(error)).partition(";")[0]
+        raise refusal("invalid_request", f"The body is not JSON that Requal can read: {reason}.") from None
+    if not isinstance(parsed, dict):
+        raise refusal("invalid_request", "The body must be a JSON object.")
+    return parsed
+
+
+def _read_large(body: bytes, model: type[BaseModel] | None) -> BaseModel | dict[str, Any]:
+    """Runs on a thread, so that heartbeats are answered meanwhile. The route takes a model as it is."""
+    with _reading_large_body:
+        if documents.has_more_values(body, limits.BODY_VALUES):
+            raise refusal(
+                "body_too_large",
+                f"A request may hold {limits.BODY_VALUES} JSON values. Split the batch, or link to large data.",
+            )
+        try:
+            return model.model_validate(_object_in(body)) if model else _object_in(body)
+        except ValidationError as error:
+            refused = _invalid(error)
+    raise refused  # out here, it does not keep the errors alive as its context
+
+
+def _invalid(error: ValidationError) -> Refused:
+    if (count := error.error_count()) <= _ERRORS_DESCRIBED:
+        return invalid_request(error.errors(include_url=False, include_input=False))
+    return refusal(
+        "invalid_request", f"{count} fields are unknown or invalid. Send a small part to learn which."
+    )
 
 
 def _too_large() -> Refused:

@@ -58,6 +58,20 @@ def parse(body: bytes | str) -> Any:
         raise ValueError(f"it is nested deeper than {limits.JSON_DEPTH} levels") from None
 
 
+def has_more_values(body: bytes, most: int) -> bool:
+    """Told without parsing, since parsed values take some twenty times the memory of their text."""
+    if _openings(body.decode("latin-1")) <= most:
+        return False
+    text = body.decode(json.detect_encoding(body), "replace").replace("\\\\", "").replace('\\"', "")
+    # A member has at most four quotes. Counting them first bounds the pieces that the split makes.
+    return text.count('"') > 4 * most or _openings("".join(text.split('"')[::2])) > most
+
+
+def _openings(text: str) -> int:
+    """Every item and member follows one of these marks."""
+    return sum(map(text.count, ",[{"))
+
+
 def exact_text(text: str) -> str:
     if found := _UNSTORABLE.search(text):
         raise ValueError(f"holds U+{ord(found[0]):04X}, which cannot be stored; encode it, in base64 for one")

@@ -14,6 +14,7 @@ from contextlib import suppress
 import uvicorn
 from uvicorn.loops.auto import auto_loop_factory
 
+from requal.api.uploads import Uploads
 from requal.server import startup
 from requal.server.listener import BACKLOG
 from requal.server.replica import Replica
@@ -84,7 +85,7 @@ def _drain(replica: Replica, server: uvicorn.Server) -> None:
 
 def _configuration(replica: Replica) -> uvicorn.Config:
     return uvicorn.Config(
-        replica.app,
+        Uploads(replica.app),
         interface="asgi3",
         lifespan="off",
         ws="none",

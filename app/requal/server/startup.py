@@ -17,7 +17,7 @@ from requal.server.embedded import EmbeddedPostgres
 from requal.server.errors import SetupError
 from requal.server.settings import Settings
 from requal.server.signals import interruptible
-from requal.store import migrations
+from requal.store import hosts, migrations
 
 _CONNECT_SECONDS = 10
 _DATABASE_ERRORS = (
@@ -61,19 +61,19 @@ async def migrate(dsn: str) -> str | None:
     before = await revision_of(dsn)
     if before != migrations.head_revision():
         with _explained(dsn):
-            await migrations.migrate(dsn)
+            await migrations.migrate(await hosts.primary_of(dsn, _CONNECT_SECONDS))
     return before
 
 
 async def revision_of(dsn: str) -> str | None:
     with _explained(dsn):
-        return await migrations.current_revision(dsn)
+        return await migrations.current_revision(await hosts.primary_of(dsn, _CONNECT_SECONDS))
 
 
 @asynccontextmanager
 async def connection_to(dsn: str) -> AsyncIterator["asyncpg.Connection[Any]"]:
     with _explained(dsn):
-        connection = await asyncpg.connect(dsn, timeout=_CONNECT_SECONDS, statement_cache_size=0)
+        connection = await hosts.connect(dsn, timeout=_CONNECT_SECONDS, statement_cache_size=0)
     try:
         yield connection
     finally:

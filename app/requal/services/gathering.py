@@ -1,14 +1,19 @@
 """Batches that grow with load and need no timer: what arrives while one is in flight becomes the next."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+from requal.contract.errors import Unavailable
 
 K = TypeVar("K", bound=Hashable)
 C = TypeVar("C")
 R = TypeVar("R")
+
+_PATIENCE_SECONDS = 2
 
 
 @dataclass(slots=True)
@@ -16,6 +21,7 @@ class _Waiting(Generic[C, R]):
     call: C
     weight: int
     future: asyncio.Future[R]
+    since: float = field(default_factory=time.monotonic)
 
 
 class Gatherer(Generic[K, C, R]):
@@ -61,11 +67,17 @@ class Gatherer(Generic[K, C, R]):
                 room -= waiting.weight
         return batch
 
+    def _overdue(self, key: K) -> list[_Waiting[C, R]]:
+        """With the database away, these would wait as long again, batch after batch, for the same answer."""
+        now = time.monotonic()
+        return [waiting for waiting in self._lanes[key] if now - waiting.since > _PATIENCE_SECONDS]
+
     async def _settle(self, key: K, batch: list[_Waiting[C, R]]) -> None:
         try:
             results = await self._run(key, [waiting.call for waiting in batch])
         except Exception as error:
-            for waiting in batch:
+            overdue = self._overdue(key) if isinstance(error, Unavailable) else []
+            for waiting in (*batch, *overdue):
                 if not waiting.future.done():
                     waiting.future.set_exception(error)
         else:

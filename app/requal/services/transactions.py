@@ -13,7 +13,7 @@ from requal.services.work import Work
 from requal.store import beats, transactions
 from requal.store.database import COLLISIONS, Connection, Contention, Database
 from requal.store.session import Session
-from requal.store.transactions import BEGIN_READ, BEGIN_WRITE
+from requal.store.transactions import BEGIN_BEAT, BEGIN_READ, BEGIN_WRITE
 
 T = TypeVar("T")
 
@@ -73,10 +73,18 @@ class Transactions:
         await self._beats.close()
 
     async def _beat(self, _: None, watchdog_reports: list[bool]) -> list[None]:
-        async with self.database.connection() as connection:
-            await connection.execute(BEGIN_WRITE)
-            renewed = await beats.beat(connection, OUTAGE, any(watchdog_reports))
-            await connection.execute("COMMIT")
+        try:
+            renewed = await self._record_beat(any(watchdog_reports), skip_locked=False)
+        except (Contention, *COLLISIONS):
+            # An attempt that stays locked loses its grace, rather than keep the whole service out.
+            renewed = await self._record_beat(any(watchdog_reports), skip_locked=True)
         if renewed:
             log.warning("The service was out, so %d live leases got one more lease length", renewed)
         return [None] * len(watchdog_reports)
+
+    async def _record_beat(self, watchdog_is_well: bool, *, skip_locked: bool) -> int:
+        async with self.database.connection() as connection:
+            await connection.execute(BEGIN_WRITE if skip_locked else BEGIN_BEAT)
+            renewed = await beats.beat(connection, OUTAGE, watchdog_is_well, skip_locked=skip_locked)
+            await connection.execute("COMMIT")
+        return renewed

@@ -21,10 +21,12 @@ class Reach(NamedTuple):
     unheard_workspaces: int
 
 
-async def beat(connection: Connection, outage: timedelta, watchdog_is_well: bool) -> int:
+async def beat(
+    connection: Connection, outage: timedelta, watchdog_is_well: bool, *, skip_locked: bool
+) -> int:
     """Record a beat. After an outage, give one more lease length to what was live; return how many were."""
     renewed: int = await connection.fetchval(
-        """
+        f"""
         WITH last AS (SELECT beat_at FROM service FOR NO KEY UPDATE),
         clock AS MATERIALIZED (SELECT beat_at, requal_now() AS now FROM last),
         beaten AS (
@@ -34,7 +36,7 @@ async def beat(connection: Connection, outage: timedelta, watchdog_is_well: bool
         live AS (
             SELECT id, now + make_interval(secs => lease_seconds) AS grace FROM attempts, clock
             WHERE (SELECT now - beat_at > $1 FROM clock) AND ended_at IS NULL AND lease_expires_at > beat_at
-            FOR NO KEY UPDATE OF attempts SKIP LOCKED
+            ORDER BY id FOR NO KEY UPDATE OF attempts {"SKIP LOCKED" if skip_locked else ""}
         ),
         renewed AS (
             UPDATE attempts a SET lease_expires_at = greatest(lease_expires_at, grace),

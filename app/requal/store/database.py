@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeAlias
+from weakref import WeakSet
 
 import asyncpg
 import pydantic_core
 from asyncpg import exceptions as pg
 
 from requal.contract.errors import Refused, refusal
+from requal.store import hosts, sentinel
 
 Connection: TypeAlias = "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
 
@@ -53,15 +55,24 @@ class Contention(Exception):
 
 
 class Database:
-    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", *, behind_pooler: bool) -> None:
+    def __init__(
+        self, pool: "asyncpg.Pool[asyncpg.Record]", watching: asyncio.Task[None], *, behind_pooler: bool
+    ) -> None:
         self._pool = pool
+        self._watching = watching
         self.behind_pooler = behind_pooler
 
     @classmethod
     async def open(cls, dsn: str, pool_size: int) -> Self:
         behind_pooler = await _is_pooler(dsn)
+        opened: WeakSet[asyncpg.Connection[Any]] = WeakSet()
+
+        def drop_all() -> None:
+            for connection in list(opened):
+                connection.terminate()
 
         async def prepare(connection: Any) -> None:
+            opened.add(connection)
             await connection.set_type_codec(
                 "json", schema="pg_catalog", format="binary", encoder=bytes, decoder=pydantic_core.from_json
             )
@@ -72,6 +83,7 @@ class Database:
             dsn,
             min_size=1,
             max_size=pool_size,
+            connect=hosts.connect,
             init=prepare,
             reset=_leave_as_is,
             timeout=_CONNECT_SECONDS,
@@ -82,9 +94,11 @@ class Database:
             max_cacheable_statement_size=0,
             server_settings={"application_name": "requal"},
         )
-        return cls(pool, behind_pooler=behind_pooler)
+        return cls(pool, asyncio.create_task(sentinel.watch(dsn, drop_all)), behind_pooler=behind_pooler)
 
     async def close(self) -> None:
+        self._watching.cancel()
+        await asyncio.wait([self._watching])
         try:
             await asyncio.wait_for(self._pool.close(), 1)
         except TimeoutError:
@@ -99,7 +113,7 @@ class Database:
         except Exception as error:
             if isinstance(error, _TIMEOUTS):
                 await _roll_back(connection)
-                raise Contention from error
+                raise Contention("a lock or a statement took too long") from error
             # The driver's `DataError`, an `InterfaceError`, means that we passed it a bad argument.
             if isinstance(error, _OUTAGES) and not isinstance(error, ValueError):
                 _discard(connection)
@@ -116,7 +130,8 @@ class Database:
         try:
             return await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
         except TimeoutError as error:
-            raise overloaded() from error
+            is_busy = self._pool.get_size() > 0  # else not one connection could be made
+            raise (overloaded() if is_busy else _unreachable()) from error
         except _OUTAGES as error:
             raise _unreachable() from error
 
@@ -135,7 +150,7 @@ def _unreachable() -> Refused:
 
 async def _is_pooler(dsn: str) -> bool:
     """A pooler makes up the process id that it gives its clients."""
-    connection = await asyncpg.connect(dsn, timeout=_CONNECT_SECONDS, statement_cache_size=0)
+    connection = await hosts.connect(dsn, timeout=_CONNECT_SECONDS, statement_cache_size=0)
     try:
         return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
     finally:

@@ -8,16 +8,19 @@ from requal.store.database import Connection
 from requal.store.tables.workspaces import WorkspaceRow
 
 
-def _begin_write(lock_timeout: str) -> str:
+def _begin_write(lock_timeout: str, idle_timeout: str = "20s") -> str:
     # The idle timeout frees the locks of a replica that freezes in mid-transaction.
     return f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{lock_timeout}';
-               SET LOCAL statement_timeout = '20s'; SET LOCAL idle_in_transaction_session_timeout = '20s'"""
+               SET LOCAL statement_timeout = '20s';
+               SET LOCAL idle_in_transaction_session_timeout = '{idle_timeout}'"""
 
 
 # Longer than `deadlock_timeout`, so that a deadlock is found, and run again, rather than timed out.
 BEGIN_WRITE = _begin_write("2s")
 # Many requests share this one, and must not all wait for the lock that one of them needs.
-BEGIN_SHARED_WRITE = _begin_write("200ms")
+BEGIN_SHARED_WRITE = _begin_write("200ms", idle_timeout="5s")
+# Every replica needs the row that a beat locks. It waits long enough to outlast an abandoned shared write.
+BEGIN_BEAT = _begin_write("6s", idle_timeout="3s")
 # What a filter selects depends on its values, so reads are planned afresh and with every means.
 BEGIN_READ = """BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '20s';
                 SET LOCAL plan_cache_mode = auto; SET LOCAL enable_seqscan = on;

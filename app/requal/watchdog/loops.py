@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 
 from requal.contract.errors import Unavailable
+from requal.store.database import Contention
 from requal.watchdog.passes import Pass
 
 log = logging.getLogger(__name__)
@@ -37,9 +38,8 @@ class Loops:
                 self._failed.discard(name)
             except Exception as error:
                 if name not in self._failed:  # once for each spell of trouble
-                    log.error(
-                        "The %s pass failed: %s", name, error, exc_info=not isinstance(error, Unavailable)
-                    )
+                    is_fault = not isinstance(error, Unavailable | Contention)
+                    log.error("The %s pass failed: %s", name, error, exc_info=is_fault)
                 self._failed.add(name)
             del self._started_at[name]
             await asyncio.sleep(duty.every_seconds)

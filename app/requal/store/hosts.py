@@ -1,0 +1,72 @@
+"""Connecting by a URL that names several hosts, of which one is the primary.
+
+The driver tries them in turn under one time limit, so a host that is silent would hide all that follow it.
+"""
+
+import asyncio
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+import asyncpg
+
+
+async def connect(dsn: str, **options: Any) -> "asyncpg.Connection[Any]":
+    return (await _first_to_answer(_one_for_each_host(dsn), options))[1]
+
+
+async def primary_of(dsn: str, timeout: float) -> str:
+    """The same URL with only the host that now takes writes."""
+    if len(candidates := _one_for_each_host(dsn)) == 1:
+        return dsn
+    chosen, connection = await _first_to_answer(candidates, {"timeout": timeout, "statement_cache_size": 0})
+    connection.terminate()
+    return chosen
+
+
+def _one_for_each_host(dsn: str) -> list[str]:
+    parts = urlsplit(dsn)
+    login, at, hosts = parts.netloc.rpartition("@")
+    options = dict(parse_qsl(parts.query))
+    if "," in hosts:
+        places = [(f"{login}{at}{host}", options) for host in hosts.split(",")]
+    elif not hosts and "," in options.get("host", ""):
+        places = [(parts.netloc, options | place) for place in _hosts_with_ports(options)]
+    else:
+        return [dsn]
+    return [
+        f"{parts.scheme}://{netloc}{parts.path}?"
+        + urlencode({"target_session_attrs": "read-write", **query}, safe="/", quote_via=quote)
+        for netloc, query in places
+    ]
+
+
+def _hosts_with_ports(options: dict[str, str]) -> list[dict[str, str]]:
+    """As libpq reads `host=a,b`: with no port, one for all, or one for each."""
+    ports = options["port"].split(",") if "port" in options else []
+    return [
+        {"host": host, **({"port": ports[index % len(ports)]} if ports else {})}
+        for index, host in enumerate(options["host"].split(","))
+    ]
+
+
+async def _first_to_answer(dsns: list[str], options: dict[str, Any]) -> "tuple[str, asyncpg.Connection[Any]]":
+    if len(dsns) == 1:
+        return dsns[0], await asyncpg.connect(dsns[0], **options)
+    tries = {asyncio.create_task(asyncpg.connect(dsn, **options)): dsn for dsn in dsns}
+    pending, winner = set(tries), None
+    try:
+        while pending and winner is None:
+            done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+            winner = next((try_ for try_ in done if try_.exception() is None), None)
+        # With no winner, a host that was reached has the more telling error: a wrong password, say.
+        winner = winner or min(tries, key=lambda try_: isinstance(try_.exception(), OSError))
+        return tries[winner], winner.result()
+    finally:
+        for loser in tries.keys() - {winner}:
+            loser.add_done_callback(_hang_up)
+            loser.cancel()
+
+
+def _hang_up(try_: "asyncio.Task[asyncpg.Connection[Any]]") -> None:
+    if not try_.cancelled() and try_.exception() is None:
+        try_.result().terminate()
