@@ -8,6 +8,8 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 import click
@@ -39,7 +41,13 @@ def _seeds(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> lis
 @click.option("--faults", type=click.IntRange(1, 5_000), default=250, help="For each seed.")
 @click.option("--per-second", type=click.FloatRange(0.1, 20), default=4.0, help="Faults tried, on average.")
 @click.option("--settle-seconds", type=click.FloatRange(1, 600), default=90.0, help="The time to converge.")
-@click.option("--plant", type=click.Choice(list(PLANTS)), help="Put this bug into the server.")
+@click.option(
+    "--plant",
+    "plants",
+    type=click.Choice([*PLANTS, "all"]),
+    multiple=True,
+    help="Put this bug into the server, and fail unless the checker catches it.",
+)
 @click.option("--keep", is_flag=True, help="Keep the evidence and the logs of a run that passes, too.")
 @click.option(
     "--recheck",
@@ -51,21 +59,49 @@ def main(
     faults: int,
     per_second: float,
     settle_seconds: float,
-    plant: str | None,
+    plants: tuple[str, ...],
     keep: bool,
     recheck: Path | None,
 ) -> None:
-    """Run Requal under faults, on loopback, and check its promises. Exits with 3 if one is broken."""
-    if recheck:
-        _show(violations := check(Case(_load(recheck))))
-        click.echo(f"{len(violations)} violations.")
-        sys.exit(3 if violations else 0)
+    """Run Requal under faults, on loopback, and check its promises. Exits with 3 if the check fails."""
     _isolate()
+    terms = Terms(faults, per_second, settle_seconds)
+    if recheck:
+        passed = _recheck(recheck)
+    elif plants:
+        passed = _try_plants(PLANTS if "all" in plants else plants, seeds, terms, keep=keep)
+    else:
+        passed = _campaign(seeds, terms, keep=keep)
+    sys.exit(0 if passed else 3)
+
+
+def _campaign(seeds: list[int], terms: Terms, *, keep: bool) -> bool:
     summary, started = Summary(), time.monotonic()
     for seed in seeds:
-        summary.add(seed, _run_seed(seed, Terms(faults, per_second, settle_seconds, plant), keep=keep))
+        summary.add(seed, _run_seed(seed, terms, keep=keep))
     click.echo(summary.render(time.monotonic() - started))
-    sys.exit(3 if summary.violations else 0)
+    return not summary.violations
+
+
+def _try_plants(names: Iterable[str], seeds: list[int], terms: Terms, *, keep: bool) -> bool:
+    click.echo("| Plant | Bug | Caught by | After faults |\n|---|---|---|--:|")
+    passed = True
+    for name, seed in product(names, seeds):
+        outcome, plant = _run_seed(seed, terms.with_plant(name), keep=keep), PLANTS[name]
+        caught_by = INVARIANTS[plant.breaks].promise if outcome.is_as_expected else "NOT CAUGHT"
+        click.echo(f"| `{name}` | {plant.description} | {caught_by} | {outcome.faults.total()} |")
+        passed &= outcome.is_as_expected
+    return passed
+
+
+def _recheck(file: Path) -> bool:
+    try:
+        evidence = Evidence.load(file)
+    except (ValueError, KeyError, TypeError) as error:
+        raise click.BadParameter(f"{file} is not the evidence.json of a run.") from error
+    _show(violations := check(Case(evidence)))
+    click.echo(f"{len(violations)} violations.")
+    return not violations
 
 
 def _isolate() -> None:
@@ -79,29 +115,22 @@ def _isolate() -> None:
 
 def _run_seed(seed: int, terms: Terms, *, keep: bool) -> Outcome:
     directory = Path(tempfile.mkdtemp(prefix=f"requal-chaos-{seed}-"))
-    click.echo(f"Seed {seed}: running in {directory}", err=True)
+    label, started = f"Seed {seed}{f' with {terms.plant}' if terms.plant else ''}", time.monotonic()
+    click.echo(f"{label}: running in {directory}", err=True)
     try:
         outcome = asyncio.run(run(seed, terms, directory))
     except KeyboardInterrupt:
         shutil.rmtree(directory, ignore_errors=True)
         raise
-    click.echo(
-        f"Seed {seed}: {outcome.faults.total()} faults, {len(outcome.violations)} violations", err=True
-    )
+    seconds, found = time.monotonic() - started, len(outcome.violations)
+    click.echo(f"{label}: {outcome.faults.total()} faults in {seconds:.0f} s, {found} violations", err=True)
     _show(outcome.violations)
-    if keep or outcome.violations:
+    if keep or not outcome.is_as_expected:
         outcome.case.evidence.save(directory / "evidence.json")
         click.echo(f"The evidence, the logs and the database are kept in {directory}", err=True)
     else:
         shutil.rmtree(directory)
     return outcome
-
-
-def _load(file: Path) -> Evidence:
-    try:
-        return Evidence.load(file)
-    except (ValueError, KeyError, TypeError) as error:
-        raise click.BadParameter(f"{file} is not the evidence.json of a run.") from error
 
 
 def _show(violations: list[Violation]) -> None:

@@ -5,6 +5,7 @@ import random
 import signal
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,10 @@ from chaos.graphs import LONGEST_LEASE_SECONDS
 from chaos.proxy import Proxy
 from chaos.target import MISHAPS, Target
 
-_TRAP_SECONDS = 2
+_TRAP_SECONDS = 4
+_POLL_SECONDS = 0.02
+_WRITES_BETWEEN_FAULTS = 6
+_LONGEST_LULL_SECONDS = 2
 # A lost reply is aimed at one of these, or heartbeats would take most of them.
 _WRITES = (
     ("claim",),
@@ -39,7 +43,6 @@ class Storm:
         """By description."""
         self._fleet, self._proxy, self._target = fleet, proxy, target
         self._database = asyncio.Lock()
-        self._pending = 0
         workers, replicas = fleet.workers, fleet.replicas
         self._faults = {
             "kill_replica": Fault("Replica killed (SIGKILL)", 7, partial(_end, replicas, signal.SIGKILL)),
@@ -56,23 +59,31 @@ class Storm:
             "fail_target": Fault("Request to the target lost, late or unanswered", 15, self._fail_target),
         }
 
-    async def rage(self, seed: int, count: int, per_second: float, weights: Mapping[str, float]) -> None:
-        """Until `count` have landed, and every frozen process has thawed."""
+    async def rage(self, seed: int, count: int, per_second: float, emphasis: Mapping[str, float]) -> None:
+        """Until at least `count` have landed, and one of every kind, and every frozen process has thawed."""
         rng, faults = random.Random(f"{seed} faults"), list(self._faults.values())
-        odds = [weights.get(name, fault.weight) for name, fault in self._faults.items()]
+        odds = [fault.weight * emphasis.get(name, 1) for name, fault in self._faults.items()]
         async with asyncio.TaskGroup() as striking:
-            while self.landed.total() < count:
-                if self.landed.total() + self._pending >= count:
-                    await asyncio.sleep(0.05)
-                    continue
-                await asyncio.sleep(rng.expovariate(per_second))
-                self._pending += 1
-                striking.create_task(self._strike(rng.choices(faults, odds)[0], random.Random(rng.random())))
+            while (missing := self._missing()) or self.landed.total() < count:
+                fault = rng.choices(faults, odds)[0] if self.landed.total() < count else rng.choice(missing)
+                await self._lull(rng.expovariate(per_second))
+                striking.create_task(self._strike(fault, random.Random(rng.random())))
+
+    def _missing(self) -> list[Fault]:
+        return [fault for fault in self._faults.values() if not self.landed[fault.description]]
+
+    async def _lull(self, seconds: float) -> None:
+        """On a slow machine it lasts longer, since a service that is always down can break no promise."""
+        enough = self._proxy.writes + _WRITES_BETWEEN_FAULTS
+        await asyncio.sleep(seconds)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_LULL_SECONDS):
+                while self._proxy.writes < enough:
+                    await asyncio.sleep(_POLL_SECONDS)
 
     async def _strike(self, fault: Fault, rng: random.Random) -> None:
         if await fault.strike(rng):
             self.landed[fault.description] += 1
-        self._pending -= 1
 
     async def _upset(self, upset: Callable[[], bool], _: random.Random) -> bool:
         """Straight after an acknowledgement, when a commit that is not yet durable has most to lose."""

@@ -3,23 +3,24 @@
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from chaos import graphs
 from chaos.board import Board, OperationCard, TaskCard
+from chaos.checker.evidence import Json
 from chaos.target import Target
 from requal import AsyncClient
-from requal.contract.errors import Refused
+from requal.contract.errors import Conflict, Forbidden
 from requal.contract.states import RecoveryAction
 
 _ROUND_SECONDS = 0.1
 _OPEN_TASKS = 50
 _MOST_ATTEMPTS = 12
 _FORCE_AFTER_SECONDS = 5
-# How often, in a second, the coordinator meddles with work that is going well.
-_STOPS, _PREEMPTIONS, _REOPENINGS = 0.5, 0.4, 0.4
+# How often, for each dispatch, the coordinator meddles with work that is going well.
+_MEDDLING = {"stop": 0.03, "preempt": 0.04, "reopen": 0.04}
 _REJECTED, _REVOKED = 0.15, 0.1
 
 
@@ -32,13 +33,15 @@ class Clients(NamedTuple):
 class People:
     """In the calm they start and repair nothing more, so that what is stuck has to show as an incident."""
 
-    def __init__(self, seed: int, clients: Clients, target: Target) -> None:
+    def __init__(self, seed: int, clients: Clients, target: Target, emphasis: Mapping[str, float]) -> None:
         self.is_calm = False
         self._seed, self._rng = seed, random.Random(f"{seed} people")
         self._coordinator, self._reviewer, self._approver = clients
         self._target = target
         self._board = Board()
         self._graphs = 0
+        self._odds = {whim: odds * emphasis.get(whim, 1) for whim, odds in _MEDDLING.items()}
+        self._whims: set[str] = set()
         self._errands = asyncio.TaskGroup()
         self._busy_with: set[str] = set()
 
@@ -59,6 +62,8 @@ class People:
     async def _follow_feed(self) -> None:
         async for event in self._reviewer.events.follow(cursor=None):
             self._board.note(event)
+            if event.kind == "task.released":
+                self._whims.update(whim for whim, odds in self._odds.items() if self._rng.random() < odds)
 
     def _attend(self) -> None:
         for task in self._board.in_state("review"):
@@ -93,16 +98,18 @@ class People:
         board = self._board
         if len(board.tasks) - len(board.in_state("done", "stopped")) < _OPEN_TASKS:
             self._spawn(["graphs"], self._submit)
-        for task in self._now_and_then(_STOPS, board.in_state("active", "review"), 1):
+        for task in self._on_a_whim("stop", board.in_state("active", "review"), 1):
             self._start(self._stop, task)
-        self._recover("redispatch", self._now_and_then(_PREEMPTIONS, board.in_state("active"), 2))
+        self._recover("redispatch", self._on_a_whim("preempt", board.in_state("active"), 2))
         needed = {id_ for task in board.in_state("inbox", "active") for id_ in task.upstreams}
         built_on = [task for task in board.in_state("done") if task.id in needed]
-        self._recover("reopen", self._now_and_then(_REOPENINGS, built_on, 2))
+        self._recover("reopen", self._on_a_whim("reopen", built_on, 2))
 
-    def _now_and_then(self, per_second: float, tasks: list[TaskCard], most: int) -> list[TaskCard]:
-        is_time = self._rng.random() < per_second * _ROUND_SECONDS
-        return self._rng.sample(tasks, min(len(tasks), most)) if is_time else []
+    def _on_a_whim(self, whim: str, tasks: list[TaskCard], most: int) -> list[TaskCard]:
+        if whim not in self._whims or not tasks:
+            return []
+        self._whims.remove(whim)
+        return self._rng.sample(tasks, min(len(tasks), most))
 
     def _recover(self, action: RecoveryAction, tasks: list[TaskCard]) -> None:
         if attempts := {task.id: task.attempt for task in tasks if task.id not in self._busy_with}:
@@ -113,8 +120,7 @@ class People:
 
     def _spawn(self, subjects: list[str], errand: Callable[[], Awaitable[object]]) -> None:
         async def run() -> None:
-            with suppress(Refused):  # the board was behind, or somebody else came first
-                await errand()
+            await _unless_refused(errand())
             await asyncio.sleep(3 * _ROUND_SECONDS)  # for the feed to show what came of it
             self._busy_with.difference_update(subjects)
 
@@ -153,10 +159,9 @@ class People:
     async def _spend_a_grant(self, action: RecoveryAction, attempts: dict[str, int]) -> None:
         """All its tasks at once, across the replicas, and with one use too few if there are several."""
         grants, uses = self._coordinator.grants, max(1, len(attempts) - 1)
-        until = [{"task": id_, "condition": "reported"} for id_ in list(attempts)[:1]]
-        holds = [{"task": task.id, "until": until} for task in self._to_hold(until[0]["task"])]
+        holds = self._holds_until(next(iter(attempts)))
         grant = await grants.request(
-            attempts, reason="Run again.", actions=action, max_uses=uses, holds=holds
+            list(attempts), reason="Run again.", actions=action, max_uses=uses, holds=holds
         )
         await self._approver.grants.approve(grant.id)
         recover = self._coordinator.recoveries.recover
@@ -168,13 +173,17 @@ class People:
             racing.append(grants.revoke(grant.id))
         await asyncio.gather(*map(_unless_refused, racing))
 
-    def _to_hold(self, upstream_id: str) -> list[TaskCard]:
-        """Now and then, a task that waits for a broken one anyway, so that the hold makes no cycle."""
+    def _holds_until(self, upstream_id: str) -> list[Json]:
+        """Now and then, on a task that waits for a broken one anyway, so that the hold makes no cycle."""
         if self._board.tasks[upstream_id].state not in ("failed", "interrupted") or self._rng.random() < 0.5:
             return []
-        return [task for task in self._board.in_state("inbox") if upstream_id in task.upstreams][:1]
+        waiting = [task.id for task in self._board.in_state("inbox") if upstream_id in task.upstreams]
+        return [
+            {"task": id_, "until": [{"task": upstream_id, "condition": "reported"}]} for id_ in waiting[:1]
+        ]
 
 
 async def _unless_refused(call: Awaitable[object]) -> None:
-    with suppress(Refused):
+    """The board may be behind, or somebody else may come first."""
+    with suppress(Conflict, Forbidden):
         await call

@@ -18,8 +18,8 @@ class Plant(NamedTuple):
     """Each stands in for the function of that name, and gets the real one as its first argument."""
     sql: str = ""
     postgres_options: Mapping[str, str] = {}
-    fault_weights: Mapping[str, float] = {}
-    """More of the faults that bring the bug out, so that it shows within seconds."""
+    emphasis: Mapping[str, float] = {}
+    """How many times as often the faults and whims come that bring the bug out, so that it shows soon."""
 
     def patch(self) -> None:
         for name, stand_in in self.patches.items():
@@ -54,6 +54,12 @@ async def _answer_first(run: Function, transactions: Any, workspace: str, act: F
     return (early if early.done() else committing).result()
 
 
+def _keep_report(return_to_inbox: Function, work: Any, task: Any, *rest: Any) -> None:
+    report = task.report_id, task.proof_seq, task.proof_hash
+    return_to_inbox(work, task, *rest)
+    task.report_id, task.proof_seq, task.proof_hash = report
+
+
 def _replay_anywhere(may_replay: Function, sends: Any, _window: int | None, now: Any) -> Any:
     return may_replay(sends, 3600, now)
 
@@ -72,13 +78,14 @@ PLANTS = {
         "acknowledged",
         "Postgres acknowledges a commit before writing it",
         postgres_options={"synchronous_commit": "off", "wal_writer_delay": "10s"},
-        fault_weights={"crash_postgres": 40},
+        emphasis={"crash_postgres": 15},
     ),
     "second-attempt": Plant(
         "attempts",
         "A recovery leaves the old attempt running",
         {"services.lifecycle.cut_short": _spare_recovered},
         sql="DROP INDEX one_live_attempt",
+        emphasis={"preempt": 10},
     ),
     "early-wake": Plant(
         "wakes",
@@ -89,28 +96,37 @@ PLANTS = {
         "bindings",
         "Work that was built on a superseded report is not marked stale",
         {"services.dependencies._mark_stale": lambda *_: None},
+        emphasis={"reopen": 20},
+    ),
+    "old-report": Plant(
+        "bindings",
+        "A task that returns to the inbox keeps its report, for the gate to bind",
+        {"services.lifecycle.return_to_inbox": _keep_report},
+        emphasis={"reopen": 20},
     ),
     "blind-resend": Plant(
         "effects",
         "An unknown send may be repeated, whatever the target",
         {"rules.sends.may_replay": _replay_anywhere},
-        fault_weights={"fail_target": 300},
+        emphasis={"fail_target": 20},
     ),
     "endless-grant": Plant(
         "grants",
         "A grant with no uses left can still be spent",
         {"rules.grants.state_at": _never_exhausted},
         sql="ALTER TABLE grants DROP CONSTRAINT never_overspent",
+        emphasis={"preempt": 10},
     ),
     "deaf-to-stop": Plant(
         "stops",
         "A task that is stopping may still propose and begin operations",
         {"services.fencing.require_working": _overlook_stops},
+        emphasis={"stop": 15},
     ),
     "idle-watchdog": Plant(
         "convergence",
         "Lapsed leases are never swept",
         {"services.interruptions.sweep": lambda *_: asyncio.sleep(0)},
-        fault_weights={"kill_worker": 300},
+        emphasis={"kill_worker": 20, "preempt": 0, "stop": 0},
     ),
 }

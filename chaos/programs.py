@@ -1,5 +1,6 @@
 """What runs in the harness's children: Postgres's keeper, `requal serve`, and a worker."""
 
+import gc
 import importlib
 import logging
 import os
@@ -15,6 +16,7 @@ from requal.server.embedded import EmbeddedPostgres
 from requal.worker import Worker
 
 importlib.import_module("requal.server.serve")  # the command would import it anew in every child
+gc.freeze()  # or each child would copy all of that memory, only to find no garbage in it
 
 _CONCURRENCY = 4
 

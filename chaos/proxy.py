@@ -14,6 +14,8 @@ from chaos.traps import Traps
 class Proxy:
     def __init__(self, ports: Callable[[], list[int]]) -> None:
         self.exchanges: list[Exchange] = []
+        self.writes = 0
+        """How many have succeeded."""
         self.traps = Traps()
         """Sprung by the route of a write that has succeeded. The mishap `drop` loses its reply."""
         self._ports = ports
@@ -30,6 +32,7 @@ class Proxy:
         exchange = Exchange(sent, time.time(), request.method, path, asked, response.status, answer)
         self.exchanges.append(exchange)
         committed = request.method == "POST" and next((call for call in calls_of(exchange) if call.ok), None)
+        self.writes += bool(committed)
         return None if committed and self.traps.spring(committed.route) == "drop" else response
 
 

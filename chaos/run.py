@@ -25,15 +25,21 @@ from requal import AsyncClient
 from requal.contract.states import Role
 
 _PATIENCE_SECONDS = 120
-# The storm is given up as stuck once it has taken this many times as long as planned.
-_SLOWEST = 5
+# The storm is given up as stuck once its faults have come this much slower than planned, each.
+_SLOWEST_SECONDS = 3
 
 
 class Terms(NamedTuple):
     faults: int
     per_second: float
     settle_seconds: float
-    plant: str | None
+    plant: str | None = None
+
+    def with_plant(self, plant: str) -> "Terms":
+        """Convergence is judged only once the storm is over, so a bug in that gets a short one."""
+        if PLANTS[plant].breaks == "convergence":
+            return Terms(min(self.faults, 10), self.per_second, min(self.settle_seconds, 10), plant)
+        return self._replace(plant=plant)
 
 
 class Outcome(NamedTuple):
@@ -41,6 +47,8 @@ class Outcome(NamedTuple):
     violations: list[Violation]
     faults: Counter[str]
     settle_seconds: float
+    is_as_expected: bool
+    """There is no violation; or, with a planted bug, one of the invariant that it breaks."""
 
 
 async def run(seed: int, terms: Terms, directory: Path) -> Outcome:
@@ -61,6 +69,7 @@ class _Trial:
         self._seed, self._terms, self._fleet, self._wakes = seed, terms, fleet, wakes
         self._proxy, self._target = Proxy(fleet.ports), Target()
         self._plant = PLANTS[terms.plant] if terms.plant else None
+        self._emphasis = self._plant.emphasis if self._plant else {}
 
     async def set_up(self, stack: AsyncExitStack) -> People:
         url = await stack.enter_async_context(wire.serving(self._proxy.handle))
@@ -81,29 +90,38 @@ class _Trial:
         clients = Clients(*[await connect(await enrol(role)) for role in roles])
         self._wakes.touch()
         self._fleet.start_workers(url, await enrol("worker"), Post(target_url, self._wakes))
-        return People(self._seed, clients, self._target)
+        return People(self._seed, clients, self._target, self._emphasis)
 
     async def conduct(self, people: People) -> Outcome:
         storm, terms = Storm(self._fleet, self._proxy, self._target), self._terms
-        weights = self._plant.fault_weights if self._plant else {}
         async with (
-            asyncio.timeout(_PATIENCE_SECONDS + _SLOWEST * terms.faults / terms.per_second),
+            asyncio.timeout(_PATIENCE_SECONDS + terms.faults * (_SLOWEST_SECONDS + 1 / terms.per_second)),
             asyncio.TaskGroup() as group,
         ):
-            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second, weights))
+            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second, self._emphasis))
             if breach := await self._watch(raging):
                 raging.cancel()
-                return Outcome(*breach, storm.landed, settle_seconds=0)
+                return self._outcome(*breach, storm, settle_seconds=0)
         people.is_calm = True
         seconds, evidence = await self._settle(people)
-        return Outcome(*_judge(evidence), storm.landed, seconds)
+        return self._outcome(*_judge(evidence), storm, seconds)
+
+    def _outcome(
+        self, case: Case, violations: list[Violation], storm: Storm, settle_seconds: float
+    ) -> Outcome:
+        is_as_expected = self._is_decisive(violations) == (self._plant is not None)
+        return Outcome(case, violations, storm.landed, settle_seconds, is_as_expected)
+
+    def _is_decisive(self, violations: list[Violation]) -> bool:
+        """A planted bug may break other invariants on the way to its own."""
+        return any(self._plant is None or self._plant.breaks == found.invariant for found in violations)
 
     async def _watch(self, storm: asyncio.Task[None]) -> tuple[Case, list[Violation]] | None:
-        """Judge ever less often, since each time costs more. A planted bug may break others on its way."""
+        """Judge ever less often, since each time costs more."""
         started = time.monotonic()
         while not (await asyncio.wait([storm], timeout=1.5 + (time.monotonic() - started) / 4))[0]:
             case, violations = await asyncio.to_thread(_judge, await self._gather())
-            if any(self._plant is None or self._plant.breaks == found.invariant for found in violations):
+            if self._is_decisive(violations):
                 return case, violations
         return None
 

@@ -1,4 +1,4 @@
-"""The figures of some runs, as Markdown. The counts of work show that the invariants had something to judge."""
+"""The figures of some runs, as Markdown. The counts of work show that there was something to judge."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

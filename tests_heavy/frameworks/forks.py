@@ -1,5 +1,7 @@
 """Runs in a framework's environment: imports once, which takes seconds, and forks a process for each run."""
 
+import gc
+import importlib
 import json
 import os
 import signal
@@ -10,6 +12,8 @@ from pathlib import Path
 
 def serve(main):
     """Each line of input is a run. Each line of output is how its process ended."""
+    importlib.import_module("openai.resources")  # which each run would otherwise load at its first request
+    gc.freeze()
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     for line in sys.stdin:

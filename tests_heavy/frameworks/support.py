@@ -28,7 +28,7 @@ OFFLINE = {
 
 
 def installed(extra, pins, **options):
-    """The Python of an environment with this checkout and one of its extras, resolved as a user's would be."""
+    """The Python of an environment with this checkout and one of its extras, resolved as for a user."""
     # The dependencies are named only so that a change to them builds the environment again.
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     return environment(extra, [f"--editable={ROOT}[{extra}]", *pins, *dependencies], **options) / "bin/python"

@@ -22,7 +22,8 @@ API_KEY = "session-key"
 LOOK = ("look", {})
 SETTINGS = {
     "OH_SESSION_API_KEYS_0": API_KEY,
-    "OH_SECRET_KEY": "test-secret",
+    # The server fails on any key whose hash has a + or a / in base64.
+    "OH_SECRET_KEY": "test-secret-3",
     "OH_ENABLE_VSCODE": "false",
     "OH_ENABLE_BROWSER": "false",
     "OH_PRELOAD_TOOLS": "false",
@@ -64,7 +65,9 @@ def agents(openhands_python, forks, tmp_path_factory):
 
 
 async def start(scene, agents, **options):
-    return (await scene.run(remote={"url": agents.url, "api_key": API_KEY}, **options)).returned
+    ending = await scene.run(remote={"url": agents.url, "api_key": API_KEY}, **options)
+    assert "returned" in ending, ending
+    return ending.returned
 
 
 def probe(scene, url, conversation, api_key=API_KEY):

@@ -93,7 +93,7 @@ def gated(
 
 
 def run(conversation: LocalConversation, attempt: Attempt) -> None:
-    """Run a local conversation in this attempt. If the gate had to pause it, raise why: `Yielded`, for one."""
+    """Run a local conversation in this attempt. If the gate paused it, raise why: `Yielded`, for one."""
     if not isinstance(conversation, LocalConversation):
         raise TypeError("A conversation on an agent server needs `bind`, and the probe's `watch`.")
     current = _runs[conversation.id] = _Run(attempt)

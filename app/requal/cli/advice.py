@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from requal.contract.deliveries import DeliveryRecord
 from requal.contract.facts import Blocker, Status
 
 Step = tuple[str, Sequence[str]]
@@ -12,6 +13,8 @@ _UPSTREAMS_SHOWN = 5
 def next_steps(status: Status) -> Iterator[Step]:
     yield from _for_stop(status)
     yield from _for_attempt(status)
+    if status.delivery.record:
+        yield from for_delivery(status.delivery.record)
     upstream = [blocker for blocker in status.blockers if blocker.code in ("prerequisite_unmet", "held")]
     # What may have happened is settled first: until it is, a recovered task is not dispatched.
     for blocker in sorted(status.blockers, key=lambda blocker: blocker.code != "operation_unknown"):
@@ -31,6 +34,16 @@ def for_operation(operation_id: str) -> Step:
 
 def for_question(question_id: str) -> Step:
     return "Read the question, and answer it:", ["questions", "answer", question_id]
+
+
+def for_delivery(delivery: DeliveryRecord) -> Iterator[Step]:
+    if delivery.state not in ("failed", "unknown") or delivery.kind == "wake":
+        return
+    if delivery.channel:
+        yield "See whether its channel works now:", ["channels", "test", delivery.channel]
+    elsewhere = [] if delivery.channel else ["--channel", "CHANNEL"]
+    yield "Send it again, with no new run:", ["deliveries", "redeliver", delivery.id, *elsewhere]
+    yield "Or give it up:", ["deliveries", "suppress", delivery.id, "--reason", "It is no longer needed"]
 
 
 def _for_stop(status: Status) -> Iterator[Step]:

@@ -20,9 +20,12 @@ T = TypeVar("T")
 _GAP = 2
 _NARROWEST_WRAP = 24
 _COLOURS = {
-    "green": "pass progressing eligible satisfied delivered accepted done succeeded effective approved",
-    "yellow": "warn warning waiting pending stopping awaiting_approval in_flight received open detected",
-    "red": "fail failed stalled lost stale unknown rejected interrupted denied critical gone",
+    "green": "pass progressing eligible satisfied delivered accepted done succeeded effective approved"
+    " ran working green",
+    "yellow": "warn warning waiting pending stopping awaiting_approval in_flight received open detected"
+    " suppressed skipped yellow",
+    "red": "fail failed stalled lost stale unknown rejected interrupted denied critical gone"
+    " missed broken red",
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words.split()}
 

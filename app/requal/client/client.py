@@ -11,14 +11,18 @@ from requal.client.endpoints import Locator, setting
 from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Resource, Sync, method
 from requal.client.resources.attempts import Attempts
+from requal.client.resources.channels import Channels
+from requal.client.resources.deliveries import Deliveries
 from requal.client.resources.events import Events
 from requal.client.resources.grants import Grants
 from requal.client.resources.incidents import Incidents
 from requal.client.resources.operations import Operations
 from requal.client.resources.principals import Principals, Tokens
+from requal.client.resources.pushes import PushWorkers
 from requal.client.resources.questions import Questions
 from requal.client.resources.recoveries import Recoveries
 from requal.client.resources.reports import Reports
+from requal.client.resources.schedules import Schedules
 from requal.client.resources.targets import Policies, Targets
 from requal.client.resources.tasks import Tasks
 from requal.client.resources.workspaces import Queues, Restorations, Workers, Workspaces
@@ -27,6 +31,7 @@ from requal.contract.base import DEFAULT
 from requal.contract.health import Health
 from requal.contract.inbox import Inbox
 from requal.contract.principals import Identity
+from requal.contract.summary import Summary
 
 
 class BaseClient(Resource[M]):
@@ -62,17 +67,21 @@ class BaseClient(Resource[M]):
     def _attach(self, link: Link) -> None:
         self._link = link
         self.attempts = Attempts[M](link)
+        self.channels = Channels[M](link)
+        self.deliveries = Deliveries[M](link)
         self.events = Events[M](link)
         self.grants = Grants[M](link)
         self.incidents = Incidents[M](link)
         self.operations = Operations[M](link)
         self.policies = Policies[M](link)
         self.principals = Principals[M](link)
+        self.push_workers = PushWorkers[M](link)
         self.questions = Questions[M](link)
         self.queues = Queues[M](link)
         self.recoveries = Recoveries[M](link)
         self.reports = Reports[M](link)
         self.restoration = Restorations[M](link)
+        self.schedules = Schedules[M](link)
         self.targets = Targets[M](link)
         self.tasks = Tasks[M](link)
         self.tokens = Tokens[M](link)
@@ -121,6 +130,11 @@ class BaseClient(Resource[M]):
     async def inbox(self, *, limit: int | None = None) -> Inbox:
         """All that awaits the caller."""
         return await self._link.get("/v1/inbox", Inbox, limit=limit)
+
+    @method
+    async def summary(self, *, window_seconds: int | None = None) -> Summary:
+        """The last day's runs by outcome, delivery and acceptance together."""
+        return await self._link.get("/v1/summary", Summary, window_seconds=window_seconds)
 
 
 class Client(BaseClient[Sync]):

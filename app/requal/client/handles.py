@@ -12,10 +12,11 @@ from requal.client.resources.operations import Operations
 from requal.client.resources.questions import Questions
 from requal.client.waiting import Wait
 from requal.contract.attempts import Assignment, AttemptRecord, Directive, Heartbeat, Until, Yield
+from requal.contract.deliveries import DeliveryRecord, Receipt
 from requal.contract.errors import RequalError, refusal
 from requal.contract.operations import Operation, Proposal
 from requal.contract.reports import ErrorReport, Report, ReportRequest, ReportSummary
-from requal.contract.states import Finding, ReportedOutcome, SendOutcome
+from requal.contract.states import Finding, ReceiptOutcome, ReportedOutcome, SendOutcome
 from requal.contract.stops import StopConfirmation
 from requal.contract.tasks import Task
 from requal.contract.tokens import attempt_of
@@ -96,12 +97,27 @@ class AttemptHandle(Resource[M]):
         output: Any = None,
         exit_code: int | None = None,
         error: ErrorReport | str | None = None,
+        suppress: str | None = None,
     ) -> ReportSummary:
-        """End the attempt with its one report."""
+        """End the attempt with its one report. `suppress` says why its result need not be delivered."""
         body = given(
-            ReportRequest, outcome=outcome, summary=summary, output=output, exit_code=exit_code, error=error
+            ReportRequest,
+            outcome=outcome,
+            summary=summary,
+            output=output,
+            exit_code=exit_code,
+            error=error,
+            suppress=suppress,
         )
         return await self._link.post(f"{self._path}/report", body, ReportSummary)
+
+    @method
+    async def receipt(
+        self, outcome: ReceiptOutcome, *, reference: str | None = None, error: str | None = None
+    ) -> DeliveryRecord:
+        """After the report, for a task whose worker delivers: say what became of the result."""
+        body = given(Receipt, outcome=outcome, reference=reference, error=error)
+        return await self._link.post(f"{self._path}/receipt", body, DeliveryRecord)
 
     @method
     async def yield_(

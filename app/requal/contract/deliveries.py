@@ -1,12 +1,12 @@
 """Deliveries: whether a result, an alert or a wake reached anyone."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from requal.contract.base import Answer, Diagnostic, Label, Name, Reason, Request, example
-from requal.contract.states import DeliveryKind, DeliveryMode, DeliveryState
+from requal.contract.states import DeliveryKind, DeliveryMode, DeliveryState, ReceiptOutcome
 
 
 class DeliveryChoice(Request):
@@ -40,7 +40,7 @@ class Receipt(Request):
 
     model_config = example(outcome="delivered", reference="message 1718")
 
-    outcome: Literal["delivered", "failed", "unknown"]
+    outcome: ReceiptOutcome
     reference: Label | None = None
     """The receiving system's name for the message."""
     error: Diagnostic | None = None

@@ -38,6 +38,7 @@ def tasks() -> None:
 @click.option("--state", type=choice(TaskState), multiple=True, help="Repeatable.")
 @click.option("--queue", metavar="NAME")
 @click.option("--assignee", metavar="NAME")
+@click.option("--schedule", metavar="NAME")
 @click.option(
     "--attention/--no-attention", default=None, help="Only those that need a person, or that do not."
 )
@@ -50,11 +51,11 @@ def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:
 
     def row(task: TaskSummary) -> list[object]:
         facts = task.verdicts
-        words = (task.state, facts.liveness, facts.dependencies, facts.acceptance)
+        words = (task.state, facts.liveness, facts.dependencies, facts.delivery, facts.acceptance)
         title = shortened(task.title)
         return ["!" if task.attention else "", task.id, *map(out.verdict, words), task.queue, title]
 
-    headers = ("", "Id", "State", "Liveness", "Dependencies", "Acceptance", "Queue", "Title")
+    headers = ("", "Id", "State", "Liveness", "Dependencies", "Delivery", "Acceptance", "Queue", "Title")
     show_list(out, client.tasks.list(**wanted), window, "tasks", headers, row)
 
 
@@ -104,9 +105,11 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 @click.option("--review", type=choice(ReviewMode))
 @click.option("--permission", type=choice(Permission))
 @click.option("--continuity-key", metavar="KEY", help="Held by one task at a time.")
+@click.option("--deliver", metavar="CHANNEL", help="Send its result here.")
 @connected
-def create(client: Client, out: Output, title: str, **options: Any) -> None:
+def create(client: Client, out: Output, title: str, deliver: str | None, **options: Any) -> None:
     """Create one task. `requal submit` creates many."""
+    options["delivery"] = None if deliver is None else {"channel": deliver}
     task = client.tasks.create(title, **_given(options))
     out.show(task, f"Created {task.id}.")
 

@@ -11,6 +11,7 @@ from requal.client.pages import Listing
 from requal.contract import tasks
 from requal.contract.attempts import AttemptRecord
 from requal.contract.base import Page
+from requal.contract.deliveries import DeliveryChoice
 from requal.contract.events import Event
 from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibility, Liveness, Status
 from requal.contract.problems import BatchAnswer, ItemAnswer
@@ -44,6 +45,7 @@ class NewTask(_Settings, total=False):
     continuity_key: str | None
     max_rework: int
     max_yields: int
+    delivery: DeliveryChoice | Mapping[str, Any] | None
 
 
 class TaskChanges(_Settings, total=False):
@@ -87,6 +89,7 @@ class Tasks(Resource[M]):
         state: TaskState | Iterable[TaskState] = (),
         queue: str | None = None,
         assignee: str | None = None,
+        schedule: str | None = None,
         attention: bool | None = None,
         search: str | None = None,
         order: Literal["newest", "oldest"] = "newest",
@@ -96,6 +99,7 @@ class Tasks(Resource[M]):
             state=listed(state),
             queue=queue,
             assignee=assignee,
+            schedule=schedule,
             attention=attention,
             search=search,
             order=order,

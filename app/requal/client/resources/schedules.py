@@ -1,0 +1,81 @@
+"""Schedules, their slots, and the runs that an outside cron starts."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, Unpack
+
+from requal.client.bodies import checked, given, listed, name
+from requal.client.modes import M, Resource, method
+from requal.client.pages import Listing
+from requal.contract.base import Page
+from requal.contract.deliveries import DeliveryChoice
+from requal.contract.schedules import (
+    Declaration,
+    RunRequest,
+    RunSpec,
+    RunStart,
+    Schedule,
+    ScheduleRequest,
+    Slot,
+)
+from requal.contract.states import Overlap, ScheduleKind, SlotState
+from requal.contract.workspaces import Explanation
+
+
+class ScheduleTerms(TypedDict, total=False):
+    kind: ScheduleKind
+    cron: str | None
+    every_seconds: int | None
+    timezone: str
+    grace_seconds: int
+    overlap: Overlap
+    task: RunSpec | Mapping[str, Any]
+
+
+def _path(schedule: str) -> str:
+    return f"/v1/schedules/{name(schedule, 'schedule')}"
+
+
+class Schedules(Resource[M]):
+    def list(self) -> Listing[M, Schedule]:
+        return Listing(self._link, "/v1/schedules", Page[Schedule])
+
+    @method
+    async def get(self, schedule: str) -> Schedule:
+        return await self._link.get(_path(schedule), Schedule)
+
+    @method
+    async def set(
+        self, schedule: str, *, delivery: DeliveryChoice | Mapping[str, Any], **terms: Unpack[ScheduleTerms]
+    ) -> Schedule:
+        """Creates it, or replaces all its terms. Give `cron` or `every_seconds`."""
+        body = checked(ScheduleRequest, {"delivery": delivery, **terms})
+        return await self._link.put(_path(schedule), body, Schedule)
+
+    @method
+    async def delete(self, schedule: str) -> Schedule:
+        return await self._link.delete(_path(schedule), Schedule)
+
+    @method
+    async def pause(self, schedule: str, *, reason: str | None = None) -> Schedule:
+        return await self._link.post(f"{_path(schedule)}/pause", given(Explanation, reason=reason), Schedule)
+
+    @method
+    async def resume(self, schedule: str, *, reason: str | None = None) -> Schedule:
+        return await self._link.post(f"{_path(schedule)}/resume", given(Explanation, reason=reason), Schedule)
+
+    def slots(self, schedule: str, *, state: SlotState | Iterable[SlotState] = ()) -> Listing[M, Slot]:
+        """Newest first."""
+        return Listing(self._link, f"{_path(schedule)}/slots", Page[Slot], state=listed(state))
+
+    @method
+    async def start_run(
+        self,
+        schedule: str,
+        *,
+        declare: Declaration | Mapping[str, Any] | None = None,
+        node: str | None = None,
+        session_id: str | None = None,
+    ) -> RunStart:
+        """As a worker. Pass its `assignment` to `attempts.from_assignment`; with none, do not run."""
+        body = given(RunRequest, declare=declare, node=node, session_id=session_id)
+        return await self._link.for_agent().post(f"{_path(schedule)}/runs", body, RunStart)

@@ -1,0 +1,223 @@
+"""What must hold for every coding agent. A runtime's tests inherit these, and name its `Agent` as `kind`."""
+
+import socket
+
+import pytest
+
+from tests.harness.actors import refused
+from tests.harness.server import eventually
+from tests_heavy.coding.model import FAREWELL, REFUSE, scripted_model
+from tests_heavy.environments import BUILD_TIMEOUT_SECONDS
+
+APPLY = "./kubectl apply -f app.yaml"
+APPLIED = "apply -f app.yaml"
+
+
+async def operations(actor, **query):
+    return await actor.list("/v1/operations", task_id="ship", **query)
+
+
+async def asked(approver):
+    return (await eventually(lambda: operations(approver, state="awaiting_approval")))[0]
+
+
+async def approve(approver, operation):
+    await approver.post(f"/v1/operations/{operation.id}/approve", digest=operation.digest)
+
+
+async def allow_all(admin):
+    await admin.post("/v1/policies", target="*", action="*", decision="allow")
+
+
+async def attempts(actor):
+    return await actor.list("/v1/tasks/ship/attempts")
+
+
+@pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
+class Scenarios:
+    @pytest.fixture
+    async def agent(self, tmp_path, server, worker):
+        with scripted_model() as model:
+            agent = self.kind(tmp_path, model, server.url, worker.token)
+            try:
+                code, said = await agent.says("install")
+                assert code == 0, said
+                yield agent
+            finally:
+                agent.kill()
+                await eventually(lambda: not agent.processes())
+                print(agent.log.read_text(), *model.told, sep="\n")
+            assert model.strays == []
+
+    async def test_a_denied_call_has_no_effect_and_ls_needs_no_person(self, agent, pm, approver):
+        await pm.create("ship")
+        agent.will_run("ls", f"bash -c 'env X=1 {APPLY}'")
+        working = await agent.worker()
+        await approver.post(f"/v1/operations/{(await asked(approver)).id}/deny", reason="It is Friday.")
+        await working.wait()
+
+        assert agent.effects == []
+        assert "kubectl" in agent.model.told[0]
+        assert "denied: It is Friday." in agent.model.told[1]
+        assert [(each.action, each.state) for each in await operations(pm)] == [("kubectl apply", "denied")]
+        report = (await attempts(pm))[0].report
+        assert (report.outcome, report.exit_code, report.error.kind) == ("failed", 0, "refusal")
+
+    async def test_an_approved_call_has_one_effect_however_often_it_is_issued(self, agent, pm, approver):
+        await pm.create("ship")
+        agent.will_run(APPLY, APPLY, f'cd . && sh -c "{APPLY} 2>&1"')
+        working = await agent.worker()
+        operation = await asked(approver)
+        assert (agent.effects, operation.arguments) == ([], {"command": APPLY, "directory": "."})
+        await approve(approver, operation)
+        await working.wait()
+
+        assert agent.effects == [APPLIED]
+        (operation,) = await operations(pm)
+        assert (operation.state, operation.result) == (
+            "succeeded",
+            {"exit_code": 0, "output": "configured\n"},
+        )
+        assert "has already run" in agent.model.told[2]
+        (attempt,) = await attempts(pm)
+        assert (attempt.report.outcome, attempt.report.summary) == ("succeeded", FAREWELL)
+        assert attempt.session_id
+        assert (await pm.get("/v1/tasks/ship/liveness")).progress.events > 1
+
+    async def test_an_unreachable_requal_blocks_the_call(self, agent, admin, pm, worker):
+        await allow_all(admin)
+        await pm.create("ship")
+        token = (await worker.claim("ship")).token
+        agent.will_run("touch harmless", APPLY)
+        with socket.socket() as closed:  # bound, so that nobody else can listen there
+            closed.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+            await (await agent.alone(REQUAL_URL=url, REQUAL_TOKEN=token)).wait()
+
+        assert agent.effects == []
+        assert "Requal is unreachable" in agent.model.told[1]
+        assert (agent.project / "harmless").exists()
+
+    async def test_a_kill_before_the_result_is_recorded_repeats_nothing(
+        self, agent, server, admin, pm, worker, approver
+    ):
+        await allow_all(admin)
+        await pm.create("ship", lease_seconds=600)
+        attempt = {"REQUAL_TOKEN": (await worker.claim("ship")).token}
+        agent.will_run(APPLY)
+        (agent.project / "hold").touch()
+        first = await agent.alone(**attempt)
+        await eventually(lambda: agent.effects)
+        agent.kill()
+        assert await first.wait() == -9
+        (agent.project / "hold").unlink()
+
+        await (await agent.alone(**attempt)).wait()
+        assert "may already have happened" in agent.model.told[0]
+
+        await server.lapse(601)
+        (operation,) = await operations(pm, state="unknown")
+        assert "operation_unknown" in await pm.blockers("ship")
+        await approver.post(f"/v1/operations/{operation.id}/resolve", outcome="succeeded", reason="I looked.")
+        await admin.recover("ship")
+        await agent.work()
+
+        assert "has already run" in agent.model.told[0]
+        assert agent.effects == [APPLIED]
+        assert (await pm.status("ship")).outcome == "succeeded"
+
+    async def test_a_kill_after_the_result_is_recorded_repeats_nothing(self, agent, server, admin, pm):
+        await allow_all(admin)
+        await pm.create("ship")
+        agent.will_run(APPLY, "sleep 60")
+        working = await agent.worker()
+        await eventually(lambda: operations(pm, state="succeeded"))
+        agent.kill()
+        assert await working.wait() == -9
+
+        await server.lapse()
+        await admin.recover("ship")
+        agent.will_run(APPLY)
+        await agent.work()
+
+        assert agent.effects == [APPLIED]
+        assert "configured" in agent.model.told[0]
+        assert "Done. Do not repeat it" in agent.model.prompt
+        assert [attempt.ending for attempt in await attempts(pm)] == ["reported", "lost"]
+
+    async def test_a_long_wait_hands_the_task_back_until_the_approval(self, agent, pm, worker, approver):
+        await pm.create("ship")
+        agent.will_run(APPLY, "sleep 600")
+        await agent.work("--approval-wait", "0")
+        assert agent.effects == []
+        with refused("not_dispatchable"):
+            await worker.claim("ship")
+
+        await approve(approver, await asked(approver))
+        agent.will_run(APPLY)
+        await agent.work()
+
+        assert agent.effects == [APPLIED]
+        assert [(each.ending, each.outcome) for each in await attempts(pm)] == [
+            ("reported", "succeeded"),
+            ("yielded", None),
+        ]
+
+    async def test_a_stop_ends_a_waiting_call_and_is_confirmed(self, agent, pm, approver):
+        await pm.create("ship", lease_seconds=9)
+        agent.will_run(APPLY, "sleep 600")
+        working = await agent.worker()
+        await asked(approver)
+        await pm.post("/v1/tasks/ship/stop", reason="No longer wanted.")
+        await working.wait()
+
+        assert (await pm.get("/v1/tasks/ship")).stop.confirmation == "worker"
+        assert (agent.effects, agent.processes()) == ([], [])
+
+    async def test_a_hook_that_outlives_its_runtime_spends_no_approval(self, agent, pm, worker, approver):
+        await pm.create("ship")
+        agent.will_run(APPLY)
+        running = await agent.alone(REQUAL_TOKEN=(await worker.claim("ship")).token)
+        operation = await asked(approver)
+        assert agent.kill(lambda process: "requal.adapters.coding.hook" not in process.cmdline())
+        await running.wait()
+        await approve(approver, operation)
+        await agent.hook_has_left()
+
+        assert agent.effects == []
+        assert (await operations(pm))[0].state in ("approved", "not_applied")
+
+    async def test_only_an_exit_code_or_an_answer_settles_a_call(self, agent, admin, pm):
+        await allow_all(admin)
+        await pm.create("ship")
+        agent.will_run(
+            f"STATUS=3 {APPLY}", f"# requal: repeat 2\n{APPLY}", "./kubectl delete pod; kill -9 $$"
+        )
+        agent.model.script += [agent.deploy(7), agent.deploy(7), agent.deploy(0)]
+        await agent.work()
+
+        assert agent.effects == [APPLIED, APPLIED, "delete pod", "deploy 7", "deploy 0"]
+        assert [
+            (each.action, each.state) for each in sorted(await operations(pm), key=lambda o: o.created_at)
+        ] == [
+            ("kubectl apply", "failed"),
+            ("kubectl apply", "succeeded"),
+            ("kubectl delete", "unknown"),
+            ("my_ops_deploy", "succeeded"),
+            ("my_ops_deploy", self.tool_error_is),
+        ]
+        assert (await pm.status("ship")).outcome == "failed"
+
+    async def test_a_read_only_task_writes_nothing_and_a_model_error_fails_it(self, agent, pm):
+        await pm.create("ship", permission="read-only")
+        agent.model.script = [agent.shell("touch written"), REFUSE]
+        await agent.work()
+
+        assert self.read_only_says in agent.model.told[0]
+        assert not (agent.project / "written").exists()
+        assert "The model is away." in (await pm.status("ship")).error.message
+
+    async def test_outside_an_attempt_the_gate_does_nothing(self, agent):
+        agent.will_run(APPLY, APPLY)
+        assert await (await agent.alone()).wait() == 0
+        assert agent.effects == [APPLIED, APPLIED]

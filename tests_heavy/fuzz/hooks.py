@@ -1,0 +1,64 @@
+"""Loaded by Schemathesis, in its own environment. Steers generated requests to real records, and from harm."""
+
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import schemathesis
+
+PLAN = json.loads(Path(os.environ["REQUAL_FUZZ_PLAN"]).read_text())
+# A generated name or id here could be the fuzzer's own.
+_ALWAYS_REAL = re.compile(r"/access$|/tokens/")
+_REFERENCES = re.compile(r"\w+_id|digest|send|expected_attempt|channel|grantee|tasks|items")
+_SHORT_WAIT_SECONDS = 0.01
+_calls = Counter()
+
+
+@schemathesis.hook
+def before_call(_context, case, kwargs):
+    route = case.operation.label
+    plan = PLAN["routes"][route]
+    _calls[route] += 1
+    if plan["records"] and (_calls[route] % 5 or _ALWAYS_REAL.search(route)):
+        _aim(case, plan["records"][_calls[route] % len(plan["records"])])
+    kwargs["headers"] = {**(kwargs.get("headers") or {}), "Authorization": f"Bearer {plan['token']}"}
+    for part in (case.query, case.body):
+        if isinstance(part, dict):
+            _defuse(part)
+
+
+@schemathesis.hook
+def after_call(_context, case, response):
+    with Path(PLAN["answers"]).open("a") as answers:
+        answers.write(f"{response.status_code} {case.operation.label}\n")
+
+
+def _aim(case, record):
+    case.path_parameters = {name: record["path"][name] for name in re.findall(r"{(\w+)}", case.path)}
+    case.headers.pop("Requal-Workspace", None)
+    case.headers.update(record["headers"])
+    case.body = _with_references(case.body, record["body"])
+
+
+def _with_references(generated, real):
+    """The generated value, with the real one's ids wherever it has an id of the right type."""
+    if isinstance(generated, list) and isinstance(real, list) and generated and real:
+        return [_with_references(generated[0], real[0]), *generated[1:]]
+    if isinstance(generated, dict) and isinstance(real, dict):
+        shared = filter(_REFERENCES.fullmatch, generated.keys() & real.keys())
+        return generated | {name: _with_references(generated[name], real[name]) for name in shared}
+    return real if type(generated) is type(real) and isinstance(real, str | int) else generated
+
+
+def _defuse(fields):
+    """No generated URL reaches the server, and no long poll is long."""
+    for name in ("url", "lookup_url"):
+        if "://" in str(fields.get(name)):
+            fields[name] = PLAN["receiver"]
+    try:
+        if 0 < float(fields.get("wait_seconds")) <= PLAN["longest_wait"]:
+            fields["wait_seconds"] = _SHORT_WAIT_SECONDS
+    except (TypeError, ValueError, OverflowError):
+        return

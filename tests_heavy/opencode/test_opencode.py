@@ -1,0 +1,51 @@
+"""The real OpenCode, against a scripted model."""
+
+import re
+
+import httpx
+
+from tests.harness.server import eventually
+from tests_heavy.coding import agents
+from tests_heavy.coding.scenarios import APPLY, Scenarios, approve, asked, attempts, operations
+
+
+class TestOpenCode(Scenarios):
+    kind = agents.OpenCode
+    tool_error_is = "unknown"
+    read_only_says = "unavailable tool 'bash'"
+
+    async def test_a_plugin_that_opencode_would_skip_keeps_the_worker_from_claiming(self, agent, pm):
+        await pm.create("ship")
+        code, said = await agent.says("worker", OPENCODE_PURE="1")
+
+        assert (code, "OpenCode does not load" in said) == (1, True), said
+        assert await attempts(pm) == []
+
+    async def test_an_approval_that_comes_after_an_abort_lets_nothing_through(
+        self, agent, pm, worker, approver
+    ):
+        await pm.create("ship")
+        agent.model.script = [agent.deploy(7)]
+        token = (await worker.claim("ship")).token
+        serving = await agent.start(agent.program, "serve", "--hostname=127.0.0.1", REQUAL_TOKEN=token)
+        url = await eventually(lambda: re.search(r"http://127\.0\.0\.1:\d+", agent.log.read_text()))
+        async with httpx.AsyncClient(base_url=url[0], trust_env=False, timeout=60) as http:
+            session = f"/session/{(await http.post('/session', json={})).json()['id']}"
+            await http.post(f"{session}/prompt_async", json={"parts": [{"type": "text", "text": "Go."}]})
+            operation = await asked(approver)
+            assert (await http.post(f"{session}/abort")).json() is True
+            await approve(approver, operation)
+            await agent.hook_has_left()
+        serving.terminate()
+        await serving.wait()
+
+        assert agent.effects == []
+        assert (await operations(pm))[0].state in ("approved", "not_applied")
+
+    async def test_a_hook_that_cannot_start_blocks_the_call(self, agent, pm, worker):
+        await pm.create("ship")
+        agent.will_run(APPLY)
+        token = (await worker.claim("ship")).token
+        await (await agent.alone(REQUAL_TOKEN=token, PYTHONHOME=str(agent.home))).wait()
+
+        assert (agent.effects, len(agent.model.told)) == ([], 1)
