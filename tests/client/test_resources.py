@@ -130,13 +130,14 @@ async def test_an_edit_of_an_older_revision_is_refused(client):
     assert error.code == "revision_mismatch"
 
 
-async def test_every_route_has_a_method(client, worker, admin, proxy, server):
+async def test_every_route_has_a_method(client, worker, admin, proxy, server, dead_url):
     pm = (await admin.principals.create("pm", "coordinator")).token
     async with AsyncClient(proxy.url, pm) as coordinator:
         requests = [await coordinator.grants.request([task.id], reason="r") for task in await _three(admin)]
     paths = (await server.admin.get("/openapi.json")).paths
     await asyncio.to_thread(_work_and_recover, client, worker)
     await asyncio.to_thread(_operate, client, worker)
+    await asyncio.to_thread(_schedule_and_deliver, client, worker, dead_url)
     await asyncio.to_thread(_administer, client, requests)
     missed = [
         f"{method.upper()} {path}"
@@ -198,6 +199,32 @@ def _operate(client, worker):
     assert client.operations.resolve(one.id, "succeeded", reason="Seen").state == "succeeded"
     assert client.tasks.stop("a").state == "stopping" and attempt.heartbeat().directive == "stop"
     assert attempt.confirm_stop().state == client.tasks.get("a").state == "stopped"
+
+
+def _schedule_and_deliver(client, worker, url):
+    secret = client.channels.set("ops", url).secret
+    assert client.channels.rotate("ops").secret not in (None, secret)
+    assert client.channels.list().all() == [client.channels.get("ops")]
+    assert client.deliveries.suppress(client.channels.test("ops").id, "Seen").state == "suppressed"
+
+    client.schedules.set("sync", kind="expect", cron="@yearly", delivery={"mode": "worker"})
+    assert client.schedules.pause("sync").paused and not client.schedules.resume("sync").paused
+    assert client.schedules.list().all() == [client.schedules.get("sync")]
+    assert client.schedules.slots("sync").all() == []
+    run = worker.attempts.from_assignment(worker.schedules.start_run("sync").assignment)
+    run.report("succeeded")
+    failed = run.receipt("failed", error="Bounced")
+    assert client.deliveries.list(kind="result").all() == [client.deliveries.get(failed.id)]
+    assert client.summary().light == "red"
+    assert 'requal_undelivered_results{workspace="default"} 1.0' in client.metrics()
+    assert client.deliveries.redeliver(failed.id, channel="ops").state == "pending"
+    assert (client.schedules.delete("sync").name, client.channels.delete("ops").name) == ("sync", "ops")
+
+    secret = client.push_workers.set("dev", url, queues="pushed").secret
+    assert client.push_workers.rotate("dev").secret not in (None, secret)
+    assert (
+        client.push_workers.list().all()[0].queues == client.push_workers.delete("dev").queues == ["pushed"]
+    )
 
 
 def _administer(client, requests):

@@ -136,6 +136,11 @@ class BaseClient(Resource[M]):
         """The last day's runs by outcome, delivery and acceptance together."""
         return await self._link.get("/v1/summary", Summary, window_seconds=window_seconds)
 
+    @method
+    async def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return (await self._link.send(Call("GET", "/metrics"))).text
+
 
 class Client(BaseClient[Sync]):
     """Requal's API, blocking. Threads may share one."""

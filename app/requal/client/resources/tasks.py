@@ -18,7 +18,16 @@ from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.contract.reports import Review, ReviewRequest
 from requal.contract.states import Decision, OnStall, Permission, ReviewMode, TaskState
 from requal.contract.stops import StopBatch, StopRequest
-from requal.contract.tasks import Prerequisite, Task, TaskBatch, TaskEdit, TaskFilter, TaskSpec, TaskSummary
+from requal.contract.tasks import (
+    Prerequisite,
+    Task,
+    TaskBatch,
+    TaskEdit,
+    TaskFilter,
+    TaskHeader,
+    TaskSpec,
+    TaskSummary,
+)
 
 # A bare id stands for that task's success.
 Prerequisites = Iterable[str | Prerequisite | Mapping[str, str]]
@@ -166,8 +175,8 @@ class Tasks(Resource[M]):
     @method
     async def stop_many(
         self, task_ids: Iterable[str], *, reason: str | None = None, force: bool = False
-    ) -> builtins.list[ItemAnswer[Task]]:
+    ) -> builtins.list[ItemAnswer[TaskHeader]]:
         """A task or a problem for each id, in order."""
         stop = dict(given(StopRequest, reason=reason, force=force))
         body = given(StopBatch, items=[{"task_id": task_id, **stop} for task_id in listed(task_ids)])
-        return (await self._link.post("/v1/batch/stops", body, BatchAnswer[Task])).items
+        return (await self._link.post("/v1/batch/stops", body, BatchAnswer[TaskHeader])).items
