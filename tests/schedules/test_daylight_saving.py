@@ -36,7 +36,9 @@ def slots(cron, zone, day, days_around=0):
 
 
 @pytest.mark.parametrize(("zone", "day"), CHANGES)
-@pytest.mark.parametrize(("cron", "a_day"), [("30 2 * * *", 1), ("30 1 * * *", 1), ("0 7,9 * * *", 2)])
+@pytest.mark.parametrize(
+    ("cron", "a_day"), [("30 2 * * *", 1), ("30 1 * * *", 1), ("0 7,9 * * *", 2), ("*/30 7 * * *", 2)]
+)
 def test_a_fixed_time_fires_once_a_day(zone, day, cron, a_day):
     days = Counter(slot.astimezone(ZoneInfo(zone)).date() for slot in slots(cron, zone, day, days_around=1))
     assert list(days.values()) == [a_day] * 3

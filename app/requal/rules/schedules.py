@@ -1,7 +1,9 @@
 """When a schedule's slots fall, and which run belongs to which slot. docs/schedules.md has the rules."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import islice
 from typing import Protocol
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -11,6 +13,9 @@ from requal.contract.errors import Refused, refusal
 
 # An outside cron's clock may be this far ahead of the database's.
 _EARLY_SECONDS = 15
+# More than the minutes that any change of the clocks skips or repeats.
+_WALL_MATCHES = 200
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 _WORDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -51,9 +56,11 @@ def check_cron(cron: str, now: datetime) -> None:
 def slot_after(timing: Timing, moment: datetime) -> datetime:
     if every := timing.every_seconds:
         return datetime.fromtimestamp((moment.timestamp() // every + 1) * every, UTC)
-    local = CronSim(_fields(timing.cron or ""), moment.astimezone(ZoneInfo(timing.timezone)))
-    # In a repeated hour the library starts from the wall clock, and may offer a slot that is already past.
-    return next(slot for slot in (found.astimezone(UTC) for found in local) if slot > moment)
+    fields, local = _fields(timing.cron or ""), moment.astimezone(ZoneInfo(timing.timezone))
+    # The library seeks an hour in steps of a real hour, and so oversteps where clocks move by half of one.
+    return min(
+        _first_after(moment, CronSim(fields, local)), _first_after(moment, _on_the_wall(fields, local))
+    )
 
 
 def opens(timing: Timing, slot: datetime) -> datetime:
@@ -73,6 +80,20 @@ def earliest_open(timing: Timing, now: datetime) -> datetime:
     while closes(timing, slot) <= now:
         slot = slot_after(timing, slot)
     return slot
+
+
+def _first_after(moment: datetime, slots: Iterator[datetime]) -> datetime:
+    # In a repeated hour a search starts from the wall clock, and may offer a slot that is already past.
+    found = (slot.astimezone(UTC) for slot in slots)
+    return next((slot for slot in found if slot > moment), _NEVER)
+
+
+def _on_the_wall(fields: str, local: datetime) -> Iterator[datetime]:
+    """The matching times that the zone's clocks do show, each at its first showing."""
+    for wall in islice(CronSim(fields, local.replace(tzinfo=None)), _WALL_MATCHES):
+        slot = wall.replace(tzinfo=local.tzinfo, fold=0)
+        if slot.astimezone(UTC).astimezone(local.tzinfo) == slot:
+            yield slot
 
 
 @cache
