@@ -61,3 +61,18 @@ async def test_an_answer_survives_a_yield_and_no_token_passes_through_the_model(
         second = (await agent("claim", task_id="dev")).assignment
         assert second.history.checkpoint == 3
         assert (await agent("ask", attempt_id=second.attempt.id, text="Which region?")).answer == "eu"
+
+
+async def test_a_wait_counts_against_the_tokens_parked_requests(server, pm, worker, approver):
+    await pm.create("dev")
+    holder = worker.holding(await worker.claim("dev"))
+    limited = await server.another(parked_requests=1)
+    async with connected(limited, holder) as agent:
+        question = await agent("ask", text="Go?")
+        waiting = asyncio.create_task(agent("ask", text="Go?", wait_seconds=60))
+        await limited.parked()
+        with refused("rate_limited"):
+            await agent("propose_operation", **DEPLOY, wait_seconds=60)
+        assert await pm.list("/v1/operations") == []
+        await approver.on(limited).post(f"/v1/questions/{question.id}/answer", answer="Go")
+        assert (await waiting).answer == "Go"

@@ -5,6 +5,7 @@ import json
 from requal.audit.verify import verify
 from requal.contract import limits
 from requal.watchdog import retention
+from tests.harness.server import eventually
 
 
 async def prune(server, after_days=31):
@@ -46,6 +47,17 @@ async def test_an_old_finished_graph_goes_whole_and_a_recent_one_stays(server, a
         await server.count("event_batches b WHERE NOT EXISTS (SELECT FROM events WHERE batch_id = b.id)") == 0
     )
     assert (await pm.create("a")).attempt == 0
+
+
+async def test_only_a_watchdog_that_is_given_a_retention_prunes(server, pm, worker):
+    await finish(pm, worker, "old")
+    await server.advance(31 * limits.DAY)
+    await server.sweep()
+    assert await kept(pm) == {"old"}
+
+    await server.another(watchdog=True, retention_days=30)
+    await eventually(lambda: server.count("events WHERE body::json ->> 'kind' = 'ledger.pruned'"))
+    assert await kept(pm) == set()
 
 
 async def test_what_a_kept_release_quotes_is_kept(server, admin, pm, worker):

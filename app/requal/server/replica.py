@@ -44,7 +44,7 @@ class Replica:
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
             self.core = Core(database, quotas)
             self._courier = Courier(self.core, outbound, settings.public_url)
-            self.watchdog = Loops(passes(self.core, outbound, self._courier))
+            self.watchdog = Loops(passes(self.core, outbound, self._courier, settings.retention_days))
             self.hub = Hub(self.core, head_revision(), self.watchdog.failing)
             resources.push_async_callback(self.hub.close)
             resources.push_async_callback(self._courier.close)

@@ -21,7 +21,7 @@ from requal.services import (
 from requal.services.core import Core
 from requal.services.signals import Topics
 from requal.store import due
-from requal.watchdog import housekeeping
+from requal.watchdog import housekeeping, retention
 from requal.watchdog.courier import Courier
 from requal.watchdog.lookups import poll_targets
 from requal.watchdog.pushes import push
@@ -35,12 +35,12 @@ class Pass(NamedTuple):
     run: Callable[[], Awaitable[None]]
 
 
-def passes(core: Core, outbound: Outbound, courier: Courier) -> dict[str, Pass]:
+def passes(core: Core, outbound: Outbound, courier: Courier, retention_days: int | None) -> dict[str, Pass]:
     async def unclaimed() -> None:
         await core.transactions.presence.write()
         await sweep(core, due.unclaimed(UNCLAIMED_SECONDS), workspaces.sweep_unclaimed)
 
-    return {
+    duties = {
         "attempts": Pass(0.5, partial(sweep, core, due.ATTEMPTS, interruptions.sweep)),
         "stops": Pass(2, partial(sweep, core, due.STOPS, stops.sweep_overdue)),
         "lookups": Pass(1, partial(poll_targets, core, outbound)),
@@ -58,6 +58,9 @@ def passes(core: Core, outbound: Outbound, courier: Courier) -> dict[str, Pass]:
         "push": Pass(10, partial(push, core)),
         "outbox": Pass(10, courier.send_due),
     }
+    if retention_days:
+        duties["retention"] = Pass(5 * limits.MINUTE, partial(retention.prune, core, retention_days))
+    return duties
 
 
 def prompted(core: Core, courier: Courier) -> dict[str, Pass]:

@@ -1,5 +1,7 @@
 """The tools of a working agent, which holds an attempt token or a worker's own."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from pydantic import Field
 
 from requal.api.mcp.tools import Call, tool
@@ -99,6 +101,11 @@ def _works(caller: Caller) -> bool:
     return caller.attempt_id is not None or caller.may("worker")
 
 
+def _room_to_wait(call: Call, given: Patient) -> AbstractContextManager[None]:
+    """Taken before the write, so that a call past the quota has changed nothing."""
+    return call.core.quotas.parking(call.caller.credential) if given.wait_seconds else nullcontext()
+
+
 def _attempt(call: Call, given: OfAttempt) -> str:
     if attempt_id := given.attempt_id or call.caller.attempt_id:
         return attempt_id
@@ -160,8 +167,9 @@ async def confirm_stop(call: Call, given: Confirming) -> Task:
 @tool(_works)
 async def ask(call: Call, given: Asking) -> Question:
     """Ask a person. While the answer is null, call again with the same text, or yield until it comes."""
-    question = await call.write(questions.ask, _attempt(call, given), given)
-    return await decisions.on_question(call.core, call.caller, question.id, given.wait_seconds)
+    with _room_to_wait(call, given):
+        question = await call.write(questions.ask, _attempt(call, given), given)
+        return await decisions.on_question(call.core, call.caller, question.id, given.wait_seconds)
 
 
 @tool(_works)
@@ -170,8 +178,9 @@ async def propose_operation(call: Call, given: Proposing) -> Operation:
     with the same key is safe, and shows its state. approved or not_applied: call begin_operation.
     awaiting_approval: wait or yield. succeeded or failed: it already ran, so use its result. denied,
     in_flight, received or unknown: do not cause it, under this key or any other."""
-    operation = await call.write(approvals.propose, _attempt(call, given), given)
-    return await decisions.on_operation(call.core, call.caller, operation.id, given.wait_seconds)
+    with _room_to_wait(call, given):
+        operation = await call.write(approvals.propose, _attempt(call, given), given)
+        return await decisions.on_operation(call.core, call.caller, operation.id, given.wait_seconds)
 
 
 @tool(_works)
