@@ -44,7 +44,10 @@ async def test_an_incident_reaches_chat_as_plain_text(server, admin, pm, worker,
     assert (await admin.get("/v1/channels/chat")).status == "working"
 
 
-async def test_mail_reaches_a_local_server_with_its_markup_escaped():
+@pytest.mark.parametrize(
+    ("option", "content_type", "text"), [("", "text/plain", "Q&A"), ("&format=html", "text/html", "Q&amp;A")]
+)
+async def test_mail_reaches_a_local_server_with_its_markup_escaped(option, content_type, text):
     heard = bytearray()
 
     async def smtp(reader, writer):
@@ -58,12 +61,14 @@ async def test_mail_reaches_a_local_server_with_its_markup_escaped():
 
     async with await asyncio.start_server(smtp, "127.0.0.1", 0) as mail_server:
         port = mail_server.sockets[0].getsockname()[1]
-        url = f"mailto://127.0.0.1:{port}?from=requal@example.test&to=ops@example.test"
+        url = f"mailto://127.0.0.1:{port}?from=requal@example.test&to=ops@example.test{option}"
         assert await chat.send(url, [message("Q&A <b>failed</b>")]) == [None]
 
     mail = message_from_bytes(bytes(heard), policy=policy.default)
     assert (mail["Subject"], mail["To"]) == ("A title", "ops@example.test")
-    assert "Q&amp;A" in (html := mail.get_body().get_content()) and "<b>" not in html
+    body = mail.get_body()
+    assert body.get_content_type() == content_type
+    assert text in body.get_content() and "<b>" not in body.get_content()
 
 
 async def test_a_redirect_is_not_followed_even_if_the_url_asks(receiver):

@@ -20,7 +20,8 @@ def say(server):
 
 async def test_an_operator_finds_an_undelivered_result_and_sends_it_again(server, worker, receiver, say):
     receiver.answers["ops"] = 410
-    secret = (await say("channels set ops - --no-topics", input=f"{receiver.url}/ops\n")).split()[-8]
+    said = await say("channels set ops - --no-topics", input=f"{receiver.url}/ops\n")
+    (secret,) = [word for word in said.split() if word.startswith("whsec_")]
     await say("tasks create Digest --id digest --deliver ops --review waived")
     await worker.run("digest")
     await server.sweep("outbox")

@@ -85,10 +85,12 @@ def test_the_spec_lists_every_problem_code_under_some_route_and_the_code_raises_
 
 
 def test_every_example_in_the_spec_is_a_valid_request():
-    models, checked = [Request], 0
+    models = [Request]
     for model in models:
         models += model.__subclasses__()
-        for example in (model.model_config.get("json_schema_extra") or {}).get("examples", []):
-            model.model_validate(example)
-            checked += 1
-    assert checked > 20
+    by_name = {model.__name__: model for model in models if model.__module__.startswith("requal.contract")}
+    schemas = create_app(None).openapi()["components"]["schemas"]
+    examples = [(name, example) for name, schema in schemas.items() for example in schema.get("examples", [])]
+    for name, example in examples:
+        by_name[name].model_validate(example)
+    assert len(examples) > 20

@@ -9,7 +9,7 @@ from requal.contract.base import DEFAULT
 from requal.contract.facts import Status
 from requal.contract.incidents import Incident
 from requal.contract.operations import Operation
-from requal.contract.states import IncidentKind, LivenessVerdict, OperationState, Role, TaskState
+from requal.contract.states import IncidentKind, OperationState, Role, TaskState
 from requal.demo.loopback import Loopback
 from requal.demo.processes import Process, Service
 from requal.demo.target import CountingTarget
@@ -80,10 +80,6 @@ class Stage:
 
     def when(self, task_id: str, state: TaskState) -> Status:
         wait_for(f"{task_id} to be {state}", lambda: self.pm.tasks.get(task_id).state == state)
-        return self.pm.tasks.status(task_id)
-
-    def when_liveness(self, task_id: str, verdict: LivenessVerdict) -> Status:
-        wait_for(f"{task_id} to read {verdict}", lambda: self.pm.tasks.liveness(task_id).verdict == verdict)
         return self.pm.tasks.status(task_id)
 
     def operation(self, task_id: str, *states: OperationState) -> Operation:

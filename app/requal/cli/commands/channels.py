@@ -11,7 +11,6 @@ from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, duration_option
 from requal.cli.text import joined
 from requal.contract import limits
-from requal.contract.base import DEFAULT
 from requal.contract.states import ChannelKind, ChannelTopic, Severity
 
 if TYPE_CHECKING:
@@ -126,7 +125,7 @@ def list_workers(client: Client, out: Output, window: Window) -> None:
 @push_workers.command("set")
 @_name
 @_address
-@click.option("--queue", "queues", metavar="NAME", multiple=True, default=[DEFAULT], help="Repeatable.")
+@click.option("--queue", "queues", metavar="NAME", multiple=True, default=["default"], help="Repeatable.")
 @click.option("--max-tasks", type=int, default=1, metavar="N", help="How many it may hold at once (1).")
 @connected
 def set_worker(client: Client, out: Output, name: str, address: str, **settings: Any) -> None:

@@ -1,7 +1,6 @@
 import click
 
 from requal.cli.errors import Exit, Failure
-from requal.cli.output import Output
 
 SCENES = ("liveness", "recovery", "delivery", "effects", "stop")
 
@@ -24,6 +23,7 @@ def demo(scenes: tuple[str, ...], keep: bool) -> None:
     effects   Deployments that time out, and happen once.
     stop      A stop that holds, through kill -9 of the server.
     """
+    from requal.cli.output import Output
     from requal.contract.errors import RequalError
     from requal.demo import show
     from requal.demo.waiting import DemoFailed
