@@ -127,7 +127,7 @@ async def a_bad_morning(server):
     await server.lapse(200)
     await admin.post("/v1/recoveries", tasks=["web"], reason="The totals are rounded wrongly.")
     await dev.claim("web", node="build-2", session_id="ses_41c9")
-    (lost,) = await pm.list("/v1/incidents", kind="lost")
+    (lost,) = await pm.list("/v1/incidents", kind="lost", task_id="migrate")
     hold = {"task": "qa", "until": [{"task": "migrate", "condition": "succeeded"}]}
     reason = "Both workers died with build-7. QA must wait for the new migration."
     grant = await pm.post(

@@ -9,12 +9,12 @@ async def test_a_slot_is_green_only_if_its_run_succeeded_and_was_delivered(serve
     shown = await console.open("/console")
     slots = [one for _, one in shown.elements if "slot" in one.get("class", "") and "aria-label" in one]
     assert [(one["class"], one["aria-label"].partition(", ")[2]) for one in slots] == [
-        ("slot good is-good", "succeeded, delivery delivered"),
+        ("slot good is-good", "succeeded, delivered"),
         ("slot bad is-undelivered", "succeeded, delivery failed"),
-        ("slot bad is-failed", "failed, delivery delivered"),
-        ("slot bad is-missed", "missed: Requal was not running in time"),
+        ("slot bad is-failed", "failed, delivered"),
+        ("slot bad is-missed", "missed (Requal was not running in time)"),
         ("slot wait is-open", "active, delivery pending"),
-        ("slot quiet is-skipped", "skipped: an earlier run was still going"),
+        ("slot quiet is-skipped", "skipped (an earlier run was still going)"),
     ]
     assert "Mailbox full." in (await console.open(slots[1]["href"])).text
 

@@ -44,3 +44,10 @@ def test_prose_keeps_its_scripts_and_emoji_but_hides_nothing():
     ordinary = "\u05e9\u05dc\u05d5\u05dd\n\t\u26a0\ufe0f \U0001f469\u200d\U0001f4bb"
     assert text.revealed(ordinary) == ordinary
     assert text.revealed("a\u202eb\u200b\U000e0041") == "a⟨U+202E⟩b⟨U+200B⟩⟨U+E0041⟩"
+
+
+def test_requals_own_sentences_show_code_and_short_ids_and_no_markup():
+    assert text.prose("See `a <b>`\u202e.") == "See <code>a &lt;b&gt;</code>⟨U+202E⟩."
+    made_up = f"op_{'0' * 26}abc123"
+    assert text.short_ids(f"Operation {made_up} of my_task.") == "Operation op_…abc123 of my_task."
+    assert [text.short_id(id_) for id_ in (made_up, f"my-{made_up}")] == ["op_…abc123", f"my-{made_up}"]

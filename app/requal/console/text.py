@@ -11,6 +11,7 @@ from markupsafe import Markup
 from requal.contract.characters import is_hidden
 
 _UNUSUAL = re.compile(r"[^\n -~]")
+_MADE_UP_ID = re.compile(r"\b([a-z]{2,3}_)[0-9a-f]{18,}([0-9a-f]{6})\b")
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(:?)')
 # Ordinary writing needs these: tabs, fixed spaces, the joiners of many scripts, and the selectors of emoji.
 _AT_HOME_IN_PROSE = frozenset("\t\r\u00a0\u202f\u3000\u200c\u200d\ufe0e\ufe0f")
@@ -81,7 +82,16 @@ def words(code: str) -> str:
 
 def short_id(id_: str) -> str:
     """Ids that Requal makes up start alike, so their ends tell them apart."""
-    return f"{id_[:4]}…{id_[-6:]}" if re.fullmatch(r"[a-z]{2,3}_[0-9a-f]{24,}", id_) else id_
+    return short_ids(id_) if _MADE_UP_ID.fullmatch(id_) else id_
+
+
+def short_ids(sentence: str) -> str:
+    return _MADE_UP_ID.sub(r"\1…\2", sentence)
+
+
+def prose(sentence: str) -> Markup:
+    """Requal's own words, with the one piece of Markdown that they use."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(revealed(sentence))))
 
 
 def _name_if_hidden(found: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from requal.console import rendering
+from requal.console import rendering, text
 
 Schema = dict[str, Any]
 
@@ -37,7 +37,7 @@ def _page(app: FastAPI) -> str:
         for method, operation in methods.items():
             by_tag[operation.get("tags", ["Other"])[0]].append(_route(spec, method.upper(), path, operation))
     return rendering.render(
-        "reference.html", spec=spec, by_tag=by_tag, type_of=_type_of, bounds=_bounds, prose=_prose
+        "reference.html", spec=spec, by_tag=by_tag, type_of=_type_of, bounds=_bounds, prose=text.prose
     )
 
 
@@ -89,8 +89,3 @@ def _bounds(schema: Schema) -> str:
         found.append(f"default {json.dumps(merged['default'])}")
     sentence = ", ".join(found)
     return f"{sentence[0].upper()}{sentence[1:]}." if found else ""
-
-
-def _prose(text: str) -> Markup:
-    """The one piece of Markdown that the spec uses."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
