@@ -1,0 +1,93 @@
+"""The database of each released version must still open, say what it said, and take more work."""
+
+import json
+import zipfile
+
+import pytest
+
+from requal import __version__
+from requal.store.migrations import schema_differences
+from tests.delivery.support import receiving
+from tests.harness.actors import Actor
+from tests.harness.invariants import check_invariants
+from tests.harness.server import serving
+from tests.server.support import requal
+from tests.upgrade.make import DUMPS, MEMBER, stop_the_clock
+from tests.upgrade.records import ADMIN_TOKEN, create_once
+
+
+@pytest.fixture(params=sorted(DUMPS.glob("*.zip")), ids=lambda file: file.stem)
+def dump(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(dump):
+    with zipfile.ZipFile(dump) as archive:
+        return json.loads(archive.read(MEMBER))
+
+
+@pytest.fixture
+async def empty(cluster):
+    async with cluster.database(migrated=False) as dsn:
+        yield dsn
+
+
+@pytest.fixture
+def dsn(empty, dump, tmp_path):
+    restored = requal("restore", dump, "--nothing-lost", "--data-dir", tmp_path, REQUAL_DATABASE_URL=empty)
+    assert restored.exit_code == 0, restored.stderr
+    stop_the_clock(empty)
+    return empty
+
+
+@pytest.fixture
+async def server(dsn):
+    async with serving(dsn, ADMIN_TOKEN) as server:
+        yield server
+        await check_invariants(server)
+
+
+def as_far_as(found, known):
+    """An answer without the fields that it has gained since."""
+    if isinstance(found, dict) and isinstance(known, dict):
+        return {name: as_far_as(found[name], known[name]) for name in known if name in found}
+    if isinstance(found, list) and isinstance(known, list) and len(found) == len(known):
+        return list(map(as_far_as, found, known))
+    return found
+
+
+def test_this_version_has_a_dump():
+    assert (DUMPS / f"{__version__}.zip").exists(), "Run: .venv/bin/python -m tests.upgrade.make"
+
+
+async def test_it_migrates_and_every_record_reads_as_it_did(server, admin, expected, tmp_path):
+    assert await schema_differences(server.dsn) == []
+    for workspace, answers in expected["answers"].items():
+        for path, known in answers.items():
+            assert as_far_as(await admin.within(workspace).call("GET", path), known) == known, path
+
+        export = await admin.within(workspace).send("GET", "/v1/export")
+        (tmp_path / "ledger.jsonl").write_bytes(export.content)
+        verified = requal("verify", tmp_path / "ledger.jsonl")
+        assert verified.exit_code == 0, verified.output
+
+
+async def test_its_secrets_still_work_and_its_work_goes_on(server, admin, expected):
+    secrets = expected["secrets"]
+    worker, attempt = Actor(server.http, secrets["worker"]), Actor(server.http, secrets["attempt"])
+    assert (await create_once(admin)).headers["idempotency-replayed"] == "true"
+
+    running = await attempt.get("/v1/me")
+    await admin.review(await attempt.post(f"/v1/attempts/{running.attempt_id}/report", outcome="succeeded"))
+    qa = await worker.claim("qa")
+    assert (qa.history.checkpoint, [each.task for each in qa.upstream]) == ({"step": 1}, ["dev"])
+    await admin.recover("failed")
+    await worker.run("failed")
+    assert await admin.blockers("held") == []
+
+    async with receiving() as receiver:
+        await receiver.channel(admin)  # The stored URL's port may be anybody's by now.
+        await admin.post("/v1/channels/ops/test")
+        await server.sweep("outbox")
+        assert all(post.verified(secrets["channel"]) for post in await receiver.gets("ops"))
