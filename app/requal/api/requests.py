@@ -100,7 +100,7 @@ def _read_large(body: bytes, model: type[BaseModel] | None) -> BaseModel | dict[
         if documents.has_more_values(body, limits.BODY_VALUES):
             raise refusal(
                 "body_too_large",
-                f"A request may hold {limits.BODY_VALUES} JSON values. Split the batch, or link to large data.",
+                f"A request may hold {limits.BODY_VALUES} JSON values. Split the batch, or link to the data.",
             )
         try:
             return model.model_validate(_object_in(body)) if model else _object_in(body)

@@ -25,7 +25,8 @@ class Uploads:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         received, deadline = 0, None
 
         async def receive_in_turn() -> Message:

@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 import asyncpg
 
 
-async def connect(dsn: str, **options: Any) -> "asyncpg.Connection[Any]":
+async def connect(dsn: str | None = None, **options: Any) -> "asyncpg.Connection[Any]":
+    assert dsn, "optional only because the pool asks for asyncpg's own signature"
     return (await _first_to_answer(_one_for_each_host(dsn), options))[1]
 
 
