@@ -17,6 +17,7 @@ from uvicorn.loops.auto import auto_loop_factory
 from requal.api.uploads import Uploads
 from requal.server import startup
 from requal.server.listener import BACKLOG
+from requal.server.protocol import BoundedProtocol
 from requal.server.replica import Replica
 from requal.server.settings import Settings
 
@@ -87,6 +88,7 @@ def _configuration(replica: Replica) -> uvicorn.Config:
     return uvicorn.Config(
         Uploads(replica.app),
         interface="asgi3",
+        http=BoundedProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -1,0 +1,13 @@
+import importlib
+
+from requal.contract import limits
+from tests_heavy.limits.support import TRIED
+
+UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY"}
+
+
+def test_every_stated_limit_is_tried():
+    for module in ("test_cut", "test_refused", "test_used_up"):
+        importlib.import_module(f"tests_heavy.limits.{module}")
+
+    assert {name for name in vars(limits) if name.isupper()} - UNITS == TRIED
