@@ -26,14 +26,15 @@ OPS_SERVER = str(Path(__file__).with_name("ops_server.py"))
 class Agent:
     def __init__(self, folder, model, url, token):
         self.home, self.project, self.model = folder / "home", folder / "project", model
-        self.home.mkdir()
-        self.project.mkdir()
+        for path in (self.home, self.project, folder / "tmp"):
+            path.mkdir()
         (self.project / "kubectl").write_text(KUBECTL)
         (self.project / "kubectl").chmod(0o755)
         self.log = folder / "log"
         self.environment = {
             "PATH": f"{self.program.parent}:{os.environ['PATH']}",
             "HOME": str(self.home),
+            "TMPDIR": str(folder / "tmp"),  # a killed launcher leaves its files there
             "REQUAL_URL": url,
             "REQUAL_TOKEN": token,
             **dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], model.url),
@@ -114,6 +115,9 @@ class Codex(Agent):
     def shell(self, command, **options):
         return Use("exec_command", {"cmd": command, "yield_time_ms": 30_000, "login": False, **options})
 
+    def killed_after(self, command):
+        return self.shell(f"{command}; kill -9 $$")
+
     def deploy(self, build):
         return Use("deploy", {"build": build}, "mcp__my_ops")
 
@@ -159,6 +163,10 @@ class OpenCode(Agent):
 
     def shell(self, command, **options):
         return Use("bash", {"command": command, **options})
+
+    def killed_after(self, command):
+        # OpenCode notices a killed shell only at the call's timeout, which is two minutes by default.
+        return self.shell(f"{command}; kill -9 $$", timeout=5_000)
 
     def deploy(self, build):
         return Use("my-ops_deploy", {"build": build})

@@ -190,10 +190,13 @@ class Scenarios:
     async def test_only_an_exit_code_or_an_answer_settles_a_call(self, agent, admin, pm):
         await allow_all(admin)
         await pm.create("ship")
-        agent.will_run(
-            f"STATUS=3 {APPLY}", f"# requal: repeat 2\n{APPLY}", "./kubectl delete pod; kill -9 $$"
-        )
-        agent.model.script += [agent.deploy(7), agent.deploy(7), agent.deploy(0)]
+        agent.will_run(f"STATUS=3 {APPLY}", f"# requal: repeat 2\n{APPLY}")
+        agent.model.script += [
+            agent.killed_after("./kubectl delete pod"),
+            agent.deploy(7),
+            agent.deploy(7),
+            agent.deploy(0),
+        ]
         await agent.work()
 
         assert agent.effects == [APPLIED, APPLIED, "delete pod", "deploy 7", "deploy 0"]

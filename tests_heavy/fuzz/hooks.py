@@ -1,4 +1,4 @@
-"""Loaded by Schemathesis, in its own environment. Steers generated requests to real records, and from harm."""
+"""Loaded by Schemathesis, in its own environment. Steers requests to real records, and from harm."""
 
 import json
 import os

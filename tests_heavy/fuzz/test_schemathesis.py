@@ -47,7 +47,12 @@ async def plan_for(world, route):
 def fuzz(url, directory, *selection):
     program = environment("schemathesis", ["schemathesis==4.32.5"]) / "bin/st"
     options = [
-        *(f"--checks={','.join(_CHECKS)}", f"--phases={PHASES}", f"--seed={SEED}", f"--max-examples={EXAMPLES}"),
+        *(
+            f"--checks={','.join(_CHECKS)}",
+            f"--phases={PHASES}",
+            f"--seed={SEED}",
+            f"--max-examples={EXAMPLES}",
+        ),
         *("--no-shrink", "--generation-database=none", "--suppress-health-check=all", "--warnings=off"),
         *("--generation-with-security-parameters=false", "--max-redirects=0", "--request-timeout=60"),
     ]

@@ -37,6 +37,8 @@ def configure() -> None:
     logging.captureWarnings(True)
     for name in _QUIET_LIBRARIES:
         logging.getLogger(name).setLevel(max(level, logging.WARNING))
+    # It warns with a traceback at each try to reconnect, which would bury our own line about the outage.
+    logging.getLogger("asyncpg.pool").setLevel(max(level, logging.ERROR))
 
 
 class JsonFormatter(logging.Formatter):

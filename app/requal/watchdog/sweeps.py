@@ -8,6 +8,7 @@ from requal.contract.errors import Unavailable
 from requal.services.core import Core
 from requal.services.work import Work
 from requal.store import due
+from requal.store.database import Contention
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +46,10 @@ async def _act_on(
         await core.transactions.run(workspace, lambda work: act(work, ids))
     except Unavailable:
         raise
-    except Exception:
+    except Exception as error:
         if len(ids) == 1:
-            log.exception("The watchdog could not deal with %s in workspace %s", ids[0], workspace)
+            message = "The watchdog could not deal with %s in workspace %s: %s"
+            log.error(message, ids[0], workspace, error, exc_info=not isinstance(error, Contention))
             return 1
         middle = len(ids) // 2
         return await _act_on(core, workspace, ids[:middle], act) + await _act_on(

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from requal.adapters.coding import SetupError, codex_server, files, keys, results
+from requal.adapters.coding import SetupError, codex_server, codex_transcript, files, keys, results
 from requal.adapters.coding import codex_settings as settings
 from requal.adapters.coding.calls import tool_name
+from requal.adapters.coding.journal import Note
 from requal.adapters.coding.runtime import Runtime, Story
 from requal.client.outcomes import Outcome
 from requal.contract.states import Permission
@@ -86,6 +87,12 @@ class Codex(Runtime):
             case {"type": "item.completed", "item": {"type": "mcp_tool_call"} as item}:
                 tool = tool_name(f"{item['server']}_{item['tool']}")
                 story.results.append((keys.signature(tool, item.get("arguments") or {}), _answered(item)))
+
+    def recall(self, permitted: Note) -> Outcome | None:
+        match permitted:
+            case {"transcript": str(path), "call_id": str(call_id)}:
+                return codex_transcript.outcome(path, call_id)
+        return None
 
     def _require_trust(self) -> None:
         listed = self._listed()

@@ -44,7 +44,8 @@ def main(event: str) -> int:
 def _codex_before(given: dict[str, Any]) -> None:
     tool, arguments = given["tool_name"], given["tool_input"]
     command = arguments["command"] if tool == "Bash" else None
-    _gate(Call(tool, arguments, command, _relative(given["cwd"])))
+    call = Call(tool, arguments, command, _relative(given["cwd"]))
+    _gate(call, transcript=given.get("transcript_path"), call_id=given.get("tool_use_id"))
 
 
 def _opencode_before(given: dict[str, Any]) -> None:
@@ -70,7 +71,7 @@ def _opencode_loaded(given: dict[str, Any]) -> None:
     journal.write("loaded")
 
 
-def _gate(call: Call) -> dict[str, Any] | None:
+def _gate(call: Call, **trace: str | None) -> dict[str, Any] | None:
     journal.write("call")
     if not (effects := patterns.load().effects(call)):
         return None
@@ -79,7 +80,7 @@ def _gate(call: Call) -> dict[str, Any] | None:
     permit = admission.admit(call, effects, _nobody_listens)
     ticket = {"operation": permit.operation_id, "send": permit.send}
     named = ("shell", call.command) if call.command is not None else (tool_name(call.tool), call.arguments)
-    journal.write("permitted", action=effects[0].action, signature=keys.signature(*named), **ticket)
+    journal.write("permitted", action=effects[0].action, signature=keys.signature(*named), **ticket, **trace)
     return ticket
 
 

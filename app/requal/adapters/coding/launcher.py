@@ -7,6 +7,7 @@ from pathlib import Path
 from requal.adapters.coding import admission, hook, journal, patterns, prompt
 from requal.adapters.coding.runtime import Runtime, Story, as_event
 from requal.client.client import Client
+from requal.client.outcomes import Outcome
 from requal.contract.operations import Operation
 from requal.contract.states import ErrorKind
 from requal.worker import Job, Result, run_command
@@ -94,6 +95,7 @@ class _Run:
 
     def conclude(self, exit_code: int, exit_error: str | None) -> Result | None:
         self._read_notes()
+        self._record_results()
         if self._undecided():
             return self.hand_back()
         story, operations = self._story, {each.id: each for each in _operations(self._job)}
@@ -130,15 +132,16 @@ class _Run:
 
     def _record_results(self) -> None:
         while self._story.results:
-            signature, outcome = self._story.results.pop(0)
-            if note := self._permitted.pop(signature, None):
-                self._job.record(
-                    note["operation"],
-                    note["send"],
-                    outcome.outcome,
-                    result=outcome.result,
-                    error=outcome.error,
-                )
+            self._record(*self._story.results.pop(0))
+        for signature, note in list(self._permitted.items()):
+            if outcome := self._runtime.recall(note):
+                self._record(signature, outcome)
+
+    def _record(self, signature: str, outcome: Outcome) -> None:
+        if note := self._permitted.pop(signature, None):
+            self._job.record(
+                note["operation"], note["send"], outcome.outcome, result=outcome.result, error=outcome.error
+            )
 
 
 def _operations(job: Job) -> list[Operation]:

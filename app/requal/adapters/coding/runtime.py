@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from requal.adapters.coding import SetupError
+from requal.adapters.coding.journal import Note
 from requal.client.outcomes import Outcome
 from requal.contract.states import Permission
 
@@ -60,6 +61,10 @@ class Runtime(ABC):
 
     @abstractmethod
     def hear(self, event: dict[str, Any], story: Story) -> None: ...
+
+    def recall(self, permitted: Note) -> Outcome | None:
+        """How a permitted call ended, if the events have not said so and the runtime has another record."""
+        return None
 
     def _not_loaded(self, why: str) -> SetupError:
         return SetupError(f"The gate is not in force: {why}. Run `requal {self.name} install`.")
