@@ -55,8 +55,8 @@ class Fleet:
         self.admin_token = secrets.token_hex(16)
         self.replicas: list[Member] = []
         self.workers: list[Member] = []
-        self.deaths: list[str] = []
-        """The processes that ended with no fault to blame."""
+        self.mishaps: list[str] = []
+        """What went wrong with no fault to blame: a process that ended, a refusal that no race explains."""
         self._directory, self._plant = directory, plant
         self._url_file = directory / "database" / "url"
 
@@ -80,6 +80,10 @@ class Fleet:
         if self._plant and (sql := PLANTS[self._plant].sql):
             await self._execute(sql)
 
+    async def make_durable(self) -> None:
+        """All that has been committed so far, even by a Postgres that is planted to put off its writes."""
+        await self._execute("SET synchronous_commit = on; UPDATE service SET beat_at = beat_at")
+
     def start_workers(self, url: str, token: str, post: Post) -> None:
         def worker(name: str, is_async: bool) -> Member:
             arguments = (name, url, token, post, is_async)
@@ -96,7 +100,7 @@ class Fleet:
                     has_been_up.add(member.child)
                 elif (code := member.child.exit_code) is not None:
                     if member.child in has_been_up and not member.is_doomed:
-                        self.deaths.append(f"{member.name} exited by itself, with code {code}")
+                        self.mishaps.append(f"{member.name} exited by itself, with code {code}")
                     has_been_up.discard(member.child)
                     member.restart()
             await asyncio.sleep(_POLL_SECONDS)

@@ -12,7 +12,7 @@ from chaos.board import Board, OperationCard, TaskCard
 from chaos.checker.evidence import Json
 from chaos.target import Target
 from requal import AsyncClient
-from requal.contract.errors import Conflict, Forbidden
+from requal.contract.errors import Conflict, Forbidden, Refused
 from requal.contract.states import RecoveryAction
 
 _ROUND_SECONDS = 0.1
@@ -33,8 +33,11 @@ class Clients(NamedTuple):
 class People:
     """In the calm they start and repair nothing more, so that what is stuck has to show as an incident."""
 
-    def __init__(self, seed: int, clients: Clients, target: Target, emphasis: Mapping[str, float]) -> None:
+    def __init__(
+        self, seed: int, clients: Clients, target: Target, emphasis: Mapping[str, float], mishaps: list[str]
+    ) -> None:
         self.is_calm = False
+        self._mishaps = mishaps
         self._seed, self._rng = seed, random.Random(f"{seed} people")
         self._coordinator, self._reviewer, self._approver = clients
         self._target = target
@@ -120,7 +123,10 @@ class People:
 
     def _spawn(self, subjects: list[str], errand: Callable[[], Awaitable[object]]) -> None:
         async def run() -> None:
-            await _unless_refused(errand())
+            try:
+                await _unless_refused(errand())
+            except Refused as refused:
+                self._mishaps.append(f"a call about {subjects[0]} was refused with {refused.code}")
             await asyncio.sleep(3 * _ROUND_SECONDS)  # for the feed to show what came of it
             self._busy_with.difference_update(subjects)
 

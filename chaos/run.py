@@ -90,7 +90,8 @@ class _Trial:
         clients = Clients(*[await connect(await enrol(role)) for role in roles])
         self._wakes.touch()
         self._fleet.start_workers(url, await enrol("worker"), Post(target_url, self._wakes))
-        return People(self._seed, clients, self._target, self._emphasis)
+        await self._fleet.make_durable()
+        return People(self._seed, clients, self._target, self._emphasis, self._fleet.mishaps)
 
     async def conduct(self, people: People) -> Outcome:
         storm, terms = Storm(self._fleet, self._proxy, self._target), self._terms
@@ -142,7 +143,7 @@ class _Trial:
         *lines, _unfinished = self._wakes.read_text().split("\n")
         wakes = [Wake(*json.loads(line)) for line in lines]
         exchanges, arrivals = list(self._proxy.exchanges), list(self._target.arrivals)
-        return Evidence(export, exported, exchanges, wakes, arrivals, list(self._fleet.deaths))
+        return Evidence(export, exported, exchanges, wakes, arrivals, list(self._fleet.mishaps))
 
     async def _export(self) -> tuple[float, list[Json]]:
         headers = {"host": wire.LOOPBACK, "authorization": f"Bearer {self._fleet.admin_token}"}

@@ -21,7 +21,7 @@ class Violation(NamedTuple):
 
 
 def _mishaps(case: Case) -> Iterator[str]:
-    yield from case.evidence.deaths
+    yield from case.evidence.mishaps
     for exchange in case.evidence.exchanges:
         if exchange.status == 500:
             yield f"{exchange.method} {exchange.path} was answered with a 500"
@@ -36,7 +36,7 @@ INVARIANTS = {
     "grants": Invariant("No grant is overspent", grants.excesses),
     "stops": Invariant("Nothing is accepted after a stop", stops.latecomers),
     "convergence": Invariant("Every task finishes, or has an open incident", convergence.stragglers),
-    "composure": Invariant("No answer is a 500, and no process dies by itself", _mishaps),
+    "composure": Invariant("No 500, no unexplained refusal, and no process dies by itself", _mishaps),
 }
 
 

@@ -47,7 +47,7 @@ class Evidence:
     exchanges: list[Exchange]
     wakes: list[Wake]
     arrivals: list[Arrival]
-    deaths: list[str] = field(default_factory=list)
+    mishaps: list[str] = field(default_factory=list)
     is_final: bool = False
     """The faults have ended, and the tasks have had their time to settle."""
 

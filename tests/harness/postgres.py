@@ -47,7 +47,15 @@ class Cluster:
         try:
             yield self.url_for(name)
         finally:
+            await self.drop(name)
+
+    async def drop(self, name):
+        try:
             await self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        except asyncpg.InsufficientPrivilegeError:  # Autovacuum is in it, and only a plain drop may end that.
+            ours = f"FROM pg_stat_activity WHERE datname = '{name}' AND usename = current_user"
+            await self.execute(f"SELECT pg_terminate_backend(pid) {ours}")
+            await self.execute(f"DROP DATABASE {name}")
 
 
 @contextmanager
