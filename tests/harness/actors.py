@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 from starlette.routing import compile_path
 
-from requal.api.app import create_app
+from requal.api.app import App
 from requal.contract.errors import Refused, error_for
 from requal.contract.problems import Problem
 
@@ -132,4 +132,4 @@ def _check_documented(method, response):
 
 @cache
 def _routes():
-    return [(compile_path(path)[0], methods) for path, methods in create_app(None).openapi()["paths"].items()]
+    return [(compile_path(path)[0], methods) for path, methods in App(None).openapi()["paths"].items()]

@@ -49,11 +49,13 @@ class Server:
     async def advance(self, seconds):
         """Move the database's clock, as if the service had been up all the while."""
         await self.replica.core.transactions.presence.write()
-        await self.sql(
-            """WITH moved AS (UPDATE test_clock SET ahead = ahead + make_interval(secs => $1) RETURNING ahead)
-               UPDATE service SET beat_at = clock_timestamp() + ahead FROM moved""",
-            seconds,
-        )
+        async with self.replica.core.database.connection() as connection:
+            # Without the lock, a beat that is under way would write the old time back, and so an outage.
+            await connection.execute(
+                f"""LOCK service IN EXCLUSIVE MODE;
+                    UPDATE test_clock SET ahead = ahead + make_interval(secs => {seconds});
+                    UPDATE service SET beat_at = requal_now()"""
+            )
 
     async def outage(self, seconds):
         """Move the database's clock, as if the service had been down all the while."""

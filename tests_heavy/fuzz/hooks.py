@@ -17,13 +17,13 @@ _calls = Counter()
 
 
 @schemathesis.hook
-def before_call(_context, case, kwargs):
+def before_call(_context, case, _kwargs):
     route = case.operation.label
     plan = PLAN["routes"][route]
     _calls[route] += 1
     if plan["records"] and (_calls[route] % 5 or _ALWAYS_REAL.search(route)):
         _aim(case, plan["records"][_calls[route] % len(plan["records"])])
-    kwargs["headers"] = {**(kwargs.get("headers") or {}), "Authorization": f"Bearer {plan['token']}"}
+    case.headers["Authorization"] = f"Bearer {plan['token']}"
     for part in (case.query, case.body):
         if isinstance(part, dict):
             _defuse(part)

@@ -10,13 +10,14 @@ from requal.contract.errors import Refused, invalid_request, refusal
 MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
-_CLIENT_CLOSED_REQUEST = 499
+CLIENT_CLOSED_REQUEST = 499
 
 
 def respond(refused: Refused) -> Response:
     problem = refused.problem
+    absent = {name for name, value in problem if value is None}
     return Response(
-        problem.model_dump_json(exclude_none=True), problem.status, _HEADERS.get(problem.status), MEDIA_TYPE
+        problem.model_dump_json(exclude=absent), problem.status, _HEADERS.get(problem.status), MEDIA_TYPE
     )
 
 
@@ -40,4 +41,4 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(ClientDisconnect)
     async def gone(_: Request, __: ClientDisconnect) -> Response:
-        return Response(status_code=_CLIENT_CLOSED_REQUEST)
+        return Response(status_code=CLIENT_CLOSED_REQUEST)

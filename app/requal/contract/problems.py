@@ -2,6 +2,8 @@
 
 from typing import Generic, Literal, NamedTuple
 
+from pydantic import ConfigDict
+
 from requal.contract.base import Answer, T
 from requal.contract.facts import Blocker
 
@@ -69,6 +71,8 @@ class FieldError(Answer):
 
 
 class Problem(Answer):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     type: str = "about:blank"
     title: str
     status: int
