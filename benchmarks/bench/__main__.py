@@ -54,9 +54,8 @@ def table(result: dict) -> str:
     for key, ratio in result["ratios"].items():
         target = TARGETS[key]
         wanted = f"at {'least' if target.higher_is_better else 'most'} {target.bound}"
-        lines.append(
-            f"{key:28}{ratio:10.2f} x {target.theirs}, {wanted}: {'met' if target.is_met(ratio) else 'MISSED'}"
-        )
+        verdict = "met" if target.is_met(ratio) else "MISSED"
+        lines.append(f"{key:28}{ratio:10.2f} x {target.theirs}, {wanted}: {verdict}")
     return "\n".join(lines)
 
 

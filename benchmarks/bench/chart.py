@@ -21,9 +21,10 @@ def unit(run: str) -> str:
 
 
 def draw(medians: dict[str, float]) -> str:
+    corners = [f"{x + 16} {y + 24}" for y in (0, _HEIGHT) for x in (0, _WIDTH)]
     panels = [
-        f'<g transform="translate({number % 2 * _WIDTH + 16} {number // 2 * _HEIGHT + 24})">{_panel(workload, medians)}</g>'
-        for number, workload in enumerate(_PANELS)
+        f'<g transform="translate({corner})">{_panel(workload, medians)}</g>'
+        for corner, workload in zip(corners, _PANELS, strict=True)
     ]
     size = f'width="{2 * _WIDTH}" height="{2 * _HEIGHT - 20}"'
     head = (

@@ -47,7 +47,8 @@ def _fill(stage: Stage, dsn: str) -> None:
     for table, (owner, ids) in _TABLES.items():
         columns = stage.sql(
             dsn,
-            f"SELECT array_agg(column_name::text) FROM information_schema.columns WHERE table_name = '{table}' AND table_schema = 'public'",
+            f"""SELECT array_agg(column_name::text) FROM information_schema.columns
+                WHERE table_name = '{table}' AND table_schema = 'public'""",
         )
         values = [f"{name} || lpad(n::text, 7, '0')" if name in ids else f'"{name}"' for name in columns]
         for task, copies in ((finished, FINISHED), (blocked, BLOCKED)):

@@ -8,7 +8,8 @@ import asyncpg
 _RECENT_TASKS = "FROM tasks WHERE workspace = 'default' AND revision > 0 AND uid > $1"
 _WHOLE = f"""
     SELECT count(*) {_RECENT_TASKS} AND state = 'done' AND attempt = 1
-       AND EXISTS (SELECT FROM releases WHERE id = release_id) AND EXISTS (SELECT FROM reports WHERE id = report_id)
+       AND EXISTS (SELECT FROM releases WHERE id = release_id)
+       AND EXISTS (SELECT FROM reports WHERE id = report_id)
        AND (SELECT count(*) FROM events WHERE subject = 'task/' || id) = $2
 """
 

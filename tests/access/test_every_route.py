@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from requal.api.app import create_app
+from requal.api.app import App
 from tests.access.world import World
 
 TABLES = {
@@ -17,9 +17,7 @@ TABLES = {
 
 def test_the_tables_have_every_route_and_no_other():
     routes = {
-        f"{method} {route.path_format}"
-        for route in create_app(None).routes
-        for method in route.methods - {"HEAD"}
+        f"{method} {route.path_format}" for route in App(None).routes for method in route.methods - {"HEAD"}
     }
     assert {route for cases in TABLES.values() for route in cases} == routes - {"GET /openapi.json"}
 

@@ -103,7 +103,8 @@ class Proxy(Listener):
     async def _serve(self, request):
         reader, writer = await asyncio.open_connection(self._upstream.hostname, self._upstream.port)
         with closing(writer):
-            writer.write(request.raw.replace(b"Connection: keep-alive", b"Connection: close", 1))
+            raw = request.raw.replace(b"Connection: keep-alive\r\n", b"", 1)
+            writer.write(raw.replace(b"\r\n", b"\r\nConnection: close\r\n", 1))
             return await reader.read()
 
 

@@ -1,4 +1,4 @@
-from requal.api.app import create_app
+from requal.api.app import App
 from tests.console.scenes import a_bad_morning, everything_written_as
 
 MARKUP = '"\'></textarea></title></svg><x-evil onclick="go()">{{7*7}}\u202e&amp;'
@@ -158,7 +158,7 @@ async def test_empty_pages_say_how_to_begin_and_bad_addresses_say_what_is_wrong(
 
 async def test_the_api_reference_needs_no_token_and_the_spec_has_no_page(browser):
     spec = (await browser.http.get("/openapi.json")).json()
-    assert spec["paths"].keys() == create_app(None).openapi()["paths"].keys()
+    assert spec["paths"].keys() == App(None).openapi()["paths"].keys()
     shown = await browser.open("/docs")
     routes = {route["operationId"] for methods in spec["paths"].values() for route in methods.values()}
     assert routes <= set(shown.having("details", "id"))

@@ -1,6 +1,7 @@
 import asyncio
 
 from requal.contract import limits
+from requal.services.idempotency import unpack
 from tests.harness.actors import refused
 
 
@@ -37,6 +38,17 @@ async def test_a_claim_whose_reply_was_dropped_is_answered_again_with_working_to
     for assignment in first.assignments:
         await worker.holding(assignment).act(assignment, "heartbeat")
     assert await server.count("attempts") == 2
+
+
+async def test_a_long_answer_is_stored_deflated_and_still_without_its_tokens(server, pm, worker):
+    await pm.post("/v1/tasks/batch", tasks=[{"title": "é" * 200}] * 20)
+    first = await keyed(worker, "/v1/claims", max_tasks=20)
+    assert await keyed(worker, "/v1/claims", max_tasks=20) == first
+
+    ((stored,),) = await server.sql("SELECT body FROM answers")
+    text = unpack(stored).decode()
+    assert len(stored) < len(text) / 4
+    assert [(a.attempt.id in text, a.token[-64:] in text) for a in first.assignments] == [(True, False)] * 20
 
 
 async def test_a_new_principals_token_is_given_again_to_the_repeat(admin):

@@ -1,4 +1,5 @@
 from requal.contract import limits
+from requal.services.idempotency import unpack
 from tests.harness.actors import Actor, refused
 
 
@@ -86,6 +87,7 @@ async def test_no_token_is_stored_or_logged(server, admin, caplog):
     stored = " ".join(
         [row[0] for (table,) in tables for row in await server.sql(f"SELECT t::text FROM {table} t")]
     )
+    stored += " ".join(unpack(body).decode() for (body,) in await server.sql("SELECT body FROM answers"))
     assert assignment.attempt.id in stored and "POST /v1/claims" in caplog.text
     for token in (admin.token, issued.token, assignment.token):
         assert token[-64:] not in stored + caplog.text

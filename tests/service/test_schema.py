@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import create_mock_engine
 from sqlmodel import SQLModel
 
-from requal.api.app import create_app
+from requal.api.app import App
 from requal.contract.base import Request
 from requal.contract.problems import PROBLEM_TYPES
 from requal.store.migrations import migrate, schema_differences
@@ -74,11 +74,11 @@ async def test_readiness_fails_on_another_schema_and_liveness_does_not(server):
 
 def test_the_published_spec_is_the_one_that_the_code_gives():
     published = json.loads((ROOT / "openapi" / "openapi.json").read_text(encoding="utf-8"))
-    assert published == json.loads(json.dumps(create_app(None).openapi())), "Run scripts/openapi."
+    assert published == json.loads(json.dumps(App(None).openapi())), "Run scripts/openapi."
 
 
 def test_the_spec_lists_every_problem_code_under_some_route_and_the_code_raises_no_other():
-    listed = set(re.findall(r"#/components/examples/(\w+)", json.dumps(create_app(None).openapi()["paths"])))
+    listed = set(re.findall(r"#/components/examples/(\w+)", json.dumps(App(None).openapi()["paths"])))
     assert listed == PROBLEM_TYPES.keys() - {"internal_error", "method_not_allowed", "not_installed"}
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "app").rglob("*.py"))
     assert set(re.findall(r'(?<![\w.])refusal\(\s*"(\w+)"', source)) <= PROBLEM_TYPES.keys()
@@ -89,7 +89,7 @@ def test_every_example_in_the_spec_is_a_valid_request():
     for model in models:
         models += model.__subclasses__()
     by_name = {model.__name__: model for model in models if model.__module__.startswith("requal.contract")}
-    schemas = create_app(None).openapi()["components"]["schemas"]
+    schemas = App(None).openapi()["components"]["schemas"]
     examples = [(name, example) for name, schema in schemas.items() for example in schema.get("examples", [])]
     for name, example in examples:
         by_name[name].model_validate(example)

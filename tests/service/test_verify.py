@@ -2,6 +2,8 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 
 from requal.audit.verify import verify
 from requal.cli.main import main
@@ -22,6 +24,20 @@ async def export(server, admin, pm, worker, reviewer):
     await reviewer.review(await worker.run("dev", output="Private output"))
     await worker.run("qa")
     return (await admin.send("GET", "/v1/export")).text
+
+
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text(),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+        max_leaves=10,
+    )
+)
+def test_a_body_has_the_documented_canonical_form(data):
+    event = dict.fromkeys(ledger.BODY_FIELDS, "\x1f\x7f\u2028/\U0001f600") | {"data": data}
+    assert ledger.event_body(event) == json.dumps(
+        event, sort_keys=True, separators=(",", ":"), ensure_ascii=False
+    )
 
 
 def records(export):

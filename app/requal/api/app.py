@@ -1,8 +1,9 @@
 """Puts the routes together."""
 
-from functools import cache
+from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
 
 from requal.api import (
     attempts,
@@ -24,6 +25,7 @@ from requal.api import (
     tasks,
     workspaces,
 )
+from requal.api.direct import Shortcut
 from requal.api.middleware import RequestLog
 from requal.services.hub import Hub
 
@@ -48,16 +50,23 @@ _ROUTERS = (
 )
 
 
-def create_app(hub: Hub | None) -> FastAPI:
-    """With no hub it serves nothing, but can describe itself."""
-    app = FastAPI(
-        routes=[route for module in _ROUTERS for route in module.router.routes],
-        docs_url=None,
-        redoc_url=None,
-        redirect_slashes=False,
-    )
-    app.state.hub = hub
-    app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
-    app.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
-    problems.install(app)
-    return app
+class App(FastAPI):
+    def __init__(self, hub: Hub | None) -> None:
+        """With no hub it serves nothing, but can describe itself."""
+        routes = [route for module in _ROUTERS for route in module.router.routes]
+        super().__init__(routes=routes, docs_url=None, redoc_url=None, redirect_slashes=False)
+        self.state.hub = hub
+        self.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
+        problems.install(self)
+        self._shortcut = Shortcut(routes)
+        self._logged_shortcut = RequestLog(self._shortcut, hub.metrics if hub else None)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        serve = self._logged_shortcut if self._shortcut.takes(scope) else super().__call__
+        await serve(scope, receive, send)
+
+    def openapi(self) -> dict[str, Any]:
+        if self.openapi_schema is None:
+            self.openapi_schema = openapi.document(self)
+        return self.openapi_schema

@@ -7,7 +7,7 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from requal.api.problems import respond
+from requal.api.problems import CLIENT_CLOSED_REQUEST, respond
 from requal.contract.errors import refusal
 from requal.services.metrics import Metrics
 
@@ -62,8 +62,8 @@ def _route(scope: Scope) -> tuple[str, str]:
 
 
 def _log(scope: Scope, request_id: str, status: int, seconds: float) -> None:
-    # The ledger already tells of all that succeeded.
-    level = logging.INFO if status >= 400 else logging.DEBUG
+    # The ledger already tells of all that succeeded, and every worker that leaves gives up a long poll.
+    level = logging.INFO if status >= 400 and status != CLIENT_CLOSED_REQUEST else logging.DEBUG
     if log.isEnabledFor(level):
         call = scope.get("requal.call")
         who = {"principal": call.caller.name, "workspace": call.caller.workspace} if call else {}

@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
+from starlette.types import Receive, Scope
 
 from requal.contract import documents, limits
 from requal.contract.base import NAME_PATTERN
@@ -23,16 +24,22 @@ _reading_large_body = threading.Lock()
 class JsonRequest(Request):
     """Its body is JSON whatever the Content-Type says, since a bare `curl -d` calls it a form."""
 
-    _parsed: Any = None
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self._parsed: Any = None
+        self._first_headers: dict[bytes, bytes] = dict(reversed(scope["headers"]))
+
+    def _header(self, name: bytes) -> str:
+        return self._first_headers.get(name, b"").decode("latin-1")
 
     def bearer_token(self) -> str:
-        scheme, _, token = self.headers.get("authorization", "").partition(" ")
+        scheme, _, token = self._header(b"authorization").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
             raise refusal("unauthenticated", "Send a token in the header Authorization: Bearer TOKEN.")
         return token.strip()
 
     def workspace(self) -> str | None:
-        name = self.headers.get("requal-workspace") or None
+        name = self._header(b"requal-workspace") or None
         if name is not None and not (len(name) <= limits.NAME_CHARS and _NAME.fullmatch(name)):
             raise refusal(
                 "invalid_request",
@@ -41,8 +48,9 @@ class JsonRequest(Request):
         return name
 
     def idempotency_key(self) -> str | None:
-        if (given := self.headers.get("idempotency-key")) is None:
+        if b"idempotency-key" not in self._first_headers:
             return None
+        given = self._header(b"idempotency-key")
         key = given[1:-1] if len(given) >= 2 and given[0] == given[-1] == '"' else given
         if not _KEY.fullmatch(key):
             raise refusal(
@@ -57,7 +65,7 @@ class JsonRequest(Request):
 
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
-            declared = self.headers.get("content-length", "")
+            declared = self._header(b"content-length")
             if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
                 raise _too_large()
             received = bytearray()
@@ -75,9 +83,10 @@ class JsonRequest(Request):
         else:
             field = getattr(self.scope.get("route"), "body_field", None)
             self._parsed = await asyncio.to_thread(_read_large, body, field and field.field_info.annotation)
+
+    def declare_json(self) -> None:
         headers = [pair for pair in self.scope["headers"] if pair[0] != b"content-type"]
         self.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-        del self._headers
 
     async def json(self) -> Any:
         return self._parsed

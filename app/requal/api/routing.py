@@ -11,17 +11,18 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
+from requal.api.direct import direct
 from requal.api.requests import JsonRequest
 from requal.contract import limits
 from requal.contract.base import Name
 from requal.contract.documents import clean_text
 from requal.contract.errors import refusal
 from requal.contract.problems import BatchAnswer
+from requal.services import idempotency
 from requal.services.authentication import Keyed
 from requal.services.callers import Caller
 from requal.services.core import Core, UseCase
 from requal.services.hub import Hub
-from requal.services.idempotency import Replayed
 from requal.services.paging import Paging
 from requal.services.work import Ask, SetUseCase
 
@@ -97,26 +98,31 @@ Wait = Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS, description="How lon
 
 class _AuthenticatedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        handle, run_directly = super().get_route_handler(), direct(self)
         parameters = {parameter.alias for parameter in get_flat_params(self.dependant)}
+        writes = self.methods != {"GET"}
         honours_key = self.methods == {"POST"} and SINGLE_USE not in (self.openapi_extra or {})
 
         async def authenticated(plain: Request) -> Response:
-            request = JsonRequest(plain.scope, plain.receive)
+            request = plain if type(plain) is JsonRequest else JsonRequest(plain.scope, plain.receive)
             hub: Hub = request.app.state.hub
             token = request.bearer_token()
             key = request.idempotency_key() if honours_key else None
             keyed = Keyed(key, request.fingerprint) if key else None
             try:
                 caller = await hub.authenticator.authenticate(
-                    token, request.workspace(), keyed, writes=request.method != "GET"
+                    token, request.workspace(), keyed, writes=writes
                 )
                 _refuse_unknown_parameters(request, parameters)
                 if self.body_field:
                     await request.parse()
-                request.scope["requal.call"] = _Call(request, hub, hub.core, caller)
-                return await handle(request)
-            except Replayed as replayed:
+                call = request.scope["requal.call"] = _Call(request, hub, hub.core, caller)
+                if run_directly is None:
+                    request.declare_json()
+                    return await handle(request)
+                body = idempotency.encode(caller, await run_directly(call, request))
+                return Response(body, self.status_code or 200, None, "application/json")
+            except idempotency.Replayed as replayed:
                 headers = {"Idempotency-Replayed": "true"}
                 return Response(replayed.body, self.status_code or 200, headers, "application/json")
 

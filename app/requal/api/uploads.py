@@ -24,7 +24,7 @@ class Uploads:
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] == "GET":
+        if scope["type"] != "http" or scope["method"] == "GET" or _is_small(scope):
             await self._app(scope, receive, send)
             return
         received, deadline = 0, None
@@ -53,6 +53,12 @@ class Uploads:
         except TimeoutError:
             detail = "Too many large requests are under way, and nothing was changed. Try again shortly."
             raise refusal("overloaded", detail) from None
+
+
+def _is_small(scope: Scope) -> bool:
+    """The parser holds a body to its declared length, and refuses one that is chunked as well."""
+    declared = dict(scope["headers"]).get(b"content-length", b"")
+    return declared.isdigit() and int(declared) <= limits.LARGE_BODY_BYTES
 
 
 def _token(scope: Scope) -> str:

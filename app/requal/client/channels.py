@@ -18,7 +18,8 @@ Sink = Callable[[bytes], object]
 
 # Long polls hold a connection each, and must never make a heartbeat queue for one. An idle connection is
 # dropped before a server's usual five seconds are up, so that `begin` does not meet one that is closing.
-_POOL = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=3)
+IDLE_SECONDS = 3
+_POOL = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=IDLE_SECONDS)
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import httpx
@@ -99,6 +100,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+@lru_cache(maxsize=32)  # each attempt gets a locator of its own
 def _checked_url(text: str) -> str:
     try:
         url = httpx.URL(text)

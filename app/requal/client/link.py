@@ -6,23 +6,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import httpx
-from pydantic import ValidationError
 
 from requal import __version__
 from requal.client.bodies import encoded
 from requal.client.channels import Channel, Sink
 from requal.client.endpoints import Endpoint, Locator
 from requal.client.errors import Unreachable
+from requal.client.replies import Reply, never_sent, unanswered
 from requal.client.retries import NEVER_SENT, PASSING_STATUSES, Backoff, retry_after
 from requal.contract.base import Answer, Request
-from requal.contract.errors import RequalError, error_for
-from requal.contract.problems import Problem
+from requal.contract.errors import RequalError
 
 A = TypeVar("A", bound=Answer)
 
 # Marks the client's own requests, which are no part of an effect that happens to be running.
 OWN_REQUEST = "requal.own"
-_CONNECT_SECONDS = 5
+CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,10 @@ class Link:
     workspace: str
     timeout: float
     retry_seconds: float
+
+    @property
+    def common_headers(self) -> dict[str, str]:
+        return {"User-Agent": f"requal/{__version__}", "Requal-Workspace": self.workspace}
 
     def for_agent(self) -> "Link":
         return replace(self, locator=self.agent_locator)
@@ -86,11 +89,7 @@ class Link:
         return await self.call(Call("DELETE", path, repeatable=False), answer)
 
     async def call(self, call: Call, answer: type[A]) -> A:
-        response = await self.send(call)
-        try:
-            return answer.model_validate_json(response.content)
-        except ValidationError as error:
-            raise self._foreign(response) from error
+        return self._reply(await self.send(call)).answer(answer)
 
     async def send(self, call: Call) -> httpx.Response:
         content = None if call.body is None else encoded(call.body)
@@ -107,7 +106,7 @@ class Link:
             else:
                 if response.is_success or (call.probe and response.status_code == 503):
                     return response
-                arrived, failure, at_least = True, self._refusal(response), retry_after(response)
+                arrived, failure, at_least = True, self._reply(response).refusal(), retry_after(response)
                 if response.status_code not in PASSING_STATUSES:
                     raise failure
             pause = backoff.next_pause(at_least)
@@ -116,7 +115,7 @@ class Link:
             await self.channel.sleep(pause)
 
     def _headers(self, call: Call) -> dict[str, str]:
-        headers = {"User-Agent": f"requal/{__version__}", "Requal-Workspace": self.workspace, **call.headers}
+        headers = {**self.common_headers, **call.headers}
         if call.body is not None:
             headers["Content-Type"] = "application/json"
         if call.method == "POST" and call.repeatable:
@@ -133,7 +132,7 @@ class Link:
             headers={**headers, "Authorization": f"Bearer {token}"} if token else headers,
             timeout=httpx.Timeout(
                 self.timeout,
-                connect=min(self.timeout, _CONNECT_SECONDS),
+                connect=min(self.timeout, CONNECT_SECONDS),
                 read=self.timeout + call.wait_seconds,
             ),
             extensions={OWN_REQUEST: True},
@@ -141,23 +140,9 @@ class Link:
         try:
             return await self.channel.send(request, call.sink)
         except NEVER_SENT as error:
-            message = f"Cannot reach Requal at {url} ({_cause(error)}). Check that it is running there."
-            raise Unreachable(message, may_have_arrived=False) from error
+            raise never_sent(url, error) from error
         except httpx.RequestError as error:
-            raise Unreachable(f"No whole answer came from Requal at {url} ({_cause(error)}).") from error
+            raise unanswered(url, error) from error
 
-    def _refusal(self, response: httpx.Response) -> RequalError:
-        try:
-            return error_for(Problem.model_validate_json(response.content))
-        except ValidationError:
-            return self._foreign(response)
-
-    def _foreign(self, response: httpx.Response) -> Unreachable:
-        return Unreachable(
-            f"{self.locator.url} answered {response.status_code}, but not as Requal {__version__} does. "
-            "Check the URL, any proxy in between, and the server's version."
-        )
-
-
-def _cause(error: Exception) -> str:
-    return str(error).rstrip(".") or type(error).__name__
+    def _reply(self, response: httpx.Response) -> Reply:
+        return Reply(self.locator.url, response.status_code, response.content)

@@ -50,10 +50,14 @@ def _parse_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+_decode = json.JSONDecoder(parse_float=_parse_float, object_pairs_hook=_parse_object).decode
+
+
 def parse(body: bytes | str) -> Any:
     """Like `json.loads`, but a repeated key is an error, and a rounded number is marked for `exact`."""
+    text = body if isinstance(body, str) else body.decode(json.detect_encoding(body), "surrogatepass")
     try:
-        return json.loads(body, parse_float=_parse_float, object_pairs_hook=_parse_object)
+        return _decode(text)
     except RecursionError:
         raise ValueError(f"it is nested deeper than {limits.JSON_DEPTH} levels") from None
 

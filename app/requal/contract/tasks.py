@@ -66,7 +66,7 @@ class TaskSpec(Request):
     priority: Priority = 0
     """Higher goes first."""
     input: ExactValue = None
-    prerequisites: Prerequisites = []
+    prerequisites: Prerequisites = Field(default_factory=list)
     permission: Permission | None = None
     """Frozen at creation. Defaults to `workspace-write`, and is never above the creator's."""
     review: ReviewMode = "required"

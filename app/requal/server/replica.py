@@ -4,7 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack
 from typing import Self
 
-from requal.api.app import create_app
+from requal.api.app import App
 from requal.api.mcp import app as mcp
 from requal.console import app as console
 from requal.contract.base import DEFAULT
@@ -48,7 +48,7 @@ class Replica:
             self.hub = Hub(self.core, head_revision(), self.watchdog.failing)
             resources.push_async_callback(self.hub.close)
             resources.push_async_callback(self._courier.close)
-            self.app = create_app(self.hub)
+            self.app = App(self.hub)
             console.install(self.app, self.hub)
             await resources.enter_async_context(mcp.mounted(self.app, self.hub))
 

@@ -5,6 +5,7 @@ the event loop.
 """
 
 import asyncio
+import gc
 import socket
 import threading
 from collections.abc import Awaitable, Callable
@@ -25,6 +26,7 @@ _REQUEST_GRACE_SECONDS = 4
 # Longer than clients and load balancers keep an idle connection, so that none is closed as they reuse it.
 _KEEP_ALIVE_SECONDS = 75
 _POLL_SECONDS = 0.01
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 class Service:
@@ -69,6 +71,7 @@ class Service:
         await migration
         async with Replica(self._settings, self._dsn) as replica:
             on_ready = await self._prepare(replica)
+            _spare_the_collector()
             server = uvicorn.Server(_configuration(replica))
             stop_asked.add_done_callback(lambda _: _drain(replica, server))
             serving = asyncio.create_task(server.serve([self._listener]))
@@ -77,6 +80,12 @@ class Service:
             if not (server.should_exit or serving.done()):
                 on_ready()
             await serving
+
+
+def _spare_the_collector() -> None:
+    """What exists by now lives for ever, and most of a batch's objects die before a first pass is due."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _drain(replica: Replica, server: uvicorn.Server) -> None:
@@ -93,6 +102,7 @@ def _configuration(replica: Replica) -> uvicorn.Config:
         ws="none",
         log_config=None,
         access_log=False,
+        proxy_headers=False,
         server_header=False,
         backlog=BACKLOG,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,

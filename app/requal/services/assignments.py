@@ -15,6 +15,8 @@ from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.reports import ReportRow
 from requal.store.tables.tasks import TaskRow
 
+_NO_HISTORY = History()
+
 
 async def assemble(
     work: Work, passages: list[Passage], edges: defaultdict[str, list[EdgeRow]] | None = None
@@ -31,11 +33,11 @@ async def assemble(
         task.id: Assignment(
             workspace=work.workspace,
             task=shown[task.id],
-            attempt=Attempt.model_validate(attempt),
-            release=Release.model_validate(release),
+            attempt=Attempt.model_validate(vars(attempt)),
+            release=Release.model_validate(vars(release)),
             token=token,
             upstream=[_upstream(upstream[report_id]) for report_id in bound[task.id]],
-            history=histories.get(task.id) or History(),
+            history=histories.get(task.id, _NO_HISTORY),
         )
         for task, attempt, release, token in passages
     }

@@ -34,6 +34,8 @@ class Caller:
     request_key: RequestKey | None = None
     salt: str = field(default="", repr=False)
     minted: list[str] = field(default_factory=list, repr=False)
+    encoded: tuple[object, bytes] | None = field(default=None, repr=False)
+    """Its answer, and the same as JSON."""
 
     def may(self, role: Role) -> bool:
         return self.attempt_id is None and self._has(role)

@@ -1,6 +1,8 @@
 """Idempotency-Key: an answer is stored with the changes that it reports, and given again to a repeat."""
 
+import base64
 import re
+import zlib
 from collections.abc import Mapping
 
 from pydantic import BaseModel
@@ -13,25 +15,36 @@ from requal.store import idempotency as store
 from requal.store.database import Database
 from requal.store.tables.idempotency import AnswerRow
 
-_SECRET = re.compile(SECRET_PATTERN)
+# Every kind of secret follows a prefix that ends in one of these marks.
+_SECRET = re.compile(f"([._])({SECRET_PATTERN})".encode())
+# Postgres would compress a longer one itself, at several times the cost.
+_PLAIN_BYTES = 1_700
 
 
 class Replayed(Exception):
     """The request has been answered before, with this body."""
 
-    def __init__(self, body: str) -> None:
+    def __init__(self, body: bytes) -> None:
         self.body = body
+
+
+def encode(caller: Caller, answer: BaseModel) -> bytes:
+    """The answer as JSON, made once though it is both stored and sent."""
+    if caller.encoded is None or caller.encoded[0] is not answer:
+        caller.encoded = answer, answer.__pydantic_serializer__.to_json(answer)
+    return caller.encoded[1]
 
 
 def remember(work: Work, caller: Caller, answer: BaseModel | None) -> None:
     if caller.request_key is None or answer is None:
         return
+    body = _swap(encode(caller, answer), {secret: hash_token(secret) for secret in caller.minted})
     work.db.add(
         AnswerRow(
             credential=caller.credential,
             key=caller.request_key.key,
             fingerprint=caller.request_key.fingerprint,
-            body=_swap(answer.model_dump_json(), {secret: hash_token(secret) for secret in caller.minted}),
+            body=_pack(body),
             salt=caller.salt,
             secrets=len(caller.minted),
             created_at=work.now,
@@ -49,8 +62,20 @@ async def replay_if_answered(database: Database, caller: Caller) -> None:
     if stored.fingerprint != caller.request_key.fingerprint:
         raise refusal("idempotency_key_reused", "This key came with another request before. Use a new one.")
     secrets = [caller.derive_secret(stored.salt, number) for number in range(stored.secrets)]
-    raise Replayed(_swap(stored.body, {hash_token(secret): secret for secret in secrets}))
+    raise Replayed(_swap(unpack(stored.body), {hash_token(secret): secret for secret in secrets}))
 
 
-def _swap(body: str, replacements: Mapping[str, str]) -> str:
-    return _SECRET.sub(lambda found: replacements.get(found[0], found[0]), body) if replacements else body
+def _pack(body: bytes) -> str:
+    return (body if len(body) <= _PLAIN_BYTES else base64.b64encode(zlib.compress(body, 1))).decode()
+
+
+def unpack(stored: str) -> bytes:
+    return stored.encode() if stored.startswith("{") else zlib.decompress(base64.b64decode(stored))
+
+
+def _swap(body: bytes, replacements: Mapping[str, str]) -> bytes:
+    def swapped(found: re.Match[bytes]) -> bytes:
+        secret = found[2].decode()
+        return found[1] + replacements.get(secret, secret).encode()
+
+    return _SECRET.sub(swapped, body) if replacements else body

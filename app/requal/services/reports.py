@@ -38,7 +38,7 @@ async def report(work: Work, asks: Sequence[Ask[ReportRequest]]) -> list[ReportS
             held.attempt.closing_digest = said
             filed[ask.id] = _file(work, held, row)
             results.deliver_report(work, held.task, row, ask.body.suppress)
-        return ReportSummary.model_validate(filed[ask.id])
+        return ReportSummary.model_validate(vars(filed[ask.id]))
 
     return answer_each(asks, file)
 

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import math
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
@@ -15,6 +17,8 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _EVERYTHING = "*"
+# A replica that is alone spares itself all but its pings. So a newcomer greets, and the others answer.
+_GREETING = "?"
 # A NOTIFY in every transaction would serialise all commits, so they are sent afterwards, and together.
 _NOTIFY_GAP_SECONDS = 0.01
 _PING_SECONDS = 5
@@ -58,12 +62,14 @@ class Signals:
         self._name = secrets.token_hex(4)
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
+        self._peer_heard_at = -math.inf
 
     def fire(self, topics: set[str]) -> None:
         self._wake(topics)
         if topics and self.listening:
             self._unsent |= topics
-            self._has_unsent.set()
+            if self._has_peer():  # else they go with the next ping
+                self._has_unsent.set()
 
     def drain(self) -> None:
         """Send every waiter home with what it has."""
@@ -117,6 +123,7 @@ class Signals:
     async def _relay_until_broken(self, dsn: str) -> None:
         async with notifications.listening(dsn, self._hear) as notify:
             self.listening = True
+            await notify(f"{self._name} {_GREETING}")
             while True:
                 # With nothing to say it still speaks, since only a reply shows that the connection lives.
                 with contextlib.suppress(TimeoutError):
@@ -144,8 +151,15 @@ class Signals:
 
     def _hear(self, payload: str) -> None:
         sender, _, topics = payload.partition(" ")
-        if sender != self._name:
-            self._wake(topics.split())
+        if sender == self._name:
+            return
+        if _GREETING in topics or not self._has_peer():
+            self._has_unsent.set()
+        self._peer_heard_at = time.monotonic()
+        self._wake(topics.split())
+
+    def _has_peer(self) -> bool:
+        return time.monotonic() - self._peer_heard_at < 3 * _PING_SECONDS
 
     def _wake(self, topics: Iterable[str]) -> None:
         for topic in topics:

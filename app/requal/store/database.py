@@ -128,7 +128,8 @@ class Database:
 
     async def _acquire(self) -> Connection:
         try:
-            return await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
+            async with asyncio.timeout(_ACQUIRE_SECONDS):  # the pool's own would start a task for each call
+                return await self._pool.acquire()
         except TimeoutError as error:
             is_busy = self._pool.get_size() > 0  # else not one connection could be made
             raise (overloaded() if is_busy else _unreachable()) from error

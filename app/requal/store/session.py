@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from requal.contract.errors import not_found
-from requal.store import writes
+from requal.store import reads, writes
 from requal.store.database import Connection
 from requal.store.tables.base import Row
-from requal.store.writes import Write, key_columns, table_of
+from requal.store.writes import Write, key_of, table_of
 
 R = TypeVar("R", bound=Row)
 
@@ -27,34 +27,35 @@ class Paging:
 class Session:
     """In every statement that it runs, `$1` is the workspace."""
 
-    def __init__(self, connection: Connection, workspace: str) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, workspace: str, begin: str) -> None:
+        """`begin` opens the transaction, just before its first statement."""
         self.workspace = workspace
-        self._held: defaultdict[type[Row], dict[tuple[Any, ...], Any]] = defaultdict(dict)
-        self._pending: defaultdict[Write, dict[int, Row]] = defaultdict(dict)
+        self._connection = connection
+        self._begin: str | None = begin
+        self._held: defaultdict[type[Row], dict[Any, Any]] = defaultdict(dict)
+        self._new: defaultdict[type[Row], dict[int, Row]] = defaultdict(dict)
+        self._changed: defaultdict[type[Row], dict[int, Row]] = defaultdict(dict)
+
+    async def connection(self) -> Connection:
+        """For the few statements that are about no one workspace."""
+        if begin := self._begin:
+            self._begin = None
+            await self._connection.execute(begin)
+        return self._connection
 
     async def rows(self, row_type: type[R], sql: str, *arguments: Any, locked: bool = False) -> list[R]:
         """A row that this transaction already holds comes back as that same object, changes and all."""
-        records = await self.connection.fetch(sql, self.workspace, *arguments)
-        held, key = self._held[row_type], key_columns(row_type)
-        build = row_type.__pydantic_validator__.validate_python
-        rows = []
-        for record in records:
-            identity = tuple([record[column] for column in key])
-            row = held.get(identity) or build(dict(record))
-            if locked:
-                held[identity] = row
-            rows.append(row)
-        return rows
+        records = await self.records(sql, *arguments)
+        return self._adopt(row_type, records[0].keys(), records, locked) if records else []
 
     async def value(self, sql: str, *arguments: Any) -> Any:
-        return await self.connection.fetchval(sql, self.workspace, *arguments)
+        return await (await self.connection()).fetchval(sql, self.workspace, *arguments)
 
     async def records(self, sql: str, *arguments: Any) -> list[Any]:
-        return await self.connection.fetch(sql, self.workspace, *arguments)
+        return await (await self.connection()).fetch(sql, self.workspace, *arguments)
 
     async def execute(self, sql: str, *arguments: Any) -> None:
-        await self.connection.execute(sql, self.workspace, *arguments)
+        await (await self.connection()).execute(sql, self.workspace, *arguments)
 
     async def by_id(self, row_type: type[R], ids: Iterable[str], lock: Lock = "") -> dict[str, R]:
         """Locks are taken in the order of the ids, so that two batches cannot deadlock."""
@@ -109,17 +110,39 @@ class Session:
 
     def add(self, row: Row) -> None:
         row_type = type(row)
-        self._held[row_type][tuple([getattr(row, column) for column in key_columns(row_type)])] = row
-        self._pending[Write(row_type, True)][id(row)] = row
+        self._held[row_type][key_of(row_type)(row)] = self._new[row_type][id(row)] = row
 
     def save(self, row: Row) -> None:
         """Write this row over the one with its key, which the caller has locked; or insert it."""
-        if id(row) not in self._pending[Write(type(row), True)]:
-            self._pending[Write(type(row), False)][id(row)] = row
+        if id(row) not in self._new[type(row)]:
+            self._changed[type(row)][id(row)] = row
 
     async def flush(self) -> None:
-        pending = {write: list(rows.values()) for write, rows in self._pending.items() if rows}
-        self._pending.clear()
-        if order := sorted(pending, key=lambda write: (write.row_type.__name__, write.is_new)):
-            arrays = [writes.as_json(write.row_type, pending[write]) for write in order]
-            await self.connection.execute(writes.statement(order), *arrays)
+        if pending := self._take_pending():
+            await (await self.connection()).execute(*pending)
+
+    async def commit(self) -> None:
+        """If nothing was read, the one statement that writes is its own transaction."""
+        if pending := self._take_pending():
+            await self._connection.execute(*pending)
+        if self._begin is None:
+            await self._connection.execute("COMMIT")
+
+    def _take_pending(self) -> list[Any]:
+        """The statement and its arguments, if there is anything to write."""
+        pending = {
+            Write(row_type, rows_by_type is self._new): rows
+            for rows_by_type in (self._changed, self._new)
+            for row_type, rows in rows_by_type.items()
+            if rows
+        }
+        self._new.clear()
+        self._changed.clear()
+        order = tuple(sorted(pending, key=lambda write: (write.row_type.__name__, write.is_new)))
+        arrays = [writes.as_json(pending[write].values()) for write in order]
+        return [writes.statement(order), *arrays] if order else []
+
+    def _adopt(self, row_type: type[R], names: Iterable[str], records: list[Any], locked: bool) -> list[R]:
+        held, key = self._held[row_type], key_of(row_type)
+        recall = held.setdefault if locked else held.get
+        return [recall(key(row), row) for row in reads.build(row_type, names, records)]

@@ -24,7 +24,7 @@ async def record(connection: Connection, sightings: Sequence[SightingRow]) -> No
            ON CONFLICT (workspace, name, node, queue) DO UPDATE
            SET seen_at = greatest(s.seen_at, excluded.seen_at),
                lost_at = greatest(s.lost_at, excluded.lost_at)""",
-        writes.as_json(SightingRow, sightings),
+        writes.as_json(sightings),
     )
 
 

@@ -1,10 +1,13 @@
 """Turns any number of new and changed rows, of any tables, into one statement."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
+import msgspec
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 from sqlalchemy import Table
 
 from requal.store.tables.base import Row
@@ -27,19 +30,27 @@ def key_columns(row_type: type[Row]) -> tuple[str, ...]:
     return tuple(column.name for column in table_of(row_type).primary_key)
 
 
-def statement(writes: Sequence[Write]) -> str:
+@cache
+def key_of(row_type: type[Row]) -> Callable[[Row], Any]:
+    return attrgetter(*key_columns(row_type))
+
+
+@lru_cache(maxsize=500)
+def statement(writes: tuple[Write, ...]) -> str:
     """Takes one JSON array of rows for each write."""
     steps = ", ".join(f"w{n} AS ({_step(write, n)})" for n, write in enumerate(writes, 1))
     return f"WITH {steps} SELECT"
 
 
-def as_json(row_type: type[Row], rows: Sequence[Row]) -> bytes:
-    return _list_of(row_type).dump_json(rows)
+def as_json(rows: Iterable[Row]) -> bytes:
+    return _encode([row.__dict__ for row in rows])
 
 
-@cache
-def _list_of(row_type: Any) -> TypeAdapter[Sequence[Row]]:
-    return TypeAdapter(list[row_type])
+def _plain(value: Any) -> Any:
+    return vars(value) if isinstance(value, BaseModel) else to_jsonable_python(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 @cache

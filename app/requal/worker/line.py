@@ -1,17 +1,28 @@
-"""The worker's own calls, which outlast an outage however long it is."""
+"""The worker's own calls, which outlast an outage however long it is.
+
+They go by aiohttp, which takes a fraction of httpx's processor time from the handlers.
+"""
 
 import asyncio
+import io
 import logging
 import math
+import ssl
+import urllib.request
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
+from urllib.parse import urlsplit
 
+import aiohttp
 import httpx
 
+from requal.client.bodies import encoded
+from requal.client.channels import IDLE_SECONDS
 from requal.client.endpoints import Locator
 from requal.client.errors import Unreachable
-from requal.client.link import Call, Link
+from requal.client.link import CONNECT_SECONDS, Link
+from requal.client.replies import Reply, never_sent, unanswered
 from requal.client.retries import Backoff
 from requal.contract.base import Answer, Request
 from requal.contract.errors import Refused, RequalError, Unavailable, refusal
@@ -23,25 +34,34 @@ log = logging.getLogger("requal.worker")
 
 # A fault of the server's may pass, or may come of the request itself.
 _TRIES_AT_A_FAULT = 5
-
-
-class _ProxiedLink(Link):
-    def _refusal(self, response: httpx.Response) -> RequalError:
-        error = super()._refusal(response)
-        if isinstance(error, Unreachable) and response.status_code == 413:  # no outage, so it will not pass
-            return refusal("body_too_large", "A proxy before Requal finds the request too large.")
-        return error
+# The timeout bounds each silence. A whole exchange may take this many times as long.
+_SLOW_LINK = 10
+# aiohttp wants a larger body as a stream.
+_WRITE_BYTES = 2**20
 
 
 class Line:
     def __init__(self, link: Link) -> None:
-        self._link = _ProxiedLink(**vars(link)).with_options(None, 0)
+        self._locator, self._timeout = link.locator, link.timeout
         self._is_down = False
+        url = link.locator.url
+        self._http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=_verification(url)),
+            headers={**link.common_headers, "Content-Type": "application/json"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=None if link.locator.is_local else _proxy_for(url),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.close()
 
     @cached_property
     def server(self) -> Locator:
         """Its address alone. Ask once it has answered."""
-        return Locator(self._link.locator.url, None)
+        return Locator(self._locator.url, None)
 
     async def post(
         self,
@@ -54,10 +74,11 @@ class Line:
         timeout: float | None = None,
     ) -> A:
         """One try. It has no Idempotency-Key unless given one: storing answers costs, and few need it."""
-        call = Call("POST", path, body, headers=headers or {}, wait_seconds=wait_seconds, repeatable=False)
-        link = self._link if timeout is None else self._link.with_options(timeout, None)
         try:
-            answered = await link.call(call, answer)
+            reply = await self._exchange(path, body, headers or {}, (timeout or self._timeout) + wait_seconds)
+            if not 200 <= reply.status < 300:
+                raise _refusal(reply)
+            answered = reply.answer(answer)
         except (Unreachable, Unavailable) as error:
             if not self._is_down:
                 log.warning("%s Trying again; work goes on meanwhile.", error)
@@ -67,6 +88,47 @@ class Line:
             log.warning("Requal answers again.")
         self._is_down = False
         return answered
+
+    async def _exchange(self, path: str, body: Request, headers: Mapping[str, str], seconds: float) -> Reply:
+        url, token = self._locator.locate()
+        try:
+            async with self._http.post(
+                url + path,
+                data=io.BytesIO(content) if len(content := encoded(body)) > _WRITE_BYTES else content,
+                headers={**headers, "Authorization": f"Bearer {token}"},
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(
+                    total=_SLOW_LINK * seconds, connect=min(seconds, CONNECT_SECONDS), sock_read=seconds
+                ),
+            ) as response:
+                return Reply(url, response.status, await response.read())
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise never_sent(url, error) from error
+        except aiohttp.ClientResponseError as error:  # it holds the request's headers, and so the token
+            raise unanswered(url, ValueError(error.message)) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise unanswered(url, error) from error
+
+
+def _refusal(reply: Reply) -> RequalError:
+    error = reply.refusal()
+    if isinstance(error, Unreachable) and reply.status == 413:  # no outage, so it will not pass
+        return refusal("body_too_large", "A proxy before Requal finds the request too large.")
+    return error
+
+
+def _verification(url: str) -> ssl.SSLContext | bool:
+    """The same roots as the client trusts. Plain HTTP needs none."""
+    return httpx.create_ssl_context() if url.startswith("https://") else True
+
+
+def _proxy_for(url: str) -> str | None:
+    """Looked up once. aiohttp would do it on a thread for each request, and add a `.netrc` login."""
+    address, proxies = urlsplit(url), urllib.request.getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(address.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 async def insist(call: Callable[[], Awaitable[T]]) -> T:

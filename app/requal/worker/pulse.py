@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from requal.client.batches import batches
 from requal.contract.attempts import HeartbeatBatch, HeartbeatItem
 from requal.contract.base import Answer
 from requal.contract.documents import size_in_bytes
 from requal.contract.errors import Forbidden, InvalidRequest, RequalError, Unauthenticated, error_for
 from requal.contract.problems import BatchAnswer
-from requal.worker.batches import batches
 from requal.worker.line import Line, is_passing, log
 from requal.worker.tether import Reason, Tether
 

@@ -3,11 +3,11 @@
 import asyncio
 from typing import NamedTuple
 
+from requal.client.batches import batches
 from requal.contract.base import Answer
 from requal.contract.errors import RequalError, error_for
 from requal.contract.problems import BatchAnswer
 from requal.contract.reports import ReportBatch, ReportItem
-from requal.worker.batches import batches
 from requal.worker.line import Line, insist
 
 _Answers = BatchAnswer[Answer]  # only a refusal is of interest, so the rest is not parsed

@@ -17,7 +17,7 @@ from requal.contract.attempts import Assignment
 from requal.contract.reports import ReportItem
 from requal.worker import results
 from requal.worker.jobs import AsyncJob, Job
-from requal.worker.tether import Interrupted, Tether
+from requal.worker.tether import Interrupted, Latch, Tether
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Errand:
     tether: Tether
     on_end: Callable[[ReportItem], None]
     """Called from any thread, once the work has really ended."""
-    begun: threading.Event = field(default_factory=threading.Event)
+    begun: Latch = field(default_factory=Latch)
 
 
 class ThreadRunner:

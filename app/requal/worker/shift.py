@@ -6,7 +6,6 @@ from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from requal.client.link import Link
 from requal.contract.attempts import Assignment, Claim
 from requal.contract.errors import RequalError
 from requal.worker.charges import WIND_DOWN_SECONDS, Charge, Means
@@ -32,8 +31,7 @@ class Terms:
 
 
 class Shift:
-    def __init__(self, link: Link, runner: Runner, terms: Terms, on_drained: Callable[[], None]) -> None:
-        line = Line(link)
+    def __init__(self, line: Line, runner: Runner, terms: Terms, on_drained: Callable[[], None]) -> None:
         self.abandoned: list[str] = []
         self._terms = terms
         self._on_drained = on_drained

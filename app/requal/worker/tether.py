@@ -19,6 +19,25 @@ class Interrupted(BaseException):
         """How far the work had got, if that is known."""
 
 
+class Latch:
+    """An event that is set once. Each task needs two, and a `threading.Event` takes far longer to make."""
+
+    def __init__(self) -> None:
+        self._shut = threading.Lock()
+        self._shut.acquire()
+        self._is_set = False
+
+    def set(self) -> None:
+        """Only one thread may call it."""
+        if not self._is_set:
+            self._is_set = True
+            self._shut.release()
+
+    def wait(self, seconds: float) -> None:
+        if not self._is_set and self._shut.acquire(timeout=min(seconds, threading.TIMEOUT_MAX)):
+            self._shut.release()
+
+
 class Tether:
     def __init__(self, attempt_id: str, on_news: Callable[[], None]) -> None:
         self.attempt_id = attempt_id
@@ -28,7 +47,7 @@ class Tether:
         """The handler has heard the reason, so what it returns may be half done, and is no result."""
         self.closed = False
         """The work has ended its attempt by itself: by a report, a yield or a confirmation."""
-        self._pulled = threading.Event()
+        self._pulled = Latch()
         self._on_news = on_news
         self._lock = threading.Lock()
         self._news: dict[str, Any] = {}

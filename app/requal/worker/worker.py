@@ -17,6 +17,7 @@ from requal.contract.attempts import Assignment, Claim
 from requal.contract.base import DEFAULT
 from requal.contract.errors import RequalError
 from requal.worker.jobs import AsyncJob, Job
+from requal.worker.line import Line
 from requal.worker.runners import LoopRunner, Runner, ThreadRunner
 from requal.worker.shift import Shift, Terms
 from requal.worker.signals import Signals
@@ -144,7 +145,9 @@ class Worker:
 
         def work() -> None:
             try:
-                over.set_result(asyncio.run(self._work(runner, only)))
+                with asyncio.Runner(loop_factory=_new_loop) as own_loop:
+                    own_loop.run(self._work(runner, only))
+                over.set_result(None)
             except BaseException as error:
                 over.set_exception(error)
 
@@ -157,8 +160,8 @@ class Worker:
             yield over
 
     async def _work(self, runner: Runner, only: Assignment | None) -> None:
-        async with AsyncClient(**self._connection) as client:
-            shift = Shift(client._link, runner, self._terms, self._signals.drained)
+        async with AsyncClient(**self._connection) as client, Line(client._link) as line:
+            shift = Shift(line, runner, self._terms, self._signals.drained)
             loop = asyncio.get_running_loop()
             self._relay_stop = lambda drain: loop.call_soon_threadsafe(partial(shift.stop, drain=drain))
             for drain in self._stops:
@@ -166,6 +169,14 @@ class Worker:
             await shift.work(only)
         if shift.abandoned:
             raise Abandoned(shift.abandoned)
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:  # Windows has none
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class _Endpoint:
         token, workspace = request.bearer_token(), request.workspace()
         caller = await self._hub.authenticator.authenticate(token, workspace, writes=True)
         await request.parse()
+        request.declare_json()
         message = await request.json()
         scope[SCOPE_KEY] = Call(self._hub.core, caller, _take_arguments(message))
         serve = await self._sdk.app()

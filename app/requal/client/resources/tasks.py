@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
 from requal.client.bodies import checked, given, listed, name
-from requal.client.link import Call
+from requal.client.creations import Creations
+from requal.client.link import Call, Link
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract import tasks
@@ -82,9 +83,13 @@ def _path(task_id: str) -> str:
 
 
 class Tasks(Resource[M]):
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self._creations = Creations(link)
+
     @method
     async def create(self, title: str, **fields: Unpack[NewTask]) -> Task:
-        return await self._link.post("/v1/tasks", task_spec({"title": title, **fields}), Task)
+        return await self._creations.create(task_spec({"title": title, **fields}))
 
     @method
     async def create_many(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> builtins.list[Task]:

@@ -1,6 +1,7 @@
 """What rows and tables share."""
 
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args
 
 from pydantic import BaseModel
@@ -32,15 +33,39 @@ Value = Annotated[Any, _column(JSON, nullable=True)]
 
 
 class Row(SQLModel):
-    # SQLModel's own versions serve the ORM, and take several times as long.
-    __init__ = BaseModel.__init__
+    """Plain attributes. SQLModel's own ways serve the ORM, and would cost more than all else in a request.
+
+    What our own code puts in a row is checked by mypy and by the table's constraints, and not again here.
+    """
+
     __setattr__ = object.__setattr__  # type: ignore[assignment]
+
+    def __new__(cls, **_: Any) -> Self:
+        return object.__new__(cls)
+
+    def __init__(self, **columns: Any) -> None:
+        fixed, mutable = _defaults(type(self))
+        self.__dict__ = fixed | columns
+        self.__pydantic_extra__ = None
+        for name, empty in mutable:
+            self.__dict__.setdefault(name, empty())
+
+    # Or pydantic would call it in place of validating, which `of` needs.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @classmethod
     def of(cls, source: BaseModel, **columns: Any) -> Self:
         """A row with these columns, and for the rest the fields of `source` that have their names."""
         row: Self = cls.__pydantic_validator__.validate_python({**vars(source), **columns})
         return row
+
+
+@cache
+def _defaults(row_type: type[Row]) -> tuple[dict[str, Any], list[tuple[str, type]]]:
+    """Those that rows may share, and the empty lists and dicts that each needs its own of."""
+    given = {name: field.default for name, field in row_type.model_fields.items() if not field.is_required()}
+    mutable = [(name, type(default)) for name, default in given.items() if default in ([], {})]
+    return {name: given[name] for name in given.keys() - dict(mutable)}, mutable
 
 
 class Subject(Row):

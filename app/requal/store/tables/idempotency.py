@@ -11,7 +11,7 @@ class AnswerRow(Row):
     credential: Str[str]
     key: Str[str]
     fingerprint: Str[str]
-    body: Str[str]
+    body: Str[str]  # JSON; a long one is deflated, in base64
     # With the caller's own token, these two yield again the secrets that were taken out of `body`.
     salt: Str[str]
     secrets: int
