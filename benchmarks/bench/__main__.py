@@ -4,7 +4,7 @@ import statistics
 from pathlib import Path
 
 from benchmarks.bench import chart, comparison, history, limits
-from benchmarks.bench.comparison import FOR_COMPARISON, FOR_THE_RECORD, TARGETS
+from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
 PARTS = [*TARGETS, "others", "limits"]
@@ -15,17 +15,20 @@ def main() -> None:
         prog="scripts/bench", description="Requal beside PgQueuer, Procrastinate and DBOS."
     )
     parser.add_argument(
-        "--quick", action="store_true", help="only the ratios, without history: about three minutes"
+        "--quick", action="store_true", help="only the ratios, without history: under three minutes"
     )
     parser.add_argument("--json", action="store_true", help="print the ratios and the raw figures as JSON")
     parser.add_argument(
         "--only", nargs="+", choices=PARTS, metavar="PART", help=f"some of: {', '.join(PARTS)}"
     )
-    parser.add_argument("--rounds", type=int, choices=range(1, 21), default=3, metavar="N", help="default: 3")
+    parser.add_argument(
+        "--rounds", type=int, choices=range(1, 21), metavar="N", help="default: 5, or 3 with --quick"
+    )
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the medians, as SVG")
     options = parser.parse_args()
 
-    result = run(options.only or (PARTS[:5] if options.quick else PARTS), options.rounds)
+    parts, rounds = (PARTS[:5], 3) if options.quick else (PARTS, 5)
+    result = run(options.only or parts, options.rounds or rounds)
     if options.chart:
         options.chart.write_text(chart.draw(result["medians"]), encoding="utf-8")
     print(json.dumps(result, indent=1) if options.json else table(result))
@@ -34,7 +37,7 @@ def main() -> None:
 def run(parts: list[str], rounds: int) -> dict:
     compared = [TARGETS[part] for part in parts if part in TARGETS and part != "history"]
     runs = [run for target in compared for run in (target.ours, target.theirs)]
-    runs += [*(FOR_COMPARISON if "sdk" in parts else ()), *(FOR_THE_RECORD if "others" in parts else ())]
+    runs += FOR_THE_RECORD if "others" in parts else ()
     with stage() as shared:
         figures = comparison.interleaved(shared, runs, rounds)
         alone = limits.measure(shared) if "limits" in parts else {}

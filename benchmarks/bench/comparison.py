@@ -39,11 +39,10 @@ TARGETS = {
     "hop": Target("requal.hop", "pgqueuer.hop", 2.0, higher_is_better=False),
     "history": Target("history.single", "empty.single", 0.85),
 }
-FOR_COMPARISON = ("dbos.single",)
 FOR_THE_RECORD = (
     "requal.review",
     *(f"procrastinate.{workload}" for workload in ("batch", "start", "hop")),
-    *(f"dbos.{workload}" for workload in ("start", "hop")),
+    *(f"dbos.{workload}" for workload in ("single", "start", "hop")),
 )
 
 

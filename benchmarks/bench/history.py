@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from functools import partial
 
 from benchmarks.bench.comparison import drive
 from benchmarks.bench.stage import Stage
@@ -9,6 +10,8 @@ from requal import Client
 
 FINISHED = 1_000_000
 BLOCKED = 100_000
+# The gap that it looks for is smaller than that between two rounds, and a round is cheap beside the filling.
+_ROUNDS_FACTOR = 2
 
 # In the order of their foreign keys: each table, which of its rows belong to a task, and which columns
 # hold ids. The copies' hashes are not computed again, so this ledger would not verify.
@@ -26,11 +29,11 @@ def measure(stage: Stage, rounds: int) -> dict[str, list[float]]:
     figures = defaultdict(list)
     with stage.database() as old:
         _fill(stage, old)
-        for _ in range(rounds):
-            with stage.server(old) as server:
-                figures["history.single"].append(drive("requal", "single", old, server))
-            with stage.fresh_server() as server:
-                figures["empty.single"].append(drive("requal", "single", server.dsn, server))
+        servers = [("history.single", partial(stage.server, old)), ("empty.single", stage.fresh_server)]
+        for number in range(_ROUNDS_FACTOR * rounds):
+            for run, start in servers[::-1] if number % 2 else servers:
+                with start() as server:
+                    figures[run].append(drive("requal", "single", server.dsn, server))
     return figures
 
 

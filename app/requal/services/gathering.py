@@ -14,6 +14,8 @@ C = TypeVar("C")
 R = TypeVar("R")
 
 _PATIENCE_SECONDS = 2
+# Turns of the loop in which a batch's answers leave, and requests that have been read join the next.
+_TURNS_BETWEEN_BATCHES = 3
 
 
 @dataclass(slots=True)
@@ -53,6 +55,8 @@ class Gatherer(Generic[K, C, R]):
         try:
             while batch := self._take(lane):
                 await self._settle(key, batch)
+                for _ in range(_TURNS_BETWEEN_BATCHES):
+                    await asyncio.sleep(0)
         finally:
             del self._lanes[key]
             for waiting in (*batch, *lane):
