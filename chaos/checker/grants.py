@@ -27,7 +27,7 @@ def _fault(ledger: Ledger, terms: Json, recovery: Event) -> str | None:
     if task not in terms["tasks"] or recovery.data["action"] not in terms["actions"]:
         return f"{recovery} is beyond the scope of {grant_id}"
     use = ledger.event(f"grant/{grant_id}", recovery.data["grant_seq"])
-    if use is None or use.hash != recovery.data["grant_hash"] or not use.says(task=task):
+    if use is None or use.hash != recovery.data["grant_hash"] or not use.says(task_id=task):
         return f"{recovery} spent no use of {grant_id}"
     earlier = {event.kind for event in ledger.before(use)}
     if "grant.approved" not in earlier or earlier & {"grant.revoked", "grant.expired", "grant.denied"}:

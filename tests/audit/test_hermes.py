@@ -197,7 +197,7 @@ def test_a_run_is_overdue_after_thirty_minutes_unless_told_otherwise(home, statu
     assert codes(answer("hermes", home.path, "--now", "2026-08-01T07:30:00Z")) == []
     late = ("hermes", home.path, "--now", "2026-08-01T07:31:00Z")
     assert only(answer(*late), "overdue")["evidence"]["minutes"] == 31
-    assert codes(answer(*late, "--overdue-minutes", 45)) == []
+    assert codes(answer(*late, "--overdue", "45m")) == []
 
 
 def test_only_an_incident_that_alerted_nobody_is_a_finding(home):

@@ -60,3 +60,13 @@ async def test_a_caller_that_is_cancelled_takes_no_other_with_it(client, proxy):
     await proxy.wait_for("/batch")
     leaving.cancel()
     assert (await staying).title == "b"
+
+
+async def test_an_input_is_sent_as_it_was_at_the_call(client):
+    shared = {}
+
+    async def create(number):
+        shared["n"] = number
+        return await client.tasks.create("t", input=shared)
+
+    assert [task.input["n"] for task in await asyncio.gather(*map(create, range(3)))] == [0, 1, 2]

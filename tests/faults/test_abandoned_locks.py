@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.faults.support import insist
+from tests.harness.actors import refused
 from tests.harness.server import eventually
 
 _HOLD = "SELECT FROM attempts WHERE id = $1 FOR UPDATE"
@@ -35,3 +36,10 @@ async def test_a_lock_that_is_never_released_does_not_keep_the_service_out(serve
         await connection.execute(_HOLD, locked.attempt.id)
         await server.outage(600)
         assert (await insist(worker, f"/v1/attempts/{free.attempt.id}/heartbeat")).directive == "continue"
+
+
+async def test_a_creation_does_not_wait_long_for_a_locked_table(server, admin):
+    async with server.connect() as connection, connection.transaction():
+        await connection.execute("LOCK tasks")
+        with refused("overloaded"):
+            await admin.post("/v1/tasks", title="t")

@@ -29,7 +29,7 @@ async def test_the_same_key_is_the_same_operation_and_with_other_contents_is_ref
     again = await (later := await successor()).propose(arguments={"to": ["eu"], "build": 412.0})
     assert (again.id, again.digest) == (first.id, first.digest)
     for change in ({"arguments": {"build": 413, "to": ["eu"]}}, {"target": "staging"}, {"action": "undo"}):
-        with refused("digest_mismatch"):
+        with refused("key_reused"):
             await later.propose(**{"arguments": first.arguments, **change})
 
     elsewhere = await (await start("ops")).propose(arguments=first.arguments)

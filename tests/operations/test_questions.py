@@ -46,7 +46,7 @@ async def test_an_overnight_wait_holds_no_worker_and_the_next_attempt_gets_the_a
 async def test_a_key_names_one_question_which_its_asker_cannot_answer(start, admin, worker):
     own = await start("dev", by=admin)
     question = await own.act("questions", key="region", **REGION)
-    with refused("digest_mismatch"):
+    with refused("key_reused"):
         await own.act("questions", key="region", text="Which goes last?")
     with refused("self_approval"):
         await answer(admin, question)

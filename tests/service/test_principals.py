@@ -91,3 +91,13 @@ async def test_no_token_is_stored_or_logged(server, admin, caplog):
     assert assignment.attempt.id in stored and "POST /v1/claims" in caplog.text
     for token in (admin.token, issued.token, assignment.token):
         assert token[-64:] not in stored + caplog.text
+
+
+async def test_a_token_in_an_input_or_a_checkpoint_stays_out_of_the_ledger(admin, worker):
+    await admin.create("a", input={"env": admin.token})
+    assignment = await worker.claim("a")
+    await worker.act(assignment, "yield", checkpoint={assignment.token: 1})
+
+    export = (await admin.send("GET", "/v1/export")).text
+    assert (export.count("[token]"), admin.token in export, assignment.token in export) == (2, False, False)
+    assert (await worker.claim("a")).history.checkpoint == {assignment.token: 1}

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from requal.contract import limits
 from tests.harness.actors import refused
 
@@ -49,11 +51,16 @@ async def test_a_failure_report_lands_whatever_it_carries(pm, worker):
     assert stored.output.cut is True
 
 
-async def test_a_success_is_refused_rather_than_cut(pm, worker):
+@pytest.mark.parametrize(
+    "output",
+    ["x" * limits.VALUE_BYTES, json.loads("[" * 70 + "]" * 70), {"\x00": 1, "\ufffd": 2}],
+    ids=["large", "deep", "keys"],
+)
+async def test_a_success_is_refused_rather_than_cut(pm, worker, output):
     await pm.create("a")
     assignment = await worker.claim("a")
     with refused("invalid_request") as caught:
-        await worker.report(assignment, output="x" * limits.VALUE_BYTES)
+        await worker.report(assignment, output=output)
     assert "output" in caught.value.problem.detail
     assert (await pm.get("/v1/tasks/a")).state == "active"
 

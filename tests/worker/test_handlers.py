@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 import requal.worker
-from requal import InvalidRequest, Unauthenticated, Worker, Yielded
+from requal import Failed, InvalidRequest, NotApplied, Received, Unauthenticated, Worker, Yielded
 from requal.worker import Result
 from tests.client.support import DEPLOY, reply
 from tests.harness.server import eventually
@@ -222,3 +222,11 @@ async def test_a_worker_never_reads_the_admins_token(start, server, data_dir):
 def test_a_bad_setting_is_refused_at_once(options, error, cause):
     with pytest.raises(error, match=cause):
         Worker(**{"handler": print, **options})
+
+
+@pytest.mark.parametrize("value", [Failed("It broke."), NotApplied("It broke."), Received("It broke.")])
+async def test_what_an_effects_body_returns_is_no_success_of_a_handler(start, pm, value):
+    await pm.create("dev")
+    await start(lambda job: value, max_tasks=1)
+    report = await report_of(pm, "dev")
+    assert (report.outcome, "It broke." in report.error.message) == ("failed", True)

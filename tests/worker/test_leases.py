@@ -208,6 +208,25 @@ async def test_a_heartbeat_that_hangs_is_given_up_for_another(start, pm, proxy, 
     assert (await report_of(pm, "dev")).attempt == 1
 
 
+async def test_a_checkpoint_of_an_attempt_that_has_ended_interrupts_the_handler(start, admin, pm, gate):
+    heard = []
+
+    def handler(job):
+        gate.block()
+        try:
+            job.checkpoint("late")
+        except Interrupted as interrupted:
+            heard.append(interrupted.reason)
+
+    await pm.create("dev")
+    running = start(handler, max_tasks=1)
+    await gate.reached()
+    await admin.recover("dev")
+    gate.open()
+    await running
+    assert heard == ["lost"]
+
+
 async def test_a_checkpoint_made_in_an_outage_is_stored_afterwards(start, worker, admin, pm, proxy):
     async def handler(job):
         await job.checkpoint("first")
@@ -215,6 +234,7 @@ async def test_a_checkpoint_made_in_an_outage_is_stored_afterwards(start, worker
         raise OSError
 
     proxy.cue("/heartbeat", overloaded())
+    proxy.cue("/heartbeats", *[overloaded()] * 4)
     await pm.create("dev")
     await start(handler, url=proxy.url, max_tasks=1)
     await admin.recover("dev")

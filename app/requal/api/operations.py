@@ -17,7 +17,7 @@ _UNDECIDABLE = ("self_approval", "already_decided", "task_stopping")
 
 @router.post(
     "/attempts/{attempt_id}/operations",
-    openapi_extra=refuses(*FENCED, "digest_mismatch", "access_revoked", "limit_reached"),
+    openapi_extra=refuses(*FENCED, "key_reused", "access_revoked", "limit_reached"),
 )
 async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Operation:
     """The same key returns the same operation, with its stored result."""

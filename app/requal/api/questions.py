@@ -9,7 +9,7 @@ router = new_router("Questions")
 
 
 @router.post(
-    "/attempts/{attempt_id}/questions", openapi_extra=refuses(*FENCED, "digest_mismatch", "limit_reached")
+    "/attempts/{attempt_id}/questions", openapi_extra=refuses(*FENCED, "key_reused", "limit_reached")
 )
 async def ask_question(call: Call, attempt_id: Id, given: QuestionRequest) -> Question:
     """The same key returns the same question, with its answer."""

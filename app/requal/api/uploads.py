@@ -1,6 +1,7 @@
 """Large bodies take turns, so that the memory they need is bounded however many are sent at once."""
 
 import asyncio
+import gc
 from contextlib import AsyncExitStack
 from weakref import WeakValueDictionary
 
@@ -20,6 +21,7 @@ class Uploads:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._uncollected_bytes = 0
         self._all_turns = asyncio.Semaphore(_AT_ONCE)
         self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
@@ -43,6 +45,14 @@ class Uploads:
 
         async with AsyncExitStack() as turn:
             await self._app(scope, receive_in_turn, send)
+            self._collect_after(received)
+
+    def _collect_after(self, received: int) -> None:
+        """A refused body lives on in its traceback's cycle, and the collector counts objects, not bytes."""
+        self._uncollected_bytes += received
+        if self._uncollected_bytes >= limits.BODY_BYTES // 2:
+            self._uncollected_bytes = 0
+            gc.collect()
 
     async def _take_turn(self, token: str, turn: AsyncExitStack) -> None:
         own = self._turns.setdefault(token, asyncio.Semaphore(_AT_ONCE_FOR_A_TOKEN))

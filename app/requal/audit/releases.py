@@ -61,7 +61,7 @@ class ReleaseChecker:
                 yield subject, seq, f"Its binding to {binding.get('task')!r} {why}."
         for subject, seq, recovery in self._grant_uses:
             use = self._by_hash.get(str(recovery.get("grant_hash")))
-            found = use and (use.subject, f"task/{use.data.get('task')}", use.data.get("action"))
+            found = use and (use.subject, f"task/{use.data.get('task_id')}", use.data.get("action"))
             if found != (f"grant/{recovery.get('grant_id')}", subject, recovery.get("action")):
                 yield (
                     subject,

@@ -1,6 +1,7 @@
 """Tasks that are created at the same moment share a request. Each caller still gets its own answer."""
 
 import asyncio
+import copy
 from typing import NamedTuple
 
 import sniffio
@@ -30,8 +31,12 @@ class Creations:
     async def create(self, spec: TaskSpec) -> Task:
         is_async = isinstance(self._link.channel, AsyncChannel)
         can_gather = is_async and sniffio.current_async_library() == "asyncio"
-        shared = await self._with_others(spec) if can_gather else None
-        return shared or await self._link.post("/v1/tasks", spec, Task)
+        if can_gather:
+            if spec.input is not None:
+                spec.input = copy.deepcopy(spec.input)  # its owner may change it before it is sent
+            if shared := await self._with_others(spec):
+                return shared
+        return await self._link.post("/v1/tasks", spec, Task)
 
     async def _with_others(self, spec: TaskSpec) -> Task | None:
         """It waits for one turn of the loop, and never for a timer or for another request."""

@@ -119,8 +119,8 @@ def cut_text(text: str, max_chars: int) -> str:
     return f"{text[:kept]} [{len(text) - 2 * kept} characters cut] {text[-kept:]}"
 
 
-def clean(value: Any, depth_left: int = limits.JSON_DEPTH) -> Any:
-    """The nearest storable value."""
+def clean(value: Any, depth_left: int = limits.JSON_DEPTH, *, whole: bool = False) -> Any:
+    """The nearest storable value. With `whole`, it is an error if that would lack some part."""
     if isinstance(value, str):
         return clean_text(value)
     if isinstance(value, float):
@@ -130,10 +130,15 @@ def clean(value: Any, depth_left: int = limits.JSON_DEPTH) -> Any:
     if not isinstance(value, dict | list | tuple):
         return clean_text(str(value))
     if depth_left == 0:
+        if whole:
+            raise ValueError(f"is nested deeper than {limits.JSON_DEPTH} levels")
         return "[cut: nested too deep]"
-    if isinstance(value, dict):
-        return {clean_text(str(key)): clean(member, depth_left - 1) for key, member in value.items()}
-    return [clean(member, depth_left - 1) for member in value]
+    if not isinstance(value, dict):
+        return [clean(member, depth_left - 1, whole=whole) for member in value]
+    members = {clean_text(str(key)): clean(one, depth_left - 1, whole=whole) for key, one in value.items()}
+    if whole and len(members) < len(value):
+        raise ValueError("holds two keys that differ only in what cannot be stored")
+    return members
 
 
 def cut(value: Any, max_bytes: int) -> Any:

@@ -44,6 +44,7 @@ PROBLEM_TYPES = {
     "grant_not_effective": ProblemType(409, "The grant is not in effect"),
     "dispatch_paused": ProblemType(409, "Requal is paused after a restore"),
     "digest_mismatch": ProblemType(409, "The operation has other contents"),
+    "key_reused": ProblemType(409, "An operation or a question has this key, with other contents"),
     "approval_required": ProblemType(409, "The operation has no valid approval"),
     "operation_denied": ProblemType(409, "The operation was denied"),
     "operation_in_flight": ProblemType(409, "The operation has been sent, and its result is due"),

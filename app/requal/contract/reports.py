@@ -37,9 +37,10 @@ class ReportRequest(Request):
     def _bound_output(self) -> Self:
         # A failure must land whatever it carries; a success is never quietly made smaller.
         if self.output is not None:
-            fit = documents.cut if self.outcome == "failed" or self.exit_code else documents.exact
+            is_success = self.outcome == "succeeded" and not self.exit_code
+            fit = documents.exact if is_success else documents.cut
             try:
-                self.output = fit(documents.clean(self.output), limits.VALUE_BYTES)
+                self.output = fit(documents.clean(self.output, whole=is_success), limits.VALUE_BYTES)
             except ValueError as error:
                 raise ValueError(f"output {error}") from None
         return self

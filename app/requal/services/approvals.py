@@ -34,8 +34,7 @@ async def propose(work: Work, caller: Caller, attempt_id: str, given: Proposal) 
     operation = (await work.db.by_id(OperationRow, [operation_id], LOCK)).get(operation_id)
     if operation and operation.digest != digest:
         raise refusal(
-            "digest_mismatch",
-            f"Operation {operation.id} has this key, with other contents. Use a new key.",
+            "key_reused", f"Operation {operation.id} has this key, with other contents. Use a new key."
         )
     if operation is None or await _is_sendable(work, operation):
         await require_access(work, task)

@@ -16,10 +16,11 @@ async def follow(work: Work) -> None:
     await dependencies.propagate(work)
     results.follow_moves(work)
     await incidents.open_for_symptoms(work)
+    await work.flush()
     if work.settings.channels:
-        await work.flush()
         await alerts.announce(work)
         await notices.announce(work)
+        await work.flush()
     _choose_wakes(work)
 
 

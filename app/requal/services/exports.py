@@ -11,7 +11,7 @@ from requal.services.callers import Caller
 from requal.services.core import Core
 from requal.store import events as store
 from requal.store import transactions
-from requal.store.database import Connection
+from requal.store.session import Session
 
 _CHUNK_CHARS = 256 * 1024
 
@@ -33,7 +33,7 @@ class Exporter:
             await connection.execute(transactions.BEGIN_EXPORT)
             chunk: list[str] = []
             size = 0
-            async for line in _lines(connection, caller.workspace, redact):
+            async for line in _lines(Session(connection, caller.workspace), redact):
                 chunk.append(line + "\n")
                 if (size := size + len(line)) >= _CHUNK_CHARS:
                     yield "".join(chunk)
@@ -42,15 +42,15 @@ class Exporter:
         yield "".join(chunk)
 
 
-async def _lines(connection: Connection, workspace: str, redact: bool) -> AsyncIterator[str]:
-    yield _line("start", format="requal-ledger", v=ledger.VERSION, workspace=workspace, redacted=redact)
+async def _lines(db: Session, redact: bool) -> AsyncIterator[str]:
+    yield _line("start", format="requal-ledger", v=ledger.VERSION, workspace=db.workspace, redacted=redact)
     events = chains = 0
-    async for body, hash_, payload in store.everything(connection, workspace):
+    async for body, hash_, payload in store.everything(db):
         events += 1
         # The stored bytes go out as they are, with fields added around them.
         shown = "" if redact or payload is None else f',"payload":{payload}'
         yield f'{{"type":"event",{body[1:-1]},"hash":"{hash_}"{shown}}}'
-    async for subject, seq, hash_ in store.heads(connection, workspace):
+    async for subject, seq, hash_ in store.heads(db):
         chains += 1
         yield _line("head", subject=subject, seq=seq, hash=hash_)
     yield _line("end", events=events, chains=chains)

@@ -26,9 +26,7 @@ async def ask(work: Work, caller: Caller, attempt_id: str, given: QuestionReques
     if question is None:
         question = _create(work, held, question_id, given)
     elif (question.text, question.options) != (given.text, given.options):
-        raise refusal(
-            "digest_mismatch", f"Question {question.id} has this key and other words. Use a new key."
-        )
+        raise refusal("key_reused", f"Question {question.id} has this key and other words. Use a new key.")
     elif question.state == "expired":  # its task was done, and has been reopened
         question.state = "open"
         _record(work, held.task, question, caller.name, "question.asked")

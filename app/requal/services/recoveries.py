@@ -112,5 +112,5 @@ def _use(work: Work, caller: Caller, grant: GrantRow, task: TaskRow, given: Reco
     grant.uses += 1
     if grant.uses == grant.max_uses:
         grant.state = "exhausted"
-    data = {"task": task.id, "revision": task.revision, "action": given.action, "uses": grant.uses}
+    data = {"task_id": task.id, "revision": task.revision, "action": given.action, "uses": grant.uses}
     work.record(grant, caller.name, "grant.used", data)

@@ -6,7 +6,7 @@ from requal.contract.states import SlotState
 from requal.rules import permissions
 from requal.rules import schedules as rules
 from requal.rules.incidents import Symptom
-from requal.rules.ledger import SERVICE
+from requal.rules.ledger import SERVICE, timestamp
 from requal.services import tasks
 from requal.services.work import Work
 from requal.store import principals
@@ -71,7 +71,7 @@ def record(
     work.db.add(row)
     schedule.last_slot_at, schedule.last_slot_state = slot, state
     plan(schedule, rules.slot_after(schedule, slot))
-    work.record(schedule, SERVICE, f"slot.{state}", {"due_at": slot.isoformat(), "task_id": task_id})
+    work.record(schedule, SERVICE, f"slot.{state}", {"due_at": timestamp(slot), "task_id": task_id})
     return row
 
 

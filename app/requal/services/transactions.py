@@ -45,7 +45,7 @@ class Transactions:
                         answer = await act(work)
                         if begin is not BEGIN_READ:
                             await consequences.follow(work)
-                        await work.db.commit()
+                        await connection.execute("COMMIT")
                         self.signals.fire(work.topics)
                         self.presence.note(work)
                         return answer
@@ -59,14 +59,11 @@ class Transactions:
 
     async def begin(self, connection: Connection, workspace: str, begin: str) -> Work | None:
         """None if the service has been out: no lease may be judged until a beat has made up for that."""
-        db = Session(connection, workspace, begin)
-        # A read has one snapshot for all. Each statement of a write takes its own, so it can begin later.
-        moment = await transactions.moment(
-            await db.connection() if begin is BEGIN_READ else connection, workspace
-        )
+        await connection.execute(begin)
+        moment = await transactions.moment(connection, workspace)
         if moment.now - moment.beat_at <= OUTAGE:
-            return Work(db, moment)
-        await db.commit()
+            return Work(Session(connection, workspace), moment)
+        await connection.execute("ROLLBACK")
         return None
 
     async def beat(self, *, watchdog_is_well: bool = False) -> None:

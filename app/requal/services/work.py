@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from requal.contract.documents import canonical, digest
+from requal.contract.documents import digest
 from requal.contract.errors import Refused
 from requal.rules import ledger
 from requal.rules.incidents import Symptom
@@ -72,7 +72,7 @@ class Work:
         self.topics: set[str] = set()
         self.sightings: dict[tuple[str, str, str], datetime | None] = {}
 
-        self._at = moment.now.isoformat(timespec="microseconds").replace("+00:00", "Z")
+        self._at = ledger.timestamp(moment.now)
         self._stamp = f"{round(moment.now.timestamp() * 1e6):013x}"
         self._ids = 0
         self._batch_id: str | None = None
@@ -92,7 +92,7 @@ class Work:
         wrote goes in `payload`, which is hashed by digest so that an export can leave it out.
         """
         written = {name: value for name, value in payload.items() if value is not None}
-        payload_text = canonical(written) if written else None
+        payload_text = ledger.payload_text(written) if written else None
         subject.seq += 1
         event = {
             "v": ledger.VERSION,

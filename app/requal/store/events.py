@@ -2,7 +2,6 @@ from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 
 from requal.contract import limits
-from requal.store.database import Connection
 from requal.store.session import Session
 from requal.store.tables.base import Subject
 from requal.store.writes import key_columns, table_of
@@ -72,20 +71,18 @@ async def last_position(db: Session) -> int:
 
 async def leap_positions(db: Session) -> None:
     """After a restore, so that new events come after every cursor that was given out before it."""
-    await (await db.connection()).execute(
-        "SELECT setval('feed_position', nextval('feed_position') + 1000000000000)"
-    )
+    await db.connection.execute("SELECT setval('feed_position', nextval('feed_position') + 1000000000000)")
 
 
-def everything(connection: Connection, workspace: str) -> AsyncIterator[Any]:
+def everything(db: Session) -> AsyncIterator[Any]:
     sql = "SELECT body, hash, payload FROM events WHERE workspace = $1 ORDER BY subject, seq"
-    return aiter(connection.cursor(sql, workspace, prefetch=100))
+    return aiter(db.connection.cursor(sql, db.workspace, prefetch=100))
 
 
-def heads(connection: Connection, workspace: str) -> AsyncIterator[Any]:
+def heads(db: Session) -> AsyncIterator[Any]:
     """Each chain's end as its subject's own row has it, by which a lost last event is noticed."""
     selects = [_head_of(row_type) for row_type in Subject.__subclasses__()]
-    return aiter(connection.cursor(" UNION ALL ".join(selects), workspace, prefetch=1000))
+    return aiter(db.connection.cursor(" UNION ALL ".join(selects), db.workspace, prefetch=1000))
 
 
 def _head_of(row_type: type[Subject]) -> str:

@@ -1,4 +1,5 @@
 from requal.contract import limits
+from requal.store import reads
 from requal.store.database import Connection
 from requal.store.tables.idempotency import AnswerRow
 
@@ -7,7 +8,7 @@ async def find(connection: Connection, credential: str, key: str) -> AnswerRow |
     record = await connection.fetchrow(
         "SELECT * FROM answers WHERE credential = $1 AND key = $2", credential, key
     )
-    return None if record is None else AnswerRow(**record)
+    return None if record is None else next(reads.build(AnswerRow, record.keys(), [record]))
 
 
 async def forget_expired(connection: Connection, most: int) -> int:

@@ -10,9 +10,7 @@ _USABLE = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > requal_now
 
 async def lock_all(db: Session) -> None:
     """Changes to principals are rare, and one lock lets each see whether it removes the last admin."""
-    await (await db.connection()).execute(
-        "SELECT pg_advisory_xact_lock(hashtextextended('requal principals', 0))"
-    )
+    await db.connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('requal principals', 0))")
 
 
 async def find(db: Session, name: str) -> PrincipalRow | None:
@@ -57,7 +55,7 @@ async def lock_token(db: Session, token_id: str) -> TokenRow | None:
 
 async def an_admin_can_stay(db: Session) -> bool:
     """Whether some admin has a token that neither is revoked nor will expire."""
-    found: bool = await (await db.connection()).fetchval(
+    found: bool = await db.connection.fetchval(
         """SELECT EXISTS (SELECT FROM access a JOIN tokens t USING (principal)
            WHERE a.revoked_at IS NULL AND 'admin' = ANY(a.roles)
              AND t.revoked_at IS NULL AND t.expires_at IS NULL)"""
@@ -67,7 +65,7 @@ async def an_admin_can_stay(db: Session) -> bool:
 
 async def still_valid(db: Session, credentials: list[tuple[str, str]]) -> set[tuple[str, str]]:
     """Those pairs of a token's id and an access's id in which neither has been revoked or has expired."""
-    records = await (await db.connection()).fetch(
+    records = await db.connection.fetch(
         f"""SELECT * FROM unnest($1::text[], $2::text[]) AS pair (token_id, access_id)
             WHERE EXISTS (SELECT FROM tokens WHERE id = token_id AND {_USABLE})
               AND EXISTS (SELECT FROM access WHERE id = access_id AND revoked_at IS NULL)""",

@@ -27,21 +27,12 @@ class Paging:
 class Session:
     """In every statement that it runs, `$1` is the workspace."""
 
-    def __init__(self, connection: Connection, workspace: str, begin: str) -> None:
-        """`begin` opens the transaction, just before its first statement."""
+    def __init__(self, connection: Connection, workspace: str) -> None:
+        self.connection = connection
         self.workspace = workspace
-        self._connection = connection
-        self._begin: str | None = begin
         self._held: defaultdict[type[Row], dict[Any, Any]] = defaultdict(dict)
         self._new: defaultdict[type[Row], dict[int, Row]] = defaultdict(dict)
         self._changed: defaultdict[type[Row], dict[int, Row]] = defaultdict(dict)
-
-    async def connection(self) -> Connection:
-        """For the few statements that are about no one workspace."""
-        if begin := self._begin:
-            self._begin = None
-            await self._connection.execute(begin)
-        return self._connection
 
     async def rows(self, row_type: type[R], sql: str, *arguments: Any, locked: bool = False) -> list[R]:
         """A row that this transaction already holds comes back as that same object, changes and all."""
@@ -49,13 +40,13 @@ class Session:
         return self._adopt(row_type, records[0].keys(), records, locked) if records else []
 
     async def value(self, sql: str, *arguments: Any) -> Any:
-        return await (await self.connection()).fetchval(sql, self.workspace, *arguments)
+        return await self.connection.fetchval(sql, self.workspace, *arguments)
 
     async def records(self, sql: str, *arguments: Any) -> list[Any]:
-        return await (await self.connection()).fetch(sql, self.workspace, *arguments)
+        return await self.connection.fetch(sql, self.workspace, *arguments)
 
     async def execute(self, sql: str, *arguments: Any) -> None:
-        await (await self.connection()).execute(sql, self.workspace, *arguments)
+        await self.connection.execute(sql, self.workspace, *arguments)
 
     async def by_id(self, row_type: type[R], ids: Iterable[str], lock: Lock = "") -> dict[str, R]:
         """Locks are taken in the order of the ids, so that two batches cannot deadlock."""
@@ -118,18 +109,6 @@ class Session:
             self._changed[type(row)][id(row)] = row
 
     async def flush(self) -> None:
-        if pending := self._take_pending():
-            await (await self.connection()).execute(*pending)
-
-    async def commit(self) -> None:
-        """If nothing was read, the one statement that writes is its own transaction."""
-        if pending := self._take_pending():
-            await self._connection.execute(*pending)
-        if self._begin is None:
-            await self._connection.execute("COMMIT")
-
-    def _take_pending(self) -> list[Any]:
-        """The statement and its arguments, if there is anything to write."""
         pending = {
             Write(row_type, rows_by_type is self._new): rows
             for rows_by_type in (self._changed, self._new)
@@ -138,9 +117,9 @@ class Session:
         }
         self._new.clear()
         self._changed.clear()
-        order = tuple(sorted(pending, key=lambda write: (write.row_type.__name__, write.is_new)))
-        arrays = [writes.as_json(pending[write].values()) for write in order]
-        return [writes.statement(order), *arrays] if order else []
+        if order := tuple(sorted(pending, key=lambda write: (write.row_type.__name__, write.is_new))):
+            arrays = [writes.as_json(pending[write].values()) for write in order]
+            await self.connection.execute(writes.statement(order), *arrays)
 
     def _adopt(self, row_type: type[R], names: Iterable[str], records: list[Any], locked: bool) -> list[R]:
         held, key = self._held[row_type], key_of(row_type)

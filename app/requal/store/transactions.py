@@ -48,7 +48,7 @@ async def moment(connection: Connection, workspace: str) -> Moment:
     settings = WorkspaceRow(
         name=workspace,
         capacity=capacity,
-        paused_queues=paused_queues or {},
+        paused_queues={queue: Pause.model_validate(pause) for queue, pause in (paused_queues or {}).items()},
         channels=channels or [],
         push_workers=push_workers or 0,
     )

@@ -23,7 +23,7 @@ async def occupied(db: Session) -> int:
 
 async def after(db: Session, paging: Paging) -> list[tuple[str, int | None, int]]:
     """Each workspace's name, capacity and occupied slots."""
-    records = await (await db.connection()).fetch(
+    records = await db.connection.fetch(
         f"""SELECT name, capacity, (SELECT count(*) FROM tasks WHERE workspace = name AND {OCCUPIES})
             FROM workspaces WHERE name > $1 ORDER BY name LIMIT $2""",
         paging.cursor or "",
@@ -45,6 +45,4 @@ async def queue_counts(db: Session, only: str | None = None) -> dict[str, tuple[
 
 
 async def set_pause(db: Session, pause: Pause | None) -> None:
-    await (await db.connection()).execute(
-        "UPDATE service SET paused = $1", pause and pause.model_dump_json().encode()
-    )
+    await db.connection.execute("UPDATE service SET paused = $1", pause and pause.model_dump_json().encode())

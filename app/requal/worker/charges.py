@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from requal.client.retries import Backoff
 from requal.contract.attempts import Assignment, Yield
 from requal.contract.base import Answer, Request
 from requal.contract.errors import Conflict, InvalidRequest, LeaseLost, Refused, RequalError, TaskStopping
@@ -122,7 +123,7 @@ class Charge:
 
     async def _report(self, report: ReportItem) -> None:
         if self._tether.checkpoint is not None:
-            await self.pulse.beat([self.member])  # a report has no place for it
+            await self._store_checkpoint()
         refused = await self._means.reports.file(report)
         if isinstance(refused, Refused) and (isinstance(refused, InvalidRequest) or is_fault(refused)):
             report = results.unstorable(self.id, refused.problem.detail)
@@ -135,6 +136,14 @@ class Charge:
             )
         else:
             log.info("%s succeeded.", self._task.id)
+
+    async def _store_checkpoint(self) -> None:
+        """One that an outage has held up. A report has no place for it, and must not overtake it."""
+        backoff = Backoff(self._deadline_at - self._loop.time())
+        while await self.pulse.beat([self.member]) and self.id in self.pulse.members:
+            if self._tether.checkpoint is None or (pause := backoff.next_pause()) is None:
+                return
+            await asyncio.sleep(pause)
 
     async def _hand_back(self, *, abandoned: bool) -> None:
         try:

@@ -13,8 +13,8 @@ from requal.client.handles import AttemptHandle
 from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Sync, method
 from requal.contract.attempts import Assignment, Directive, Heartbeat
-from requal.contract.errors import Unavailable
-from requal.worker.tether import Tether
+from requal.contract.errors import LeaseLost, Unavailable
+from requal.worker.tether import Interrupted, Tether
 
 _CLOSING_ROUTES = ("/report", "/yield", "/stopped")
 # A thread cannot be cancelled, so one that waits for a person comes up for air this often.
@@ -81,6 +81,11 @@ class _Job(AttemptHandle[M]):
             await self._link.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
         except (Unreachable, Unavailable):
             return False
+        except LeaseLost:
+            if self._tether.closed:
+                raise
+            self._tether.told = True
+            raise Interrupted(self._tether.reason or "lost") from None
         return True
 
     def _note(self, **fields: Any) -> None:

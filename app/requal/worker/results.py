@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from requal.client.bodies import given
 from requal.client.errors import EffectDenied
+from requal.client.outcomes import Failed, NotApplied, Received
 from requal.contract.errors import InvalidRequest
 from requal.contract.reports import ErrorReport, ReportItem
 from requal.contract.states import ErrorKind, ReportedOutcome
@@ -31,7 +32,7 @@ class Result:
 
 def of_value(attempt_id: str, value: Any) -> ReportItem:
     """A success that cannot be stored as it is becomes a failure that says why."""
-    result = value if isinstance(value, Result) else Result(output=value)
+    result = _as_result(value)
     try:
         return given(
             ReportItem,
@@ -48,6 +49,18 @@ def of_value(attempt_id: str, value: Any) -> ReportItem:
     except Exception as error:  # the value is the user's, and so is any code that serialises it
         why = error.problem.detail if isinstance(error, InvalidRequest) else f"it is not JSON ({error})"
         return unstorable(attempt_id, why, result)
+
+
+def _as_result(value: Any) -> Result:
+    match value:
+        case Result():
+            return value
+        case Failed(message, result):
+            return Result("failed", result, error=message)
+        case NotApplied() | Received():
+            error = f"The handler returned {value!r}, which only the body of an effect may."
+            return Result("failed", error=error)
+    return Result(output=value)
 
 
 def of_error(attempt_id: str, error: BaseException) -> ReportItem:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from requal.cli.errors import Exit, Failure, leave
+from requal.cli.options import seconds
 
 if TYPE_CHECKING:
     from requal.audit.report import Report
@@ -79,6 +80,7 @@ def _requirements(
 
 
 # Not `exists=True`: click would answer a missing file with several lines of usage.
+_LONGEST_SECONDS = 10**9  # no run is older, and dates can still be reckoned with it
 _PATH = click.Path(readable=False, path_type=Path)
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _limit = click.option(
@@ -110,22 +112,23 @@ def audit() -> None:
 @click.argument("path", type=_PATH)
 @_now
 @click.option(
-    "--overdue-minutes",
-    type=click.IntRange(1, 10**7),
-    default=30,
+    "--overdue",
+    type=seconds,
+    metavar="DURATION",
+    default="30m",
     show_default=True,
     help="How long a run may stay unfinished.",
 )
 @_limit
 @_json
-def hermes(path: Path, now: datetime, overdue_minutes: int, limit: int, as_json: bool) -> None:
+def hermes(path: Path, now: datetime, overdue: int, limit: int, as_json: bool) -> None:
     """Check Hermes Agent's cron runs against what was delivered.
 
     PATH is executions.db, its folder, or a Hermes home.
     """
     from requal.audit.hermes.audit import audit_hermes
 
-    overdue_after = timedelta(minutes=overdue_minutes)
+    overdue_after = timedelta(seconds=min(overdue, _LONGEST_SECONDS))
     _present(lambda: audit_hermes(path, now=now, overdue_after=overdue_after, limit=limit), as_json)
 
 

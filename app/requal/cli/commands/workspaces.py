@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from requal.cli.errors import Exit, Failure
 from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, reason_option
 from requal.cli.text import counted, joined, relative, shortened
@@ -130,18 +132,18 @@ def restored(client: Client, out: Output, resuming: bool, asking: bool, reason: 
     """Make Requal safe after a restore that may have lost commits.
 
     In every workspace it ends all attempts, marks each operation that could have been sent as unknown, and
-    pauses dispatch and sending until --resume.
+    pauses dispatch and sending until --resume. On a terminal it asks first.
     """
     if asking and resuming:
         raise click.UsageError("Give --status or --resume, not both.")
     if asking:
         answer = client.restoration.get()
+    elif resuming:
+        answer = client.restoration.resume(reason=reason)
     else:
-        answer = (
-            client.restoration.resume(reason=reason)
-            if resuming
-            else client.restoration.declare(reason=reason)
-        )
+        if sys.stdin.isatty() and not click.confirm("End all attempts, and pause dispatch?", err=True):
+            raise Failure("Nothing was changed.", Exit.NOT_GOOD)
+        answer = client.restoration.declare(reason=reason)
     if not (asking or resuming or out.as_json):
         ended, marked = (
             counted(answer.attempts_ended, "attempt"),

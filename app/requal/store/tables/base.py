@@ -44,7 +44,9 @@ class Row(SQLModel):
         return object.__new__(cls)
 
     def __init__(self, **columns: Any) -> None:
-        fixed, mutable = _defaults(type(self))
+        names, fixed, mutable = _columns(type(self))
+        if not columns.keys() <= names:  # a write would drop it without a word
+            raise TypeError(f"{type(self).__name__} has no column {', '.join(columns.keys() - names)}")
         self.__dict__ = fixed | columns
         self.__pydantic_extra__ = None
         for name, empty in mutable:
@@ -61,11 +63,11 @@ class Row(SQLModel):
 
 
 @cache
-def _defaults(row_type: type[Row]) -> tuple[dict[str, Any], list[tuple[str, type]]]:
-    """Those that rows may share, and the empty lists and dicts that each needs its own of."""
+def _columns(row_type: type[Row]) -> tuple[set[str], dict[str, Any], list[tuple[str, type]]]:
+    """Their names, the defaults that rows may share, and the empty containers that each needs its own of."""
     given = {name: field.default for name, field in row_type.model_fields.items() if not field.is_required()}
     mutable = [(name, type(default)) for name, default in given.items() if default in ([], {})]
-    return {name: given[name] for name in given.keys() - dict(mutable)}, mutable
+    return set(row_type.model_fields), {name: given[name] for name in given.keys() - dict(mutable)}, mutable
 
 
 class Subject(Row):
