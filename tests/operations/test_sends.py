@@ -145,6 +145,24 @@ async def test_a_send_whose_attempt_ends_is_unknown_until_its_senders_late_resul
         assert await admin.blockers(task) == ["needs_recovery"]
 
 
+async def test_the_late_failure_of_a_disproved_send_does_not_settle_the_next_one(
+    server, start, allowed, approver, successor
+):
+    frozen = await start("dev", lease_seconds=60)
+    await frozen.propose()
+    await frozen.begin()
+    await server.lapse()
+    await resolve(approver, frozen.operation, "not_applied")
+    later = await successor()
+    await later.propose()
+    await later.begin()
+
+    assert (await frozen.record("failed", error="Refused as late.")).state == "in_flight"
+    assert (await later.record("unknown")).state == "unknown"
+    settled = await later.record("succeeded", result="receipt")
+    assert (settled.state, settled.result, settled.error) == ("succeeded", "receipt", None)
+
+
 async def test_a_sender_that_said_unknown_cannot_talk_its_way_to_a_retry(agent, unknown):
     assert unknown.error.kind == "timeout"
     with refused("operation_unknown"):

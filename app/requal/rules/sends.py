@@ -1,19 +1,16 @@
 """What the evidence says of an operation's sends. It is `not_applied` only when every one is disproved."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from requal.contract.operations import Send
 from requal.contract.states import SendOutcome, SendState
 
-_STRONGEST_FIRST: tuple[SendState, ...] = (
-    "succeeded",
-    "failed",
-    "received",
-    "in_flight",
-    "unknown",
-    "not_applied",
-)
+_OPEN: tuple[SendState, ...] = ("received", "in_flight", "unknown")
+# Strongest first. A failure speaks for the replays of its own key, and not for a send under another.
+_UNDER_ONE_KEY: tuple[SendState, ...] = ("succeeded", "failed", *_OPEN, "not_applied")
+_ACROSS_KEYS: tuple[SendState, ...] = ("succeeded", *_OPEN, "failed", "not_applied")
 
 
 class SendRecord(Send):
@@ -24,7 +21,11 @@ class SendRecord(Send):
 
 
 def effect_of(sends: Sequence[SendRecord]) -> SendState | None:
-    return min((send.state for send in sends), key=_STRONGEST_FIRST.index, default=None)
+    by_key: defaultdict[str, list[SendState]] = defaultdict(list)
+    for send in sends:
+        by_key[send.idempotency_key].append(send.state)
+    effects = (min(states, key=_UNDER_ONE_KEY.index) for states in by_key.values())
+    return min(effects, key=_ACROSS_KEYS.index, default=None)
 
 
 def may_replay(sends: Sequence[SendRecord], window_seconds: int | None, now: datetime) -> bool:
