@@ -51,14 +51,15 @@ def layered_graph() -> list[dict]:
     """Each task waits for two of the layer before it, and one in five also for one further back."""
     choice = random.Random(1)
 
-    def upstreams(layer: int) -> list[str]:
-        near = [f"g{layer - 1}-{n}" for n in choice.sample(range(LAYER_TASKS), 2)] if layer else []
+    def upstreams(layer: int, own: int) -> list[str]:
+        other = (own + choice.randrange(1, LAYER_TASKS)) % LAYER_TASKS
+        near = [f"g{layer - 1}-{n}" for n in (own, other)] if layer else []
         is_far = layer > 1 and choice.random() < 0.2
         return near + ([f"g{choice.randrange(layer - 1)}-{choice.randrange(LAYER_TASKS)}"] if is_far else [])
 
     return [
         {"id": f"g{layer}-{n}", "title": "A step", "queue": "graph", "review": "waived"}
-        | {"prerequisites": [{"task": id_} for id_ in upstreams(layer)]}
+        | {"prerequisites": [{"task": id_} for id_ in upstreams(layer, n)]}
         for layer in range(LAYERS)
         for n in range(LAYER_TASKS)
     ]

@@ -23,8 +23,10 @@ async def running(dsn: str, starts: Starts, workload: str):
 
     async with app.open_async():
         await app.schema_manager.apply_schema_async()
+        # In a chain it now and then misses a notification, and would wait five seconds for its next poll.
+        polling = {"fetch_job_polling_interval": 0.01} if workload == "hop" else {}
         worker = asyncio.create_task(
-            app.run_worker_async(concurrency=AT_A_TIME, install_signal_handlers=False)
+            app.run_worker_async(concurrency=AT_A_TIME, install_signal_handlers=False, **polling)
         )
         yield SimpleNamespace(
             submit=task.defer_async,
