@@ -1,4 +1,4 @@
-"""A report and the sweep of its lease arrive together (as in River's issue 1302)."""
+"""A report and the sweep of its lease arrive together (a fault seen in River)."""
 
 import asyncio
 import random

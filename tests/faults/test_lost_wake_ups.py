@@ -1,4 +1,4 @@
-"""The LISTEN connection is closed, or goes silent (as in BullMQ's issue 4729)."""
+"""The LISTEN connection is closed, or goes silent (a fault seen in BullMQ)."""
 
 import asyncio
 

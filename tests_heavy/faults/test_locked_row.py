@@ -1,4 +1,4 @@
-"""One task's row stays locked while a pool of five serves many workers (as in Airflow's issue 65712)."""
+"""One task's row stays locked while a pool of five serves many workers (a fault seen in Airflow)."""
 
 import asyncio
 import time

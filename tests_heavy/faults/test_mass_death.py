@@ -1,4 +1,4 @@
-"""250 workers die at once, and Postgres restarts as their leases lapse (as in DBOS's issue 716)."""
+"""250 workers die at once, and Postgres restarts as their leases lapse (a fault seen in DBOS)."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""An open snapshot keeps dead rows from vacuum while 50,000 tasks run (as in River's issue 59).
+"""An open snapshot keeps dead rows from vacuum while 50,000 tasks run (a fault seen in River).
 
 Speed is counted in the pages that Postgres reads, which unlike time do not depend on the machine's load.
 """

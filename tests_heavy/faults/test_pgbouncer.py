@@ -1,4 +1,4 @@
-"""Two replicas share five sessions through PgBouncer in transaction mode (as in LangGraph's issue 6705)."""
+"""Two replicas share five sessions through PgBouncer in transaction mode (a fault seen in LangGraph)."""
 
 import asyncio
 

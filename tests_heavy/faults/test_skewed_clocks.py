@@ -1,4 +1,4 @@
-"""One replica's clock and one worker's are wrong by ten minutes (as in Prefect's issue 1402)."""
+"""One replica's clock and one worker's are wrong by ten minutes (a fault seen in Prefect)."""
 
 import asyncio
 import subprocess
