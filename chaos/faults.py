@@ -1,6 +1,7 @@
 """The faults, and the storm that deals them out. One counts only if it found something to hit."""
 
 import asyncio
+import math
 import random
 import signal
 from collections import Counter
@@ -18,6 +19,7 @@ _TRAP_SECONDS = 4
 _POLL_SECONDS = 0.02
 _WRITES_BETWEEN_FAULTS = 6
 _LONGEST_LULL_SECONDS = 2
+_SPARE_TRIES = 15
 # A lost reply is aimed at one of these, or heartbeats would take most of them.
 _WRITES = (
     ("claim",),
@@ -60,12 +62,19 @@ class Storm:
         }
 
     async def rage(self, seed: int, count: int, per_second: float, emphasis: Mapping[str, float]) -> None:
-        """Until at least `count` have landed, and one of every kind, and every frozen process has thawed."""
+        """Until at least `count` have landed, and one of every kind, and every frozen process has thawed.
+
+        With an emphasis, the rarer kinds get only so many tries: a planted bug may leave them nothing to hit.
+        """
+        spare_tries = _SPARE_TRIES if emphasis else math.inf
         rng, faults = random.Random(f"{seed} faults"), list(self._faults.values())
         odds = [fault.weight * emphasis.get(name, 1) for name, fault in self._faults.items()]
         async with asyncio.TaskGroup() as striking:
-            while (missing := self._missing()) or self.landed.total() < count:
-                fault = rng.choices(faults, odds)[0] if self.landed.total() < count else rng.choice(missing)
+            while self.landed.total() < count or (spare_tries and self._missing()):
+                if self.landed.total() < count:
+                    fault = rng.choices(faults, odds)[0]
+                else:
+                    fault, spare_tries = rng.choice(self._missing()), spare_tries - 1
                 await self._lull(rng.expovariate(per_second))
                 striking.create_task(self._strike(fault, random.Random(rng.random())))
 

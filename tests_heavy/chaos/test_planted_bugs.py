@@ -11,7 +11,7 @@ pytestmark = pytest.mark.timeout(900)
 SYMPTOMS = {
     "lazy-commit": ("has 0 of", "the ledger does not have"),
     "second-attempt": ("was live",),
-    "early-wake": ("did not know it",),
+    "early-wake": ("did not know it", "was woken, and has no release"),
     "never-stale": ("did not go stale",),
     "old-report": ("had ended it", "did not go stale"),
     "blind-resend": ("the target applied g",),
