@@ -1,20 +1,15 @@
 """A real server is killed under a worker that is at work."""
 
 import asyncio
-import socket
 
 import asyncpg
 
 from requal import AsyncClient, Worker
 from requal.contract.tokens import new_token
+from tests.harness.ports import free_port
 from tests.harness.server import eventually
 from tests.server.support import environment
 from tests.worker.support import REQUAL, Program
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 async def test_work_goes_on_through_an_outage_of_ten_lease_lengths(dsn, stack, tmp_path, gate):

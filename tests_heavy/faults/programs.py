@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -11,16 +10,12 @@ from pathlib import Path
 
 import psutil
 
+from tests.harness.ports import free_port
 from tests.server.support import IS_ROOT, answers, eventually, sql
 
 POSTGRES_15 = Path("/usr/lib/postgresql/15/bin")
 # Both programs refuse to run as root.
 _ACCOUNT = {"user": "nobody", "group": "nogroup", "extra_groups": []} if IS_ROOT else {}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

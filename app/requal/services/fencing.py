@@ -8,6 +8,7 @@ from requal.contract.states import Ending
 from requal.rules import liveness
 from requal.services.callers import Caller
 from requal.services.work import Work
+from requal.store import attempts as attempt_store
 from requal.store import tasks
 from requal.store.session import LOCK, Lock
 from requal.store.tables.attempts import AttemptRow
@@ -34,8 +35,9 @@ async def lock(work: Work, attempt_ids: Iterable[str], how: Lock = LOCK) -> dict
     """Tasks first, then attempts: the order that every use case keeps."""
     ids = list(attempt_ids)
     owners = await tasks.lock_of_attempts(work.db, ids, how)
-    attempts = await work.db.by_id(AttemptRow, ids, how)
-    return {a.id: Held(owners[a.task_id], a) for a in attempts.values() if a.task_id in owners}
+    # Not those of a task that was skipped, or whoever holds that task would skip them in turn.
+    attempts = await attempt_store.lock_within(work.db, ids, list(owners), how)
+    return {attempt.id: Held(owners[attempt.task_id], attempt) for attempt in attempts}
 
 
 async def lock_latest(work: Work, owners: Iterable[TaskRow]) -> dict[str, AttemptRow]:

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from requal.contract.states import TaskState
-from requal.store.session import Session
+from requal.store.session import Lock, Session
 from requal.store.tables.attempts import AttemptRow
 
 
@@ -21,6 +21,13 @@ async def of_tasks(
         latest,
         2**31 - 1 if before is None else before,
     )
+
+
+async def lock_within(db: Session, ids: list[str], task_ids: list[str], lock: Lock) -> list[AttemptRow]:
+    """Those of these attempts that belong to one of these tasks."""
+    sql = f"""SELECT * FROM attempts WHERE workspace = $1 AND id = ANY($2) AND task_id = ANY($3)
+              ORDER BY id {lock}"""
+    return await db.rows(AttemptRow, sql, ids, task_ids, locked=bool(lock))
 
 
 async def unconfirmed(db: Session, task_ids: list[str]) -> list[tuple[str, str]]:
