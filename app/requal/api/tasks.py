@@ -141,7 +141,7 @@ async def list_attempts(call: Call, task_id: Id, paging: Paged) -> Page[AttemptR
     ),
 )
 async def review_report(call: Call, task_id: Id, given: ReviewRequest) -> Review:
-    return await call.write(reviews.review, task_id, given)
+    return await call.one(reviews.review, task_id, given)
 
 
 @router.post("/tasks/{task_id}/stop", openapi_extra=refuses("illegal_move"))

@@ -1,6 +1,7 @@
 """What the buttons do. Each calls the service that the API's route calls, which checks the roles."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Json
@@ -15,6 +16,7 @@ from requal.contract.grants import HoldLift
 from requal.contract.operations import Approval, Resolution
 from requal.contract.questions import Reply
 from requal.contract.reports import ReviewRequest
+from requal.contract.states import Decision
 from requal.contract.stops import StopRequest
 from requal.contract.workspaces import Explanation
 from requal.services import (
@@ -52,15 +54,18 @@ class _Choice(Request):
     option: Json[str]  # since a form would change the line breaks in an option
 
 
-def _write(
-    use_case: Callable[..., Awaitable[Any]], body: type[BaseModel], notice: str, **fixed: Any
-) -> _Action:
+def _write(use_case: Callable[..., Awaitable[Any]], body: type[BaseModel], notice: str) -> _Action:
     """The usual action: a use case that takes an id, and a body whose fields are the form's."""
 
     async def run(visit: Visit, subject: str, form: Form) -> None:
-        await visit.write(use_case, subject, parse(body, form.only(*body.model_fields) | fixed))
+        await visit.write(use_case, subject, parse(body, form.only(*body.model_fields)))
 
     return _Action(run, notice)
+
+
+async def _review(decision: Decision, visit: Visit, task_id: str, form: Form) -> None:
+    given = parse(ReviewRequest, {**form.only("report_id", "comment"), "decision": decision})
+    await visit.one(reviews.review, task_id, given)
 
 
 async def _answer(visit: Visit, question_id: str, form: Form) -> None:
@@ -100,8 +105,8 @@ _ACTIONS = {
     "deny_operation": _write(approvals.deny, Explanation, "The operation is denied."),
     "resolve_operation": _write(lookups.resolve, Resolution, "The operation is resolved."),
     "answer": _Action(_answer, "The question is answered."),
-    "accept": _write(reviews.review, ReviewRequest, "The report is accepted.", decision="accept"),
-    "reject": _write(reviews.review, ReviewRequest, "The report is rejected.", decision="reject"),
+    "accept": _Action(partial(_review, "accept"), "The report is accepted."),
+    "reject": _Action(partial(_review, "reject"), "The report is rejected."),
     "redeliver": _write(deliveries.redeliver, Redelivery, "The result is being sent again."),
     "suppress": _write(deliveries.suppress, Suppression, "The delivery is suppressed."),
     "acknowledge": _write(incidents.acknowledge, Explanation, "The incident is acknowledged."),

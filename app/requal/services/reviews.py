@@ -1,22 +1,38 @@
 """Accepting or rejecting one report."""
 
-from requal.contract.errors import refusal
+from collections.abc import Sequence
+
+from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.reports import Review, ReviewRequest
 from requal.rules import moves
 from requal.rules.incidents import Symptom
 from requal.services import lifecycle
 from requal.services.callers import Caller
-from requal.services.work import Work
+from requal.services.work import Ask, Work, answer_each
 from requal.store.session import LOCK
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.reports import ReviewRow
 from requal.store.tables.tasks import TaskRow
 
 
-async def review(work: Work, caller: Caller, task_id: str, given: ReviewRequest) -> Review:
-    caller.require("reviewer")
-    task = await work.db.require(TaskRow, task_id, LOCK)
-    await _check_reviewable(work, caller, task, given)
+async def review(work: Work, asks: Sequence[Ask[ReviewRequest]]) -> list[Review | Refused]:
+    tasks = await work.db.by_id(TaskRow, [ask.id for ask in asks if ask.caller.may("reviewer")], LOCK)
+    attempts = await work.db.by_id(
+        AttemptRow, [task.attempt_id for task in tasks.values() if task.attempt_id]
+    )
+    reporters = {attempt.task_id: attempt.claimant for attempt in attempts.values()}
+
+    def judge(ask: Ask[ReviewRequest]) -> Review:
+        ask.caller.require("reviewer")
+        if (task := tasks.get(ask.id)) is None:
+            raise not_found("task", ask.id)
+        _check_reviewable(ask.caller, task, reporters.get(task.id), ask.body)
+        return Review.model_validate(_file(work, ask.caller, task, ask.body))
+
+    return answer_each(asks, judge)
+
+
+def _file(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest) -> ReviewRow:
     row = ReviewRow.of(
         given,
         id=work.new_id("rev"),
@@ -30,14 +46,14 @@ async def review(work: Work, caller: Caller, task_id: str, given: ReviewRequest)
         _accept(work, task, row)
     else:
         _reject(work, task, row)
-    return Review.model_validate(row)
+    return row
 
 
-async def _check_reviewable(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest) -> None:
-    if task.report_id != given.report_id or task.attempt_id is None:
+def _check_reviewable(caller: Caller, task: TaskRow, reporter: str | None, given: ReviewRequest) -> None:
+    if task.report_id != given.report_id:
         current = f"its current one is {task.report_id}" if task.report_id else "it has no current one"
         raise refusal("report_superseded", f"That is not the report to review for {task.id!r}: {current}.")
-    if (await work.db.require(AttemptRow, task.attempt_id)).claimant == caller.name:
+    if reporter == caller.name:
         raise refusal("self_review", f"{caller.name} made this report. Another reviewer must judge it.")
     moves.state_after(given.decision, task.state, task.id)
     if given.decision == "reject":

@@ -91,13 +91,14 @@ class Work:
         `data` is hashed as it stands, and holds only ids, counts and words of our own. Whatever a user
         wrote goes in `payload`, which is hashed by digest so that an export can leave it out.
         """
-        written = {name: value for name, value in payload.items() if value is not None}
+        written = {key: value for key, value in payload.items() if value is not None}
         payload_text = ledger.payload_text(written) if written else None
+        name = subject.subject
         subject.seq += 1
         event = {
             "v": ledger.VERSION,
             "workspace": self.workspace,
-            "subject": subject.subject,
+            "subject": name,
             "seq": subject.seq,
             "at": self._at,
             "actor": actor,
@@ -112,7 +113,7 @@ class Work:
         self.db.add(
             EventRow(
                 workspace=self.workspace,
-                subject=subject.subject,
+                subject=name,
                 seq=subject.seq,
                 body=body,
                 hash=subject.hash,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
+from asyncpg import Record
 from pydantic import TypeAdapter
 from sqlalchemy import JSON
 
@@ -13,12 +14,11 @@ from requal.store.writes import table_of
 R = TypeVar("R", bound=Row)
 
 
-def build(row_type: type[R], names: Iterable[str], records: Iterable[Iterable[Any]]) -> Iterator[R]:
-    """A column that was not selected has its default."""
-    names, blank, parsers = tuple(names), row_type(), _parsers(row_type)
-    missing = {name: default for name, default in vars(blank).items() if name not in names}
+def build(row_type: type[R], records: Iterable[Record]) -> Iterator[R]:
+    """Each record has every column."""
+    parsers = _parsers(row_type)
     for record in records:
-        columns = dict(zip(names, record, strict=True), **missing)
+        columns = dict(record.items())
         for name, parse in parsers:
             if columns[name] is not None:
                 columns[name] = parse(columns[name])

@@ -2,11 +2,12 @@ from requal.store.session import Session
 from requal.store.tables.reports import ReportRow, ReviewRow
 
 _COLUMNS = ", ".join(f"r.{name}" for name in ReportRow.model_fields if name != "output")
+_WITHOUT_OUTPUT = f"{_COLUMNS}, NULL AS output"
 
 
 async def of_attempts(db: Session, attempt_ids: list[str]) -> dict[str, ReportRow]:
     """Without their outputs."""
-    sql = f"SELECT {_COLUMNS} FROM reports r WHERE workspace = $1 AND attempt_id = ANY($2)"
+    sql = f"SELECT {_WITHOUT_OUTPUT} FROM reports r WHERE workspace = $1 AND attempt_id = ANY($2)"
     return {row.attempt_id: row for row in await db.rows(ReportRow, sql, attempt_ids)} if attempt_ids else {}
 
 
@@ -35,7 +36,7 @@ async def reviews_of(db: Session, report_ids: list[str]) -> dict[str, ReviewRow]
 async def awaiting_review(db: Session, reviewer: str, most: int) -> list[ReportRow]:
     return await db.rows(
         ReportRow,
-        f"""SELECT {_COLUMNS} FROM tasks t JOIN reports r ON r.id = t.report_id
+        f"""SELECT {_WITHOUT_OUTPUT} FROM tasks t JOIN reports r ON r.id = t.report_id
             WHERE t.workspace = $1 AND t.state = 'review' AND t.review = 'required' AND r.reported_by <> $2
             ORDER BY t.uid LIMIT $3""",
         reviewer,

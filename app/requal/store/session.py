@@ -9,7 +9,7 @@ from requal.contract.errors import not_found
 from requal.store import reads, writes
 from requal.store.database import Connection
 from requal.store.tables.base import Row
-from requal.store.writes import Write, key_of, table_of
+from requal.store.writes import key_of, table_of
 
 R = TypeVar("R", bound=Row)
 
@@ -31,13 +31,14 @@ class Session:
         self.connection = connection
         self.workspace = workspace
         self._held: defaultdict[type[Row], dict[Any, Any]] = defaultdict(dict)
-        self._new: defaultdict[type[Row], dict[int, Row]] = defaultdict(dict)
-        self._changed: defaultdict[type[Row], dict[int, Row]] = defaultdict(dict)
+        self._unwritten: dict[int, tuple[Row, bool]] = {}  # by identity, with whether it is new
 
     async def rows(self, row_type: type[R], sql: str, *arguments: Any, locked: bool = False) -> list[R]:
         """A row that this transaction already holds comes back as that same object, changes and all."""
         records = await self.records(sql, *arguments)
-        return self._adopt(row_type, records[0].keys(), records, locked) if records else []
+        held, key = self._held[row_type], key_of(row_type)
+        recall = held.setdefault if locked else held.get
+        return [recall(key(row), row) for row in reads.build(row_type, records)]
 
     async def value(self, sql: str, *arguments: Any) -> Any:
         return await self.connection.fetchval(sql, self.workspace, *arguments)
@@ -100,28 +101,14 @@ class Session:
         return self._held[row_type].values()
 
     def add(self, row: Row) -> None:
-        row_type = type(row)
-        self._held[row_type][key_of(row_type)(row)] = self._new[row_type][id(row)] = row
+        self._held[type(row)][key_of(type(row))(row)] = row
+        self._unwritten[id(row)] = row, True
 
     def save(self, row: Row) -> None:
         """Write this row over the one with its key, which the caller has locked; or insert it."""
-        if id(row) not in self._new[type(row)]:
-            self._changed[type(row)][id(row)] = row
+        self._unwritten.setdefault(id(row), (row, False))
 
     async def flush(self) -> None:
-        pending = {
-            Write(row_type, rows_by_type is self._new): rows
-            for rows_by_type in (self._changed, self._new)
-            for row_type, rows in rows_by_type.items()
-            if rows
-        }
-        self._new.clear()
-        self._changed.clear()
-        if order := tuple(sorted(pending, key=lambda write: (write.row_type.__name__, write.is_new))):
-            arrays = [writes.as_json(pending[write].values()) for write in order]
-            await self.connection.execute(writes.statement(order), *arrays)
-
-    def _adopt(self, row_type: type[R], names: Iterable[str], records: list[Any], locked: bool) -> list[R]:
-        held, key = self._held[row_type], key_of(row_type)
-        recall = held.setdefault if locked else held.get
-        return [recall(key(row), row) for row in reads.build(row_type, names, records)]
+        unwritten, self._unwritten = self._unwritten, {}
+        if unwritten:
+            await writes.write(self.connection, unwritten.values())

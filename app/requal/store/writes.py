@@ -1,21 +1,30 @@
 """Turns any number of new and changed rows, of any tables, into one statement."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Table
 
+from requal.store.database import Connection
 from requal.store.tables.base import Row
 
 
-class Write(NamedTuple):
-    row_type: type[Row]
-    is_new: bool
+_Step = tuple[type[Row], bool]  # whether the rows are new
+
+
+async def write(connection: Connection, rows: Iterable[tuple[Row, bool]]) -> None:
+    """Each row comes with whether it is new."""
+    by_step: defaultdict[_Step, list[Row]] = defaultdict(list)
+    for row, is_new in rows:
+        by_step[type(row), is_new].append(row)
+    steps = tuple(sorted(by_step, key=lambda step: (step[0].__name__, step[1])))
+    await connection.execute(_statement(steps), *(as_json(by_step[step]) for step in steps))
 
 
 @cache
@@ -36,10 +45,10 @@ def key_of(row_type: type[Row]) -> Callable[[Row], Any]:
 
 
 @lru_cache(maxsize=500)
-def statement(writes: tuple[Write, ...]) -> str:
-    """Takes one JSON array of rows for each write."""
-    steps = ", ".join(f"w{n} AS ({_step(write, n)})" for n, write in enumerate(writes, 1))
-    return f"WITH {steps} SELECT"
+def _statement(steps: tuple[_Step, ...]) -> str:
+    """Takes one JSON array of rows for each step."""
+    parts = ", ".join(f"w{n} AS ({_part(*step, n)})" for n, step in enumerate(steps, 1))
+    return f"WITH {parts} SELECT"
 
 
 def as_json(rows: Iterable[Row]) -> bytes:
@@ -53,14 +62,13 @@ def _plain(value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
-@cache
-def _step(write: Write, parameter: int) -> str:
-    table, key = table_of(write.row_type).name, key_columns(write.row_type)
-    names = [f'"{name}"' for name in write.row_type.model_fields]
+def _part(row_type: type[Row], is_new: bool, parameter: int) -> str:
+    table, key = table_of(row_type).name, key_columns(row_type)
+    names = [f'"{name}"' for name in row_type.model_fields]
     columns = ", ".join(names)
     rows = f"json_populate_recordset(NULL::{table}, ${parameter})"
     insert = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {rows}"
-    if write.is_new:
+    if is_new:
         return insert
     # Unlike an UPDATE, which is a join, this finds each row by its key whatever the planner believes.
     changes = ", ".join(f"{name} = excluded.{name}" for name in names if name.strip('"') not in key)
