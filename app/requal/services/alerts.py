@@ -10,6 +10,7 @@ from requal.services.outbox import Letter
 from requal.services.paging import Paging
 from requal.services.work import Work
 from requal.store import deliveries, endpoints
+from requal.store import incidents as incident_store
 from requal.store.session import LOCK_OR_SKIP
 from requal.store.tables.channels import ChannelRow
 from requal.store.tables.deliveries import DeliveryRow
@@ -32,7 +33,7 @@ async def announce(work: Work) -> None:
 
 
 async def catch_up(work: Work, channel: ChannelRow) -> None:
-    waiting, _ = await work.db.page(IncidentRow, Paging(limit=_BACKLOG), {"state = 'detected'": True})
+    waiting, _ = await incident_store.page(work.db, ["detected"], None, None, Paging(limit=_BACKLOG))
     await _tell(work, waiting[::-1], [channel], {})
 
 

@@ -85,7 +85,7 @@ async def get(work: Work, caller: Caller, name: str) -> Channel:
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Channel]:
     caller.require_reader()
-    rows, cursor = await work.db.page(ChannelRow, paging, {}, order="name", newest_first=False)
+    rows, cursor = await work.db.page(ChannelRow, paging, order="name", newest_first=False)
     return Page(items=[endpoints.show(Channel, row, caller) for row in rows], next_cursor=cursor)
 
 

@@ -11,15 +11,13 @@ from requal.services import holds, lifecycle, principals
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
+from requal.store import grants as store
 from requal.store.session import LOCK, LOCK_OR_SKIP
 from requal.store.tables.grants import GrantRow
 from requal.store.tables.incidents import IncidentRow
 from requal.store.tables.tasks import TaskRow
 
 _SCOPE = {"grantee", "tasks", "actions", "max_uses", "ttl_seconds", "incident_id", "require_review", "holds"}
-_STATE_NOW = (
-    "CASE WHEN state = 'effective' AND expires_at <= (SELECT requal_now()) THEN 'expired' ELSE state END"
-)
 
 
 def show(work: Work, grant: GrantRow) -> Grant:
@@ -121,9 +119,7 @@ async def search(
     work: Work, caller: Caller, state: GrantState | None, grantee: str | None, paging: Paging
 ) -> Page[Grant]:
     caller.require_reader()
-    rows, cursor = await work.db.page(
-        GrantRow, paging, {f"{_STATE_NOW} = {{}}": state, "grantee = {}": grantee}
-    )
+    rows, cursor = await store.page(work.db, state, grantee, paging)
     return Page(items=[show(work, row) for row in rows], next_cursor=cursor)
 
 

@@ -1,6 +1,6 @@
 """All that awaits one caller: only what their roles let them decide, and nothing of their own."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from requal.contract.inbox import AwaitedReview, Inbox
 from requal.contract.questions import Question
@@ -9,45 +9,35 @@ from requal.services import grants, operations
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
+from requal.store import inbox as store
 from requal.store import reports
+from requal.store.session import Found
 from requal.store.tables.base import Row
-from requal.store.tables.grants import GrantRow
-from requal.store.tables.operations import OperationRow
-from requal.store.tables.questions import QuestionRow
 from requal.store.tables.tasks import TaskRow
 
 R = TypeVar("R", bound=Row)
 
-# One that its target has received is a person's business only once it has been escalated.
-_IN_DOUBT = "state = 'unknown' OR state = 'received' AND escalate_at IS NULL"
-
 
 async def awaiting(work: Work, caller: Caller, limit: int) -> Inbox:
     caller.require_reader()
-    inbox, me = Inbox(), caller.name
+    inbox, db, me, paging = Inbox(), work.db, caller.name, Paging(limit=limit)
 
-    async def oldest(row_type: type[R], order: str, filters: dict[str, Any]) -> list[R]:
-        rows, cursor = await work.db.page(
-            row_type, Paging(limit=limit), filters, order=order, newest_first=False
-        )
+    def listed(found: Found[R]) -> list[R]:
+        rows, cursor = found
         inbox.more |= cursor is not None
         return rows
 
     if caller.may("approver"):
-        pending = await oldest(GrantRow, "id", {"state = 'pending' AND requested_by <> {}": me})
-        proposed = await oldest(
-            OperationRow, "uid", {"approval = 'awaiting_approval' AND {} <> ALL(proposed_by)": me}
-        )
-        unknown = await oldest(OperationRow, "uid", {_IN_DOUBT: True, "{} <> ALL(proposed_by)": me})
-        asked = await oldest(QuestionRow, "uid", {"state = 'open' AND asked_by <> {}": me})
+        pending = listed(await store.pending_grants(db, me, paging))
+        proposed = listed(await store.proposed_operations(db, me, paging))
+        unknown = listed(await store.doubtful_operations(db, me, paging))
+        asked = listed(await store.open_questions(db, me, paging))
         inbox.grants = [grants.show(work, row) for row in pending]
         inbox.operations = await operations.show_all(work, proposed)
         inbox.unknown_operations = await operations.show_all(work, unknown)
         inbox.questions = [Question.model_validate(row) for row in asked]
     if caller.may("coordinator"):
-        held = await oldest(
-            GrantRow, "id", {"state = 'effective' AND grantee = {}": me, "expires_at > {}": work.now}
-        )
+        held = listed(await store.held_grants(db, me, work.now, paging))
         inbox.held_grants = [grants.show(work, row) for row in held]
     if caller.may("reviewer"):
         reviews = await _reviews(work, me, limit + 1)

@@ -78,9 +78,7 @@ async def search(
     paging: Paging,
 ) -> Page[Incident]:
     caller.require_reader()
-    of_task = "id IN (SELECT incident_id FROM occurrences WHERE workspace = $1 AND task_id = {})"
-    filters = {"state = ANY({})": states, "kind = {}": kind, of_task: task_id}
-    rows, cursor = await work.db.page(IncidentRow, paging, filters)
+    rows, cursor = await store.page(work.db, states, kind, task_id, paging)
     return Page(items=[Incident.model_validate(row) for row in rows], next_cursor=cursor)
 
 

@@ -14,6 +14,7 @@ from requal.services import lifecycle, waiting
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
+from requal.store import operations as store
 from requal.store import targets
 from requal.store.session import LOCK, LOCK_OR_SKIP, Lock
 from requal.store.tables.operations import OperationRow
@@ -111,6 +112,5 @@ async def search(
 ) -> Page[Operation]:
     caller.require_reader(task_id)
     paging = replace(paging, limit=min(paging.limit, _PAGE_ITEMS))
-    filters = {"task_id = {}": task_id, "state = ANY({})": states}
-    rows, cursor = await work.db.page(OperationRow, paging, filters, order="uid")
+    rows, cursor = await store.page(work.db, task_id, states, paging)
     return Page(items=await show_all(work, rows), next_cursor=cursor)

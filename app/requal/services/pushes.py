@@ -71,7 +71,7 @@ async def rotate(work: Work, caller: Caller, name: str, given: SecretRotation) -
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[PushWorker]:
     caller.require_reader()
-    rows, cursor = await work.db.page(PushWorkerRow, paging, {}, order="name", newest_first=False)
+    rows, cursor = await work.db.page(PushWorkerRow, paging, order="name", newest_first=False)
     return Page(items=[endpoints.show(PushWorker, row, caller) for row in rows], next_cursor=cursor)
 
 

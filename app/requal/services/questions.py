@@ -72,9 +72,7 @@ async def search(
     work: Work, caller: Caller, task_id: str | None, state: QuestionState | None, paging: Paging
 ) -> Page[Question]:
     caller.require_reader(task_id)
-    rows, cursor = await work.db.page(
-        QuestionRow, paging, {"task_id = {}": task_id, "state = {}": state}, order="uid"
-    )
+    rows, cursor = await store.page(work.db, task_id, state, paging)
     return Page(items=[Question.model_validate(row) for row in rows], next_cursor=cursor)
 
 

@@ -63,9 +63,7 @@ async def get(work: Work, caller: Caller, name: str) -> Schedule:
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Schedule]:
     caller.require_reader()
-    rows, cursor = await work.db.page(
-        ScheduleRow, paging, {"NOT removed": True}, order="name", newest_first=False
-    )
+    rows, cursor = await store.page(work.db, paging)
     return Page(items=[Schedule.model_validate(row) for row in rows], next_cursor=cursor)
 
 

@@ -40,7 +40,7 @@ async def remove_policy(work: Work, caller: Caller, policy_id: str) -> Policy:
 
 async def policies(work: Work, caller: Caller, paging: Paging) -> Page[Policy]:
     caller.require_reader()
-    rows, cursor = await work.db.page(PolicyRow, paging, {}, newest_first=False)
+    rows, cursor = await work.db.page(PolicyRow, paging, newest_first=False)
     return Page(items=[Policy.model_validate(row) for row in rows], next_cursor=cursor)
 
 
@@ -69,7 +69,7 @@ async def remove(work: Work, caller: Caller, name: str) -> Target:
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Target]:
     caller.require_reader()
-    rows, cursor = await work.db.page(TargetRow, paging, {}, order="name", newest_first=False)
+    rows, cursor = await work.db.page(TargetRow, paging, order="name", newest_first=False)
     return Page(items=[_show(row) for row in rows], next_cursor=cursor)
 
 

@@ -1,7 +1,7 @@
 from datetime import datetime
 
 from requal.contract.deliveries import DeliveryFilter
-from requal.store.session import LOCK_OR_SKIP, Paging, Session
+from requal.store.session import LOCK_OR_SKIP, Found, Paging, Session
 from requal.store.tables.deliveries import NOT_DONE, DeliveryRow
 
 _STATE_NOW = "CASE WHEN receipt_due_at <= (SELECT requal_now()) THEN 'unknown' ELSE state END"
@@ -32,7 +32,7 @@ async def alerted(db: Session, incident_ids: list[str]) -> set[tuple[str, str]]:
     return set(map(tuple, await db.records(sql, incident_ids))) if incident_ids else set()
 
 
-async def page(db: Session, wanted: DeliveryFilter, paging: Paging) -> tuple[list[DeliveryRow], str | None]:
+async def page(db: Session, wanted: DeliveryFilter, paging: Paging) -> Found[DeliveryRow]:
     filters = {
         NOT_DONE: bool(wanted.state) and not {"delivered", "suppressed"} & set(wanted.state),
         f"{_STATE_NOW} = ANY({{}})": wanted.state,

@@ -1,5 +1,15 @@
-from requal.store.session import LOCK, Session
+from requal.contract.states import IncidentKind, IncidentState
+from requal.store.session import LOCK, Found, Paging, Session
 from requal.store.tables.incidents import IncidentRow, OccurrenceRow
+
+
+async def page(
+    db: Session, states: list[IncidentState], kind: IncidentKind | None, task_id: str | None, paging: Paging
+) -> Found[IncidentRow]:
+    of_task = "id IN (SELECT incident_id FROM occurrences WHERE workspace = $1 AND task_id = {})"
+    return await db.page(
+        IncidentRow, paging, {"state = ANY({})": states, "kind = {}": kind, of_task: task_id}
+    )
 
 
 async def lock_open(db: Session, signatures: list[str]) -> dict[str, IncidentRow]:

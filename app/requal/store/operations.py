@@ -2,8 +2,9 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from requal.contract.operations import OperationSummary
+from requal.contract.states import OperationState
 from requal.store.database import Connection
-from requal.store.session import LOCK, Session
+from requal.store.session import LOCK, LOCK_OR_SKIP, Found, Paging, Session
 from requal.store.tables.operations import IS_UNSETTLED, OperationRow
 from requal.store.tables.tasks import TaskRow
 
@@ -15,6 +16,13 @@ SENDABLE = """
     FROM operations o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, o.workspace)
     WHERE o.state NOT IN ('succeeded', 'failed', 'denied')
       AND t.state NOT IN ('done', 'stopping', 'stopped')"""
+
+
+async def page(
+    db: Session, task_id: str | None, states: list[OperationState], paging: Paging
+) -> Found[OperationRow]:
+    filters = {"task_id = {}": task_id, "state = ANY({})": states}
+    return await db.page(OperationRow, paging, filters, order="uid")
 
 
 async def unsettled(db: Session, tasks: list[TaskRow], *, lock: bool = False) -> list[OperationRow]:
@@ -82,6 +90,6 @@ async def poll_now(db: Session, target: str) -> None:
     await db.execute(
         f"""UPDATE operations SET poll_at = requal_now() WHERE id = ANY(ARRAY(
                 SELECT id FROM operations WHERE workspace = $1 AND target = $2 AND {IS_UNSETTLED}
-                  AND state <> 'in_flight' FOR NO KEY UPDATE SKIP LOCKED))""",
+                  AND state <> 'in_flight' {LOCK_OR_SKIP}))""",
         target,
     )

@@ -1,9 +1,13 @@
 from datetime import datetime
 
 from requal.contract.states import SlotState
-from requal.store.session import Lock, Session
+from requal.store.session import Found, Lock, Paging, Session
 from requal.store.tables.schedules import ScheduleRow, SlotRow
 from requal.store.tables.tasks import OPEN_RUN
+
+
+async def page(db: Session, paging: Paging) -> Found[ScheduleRow]:
+    return await db.page(ScheduleRow, paging, {"NOT removed": True}, order="name", newest_first=False)
 
 
 async def by_name(db: Session, names: list[str], lock: Lock = "") -> dict[str, ScheduleRow]:

@@ -17,6 +17,8 @@ Lock = Literal["", "FOR NO KEY UPDATE", "FOR NO KEY UPDATE SKIP LOCKED"]
 LOCK: Lock = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP: Lock = "FOR NO KEY UPDATE SKIP LOCKED"
 
+Found = tuple[list[R], str | None]  # a page of rows, and the next one's cursor
+
 
 @dataclass(frozen=True, slots=True)
 class Paging:
@@ -66,15 +68,14 @@ class Session:
         self,
         row_type: type[R],
         paging: Paging,
-        filters: Mapping[str, Any],
+        filters: Mapping[str, Any] = {},
         *,
         order: str = "id",
         newest_first: bool = True,
-    ) -> tuple[list[R], str | None]:
-        """One page, and the next one's cursor.
+    ) -> Found[R]:
+        """`filters` maps a condition to the value for its `{}`, or to True if it has none.
 
-        `filters` maps a condition to the value for its `{}`, or to True if it has none. A condition
-        whose value is None, False or empty is left out.
+        A condition whose value is None, False or empty is left out.
         """
         beyond, direction = ("<", "DESC") if newest_first else (">", "ASC")
         conditions, arguments = ["workspace = $1"], []

@@ -3,7 +3,7 @@ from datetime import datetime
 from typing import Any
 
 from requal.contract.tasks import TaskFilter
-from requal.store.session import LOCK, LOCK_OR_SKIP, Lock, Paging, Session
+from requal.store.session import LOCK, LOCK_OR_SKIP, Found, Lock, Paging, Session
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
 # A superset of the tasks that need attention. The rules then say which of them do.
@@ -26,7 +26,7 @@ _SUSPECT = f"""uid IN (
 )"""
 
 
-async def page(db: Session, wanted: TaskFilter, paging: Paging) -> tuple[list[TaskRow], str | None]:
+async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow]:
     filters = {
         LISTED: True,
         "state = ANY({})": wanted.state,

@@ -14,7 +14,6 @@ from sqlalchemy import Table
 from requal.store.database import Connection
 from requal.store.tables.base import Row
 
-
 _Step = tuple[type[Row], bool]  # whether the rows are new
 
 
