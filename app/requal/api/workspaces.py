@@ -8,7 +8,7 @@ from requal.contract.inbox import Inbox
 from requal.contract.states import WorkerState
 from requal.contract.workers import Worker
 from requal.contract.workspaces import Explanation, Queue, Restoration, Workspace, WorkspaceSettings
-from requal.services import inbox, restorations, workers, workspaces
+from requal.services import inbox, queues, restorations, workers, workspaces
 
 router = new_router("Workspaces")
 
@@ -31,18 +31,18 @@ async def configure_workspace(call: Call, given: WorkspaceSettings) -> Workspace
 @router.get("/queues")
 async def list_queues(call: Call, paging: Paged) -> Page[Queue]:
     """Those that have work, or are paused."""
-    return await call.read(workspaces.queues, paging)
+    return await call.read(queues.search, paging)
 
 
 @router.post("/queues/{name}/pause", openapi_extra=refuses("limit_reached"))
 async def pause_queue(call: Call, name: Id, given: Explanation) -> Queue:
     """Dispatch nothing more from it. What is running goes on."""
-    return await call.write(workspaces.pause_queue, name, given)
+    return await call.write(queues.pause, name, given)
 
 
 @router.post("/queues/{name}/resume")
 async def resume_queue(call: Call, name: Id, given: Explanation) -> Queue:
-    return await call.write(workspaces.resume_queue, name, given)
+    return await call.write(queues.resume, name, given)
 
 
 @router.get("/workers")

@@ -27,10 +27,10 @@ from requal.services import (
     lookups,
     previews,
     questions,
+    queues,
     restorations,
     reviews,
     stops,
-    workspaces,
 )
 
 
@@ -111,8 +111,8 @@ _ACTIONS = {
     "suppress": _write(deliveries.suppress, Suppression, "The delivery is suppressed."),
     "acknowledge": _write(incidents.acknowledge, Explanation, "The incident is acknowledged."),
     "close": _write(incidents.close, Explanation, "The incident is closed."),
-    "pause_queue": _write(workspaces.pause_queue, Explanation, "The queue is paused. Running work goes on."),
-    "resume_queue": _write(workspaces.resume_queue, Explanation, "The queue is resumed."),
+    "pause_queue": _write(queues.pause, Explanation, "The queue is paused. Running work goes on."),
+    "resume_queue": _write(queues.resume, Explanation, "The queue is resumed."),
     "resume_dispatch": _Action(_resume_dispatch, "Dispatch is resumed."),
     "stop": _Action(_stop, "The task is stopped."),
     "recover": _Action(_recover, "Recovered: back in the inbox, to pass the gate again."),

@@ -1,20 +1,13 @@
-"""A workspace's capacity and queues."""
+"""Workspaces, and their capacity."""
 
-from requal.contract import limits
 from requal.contract.base import Page
-from requal.contract.errors import refusal
-from requal.contract.workspaces import Explanation, Pause, Queue, Workspace, WorkspaceSettings
-from requal.rules.incidents import Symptom
-from requal.rules.ledger import SERVICE
-from requal.services import lifecycle
+from requal.contract.workspaces import Workspace, WorkspaceSettings
 from requal.services.callers import Caller
 from requal.services.paging import Paging, page_of
 from requal.services.signals import Topics
 from requal.services.work import Work
 from requal.store import tasks
 from requal.store import workspaces as store
-from requal.store.session import LOCK_OR_SKIP
-from requal.store.tables.tasks import TaskRow
 from requal.store.tables.workspaces import WorkspaceRow
 
 
@@ -50,54 +43,3 @@ async def search(work: Work, caller: Caller, paging: Paging) -> Page[Workspace]:
         for name, capacity, occupied in await store.after(work.db, paging)
     ]
     return page_of(found, paging, lambda workspace: workspace.name)
-
-
-async def queues(work: Work, caller: Caller, paging: Paging) -> Page[Queue]:
-    """Those that have work, or are paused."""
-    caller.require_reader()
-    counts = await store.queue_counts(work.db)
-    names = sorted(name for name in {*counts, *work.settings.paused_queues} if name > (paging.cursor or ""))
-    return page_of([_queue(work.settings, name, counts) for name in names], paging, lambda queue: queue.name)
-
-
-async def pause_queue(work: Work, caller: Caller, name: str, given: Explanation) -> Queue:
-    caller.require("coordinator")
-    workspace = await store.lock(work.db)
-    if name not in workspace.paused_queues:
-        if len(workspace.paused_queues) >= limits.PAUSED_QUEUES:
-            raise refusal("limit_reached", f"At most {limits.PAUSED_QUEUES} queues can be paused at once.")
-        workspace.paused_queues[name] = Pause(by=caller.name, at=work.now, reason=given.reason)
-        work.record(workspace, caller.name, "queue.paused", {"queue": name}, reason=given.reason)
-    return _queue(workspace, name, await store.queue_counts(work.db, name))
-
-
-async def resume_queue(work: Work, caller: Caller, name: str, given: Explanation) -> Queue:
-    caller.require("coordinator")
-    workspace = await store.lock(work.db)
-    if workspace.paused_queues.pop(name, None):
-        work.record(workspace, caller.name, "queue.resumed", {"queue": name}, reason=given.reason)
-        work.topics.add(Topics.queue(work.workspace, name))
-    return _queue(workspace, name, await store.queue_counts(work.db, name))
-
-
-async def sweep_parked(work: Work, task_ids: list[str]) -> None:
-    """A net under the hint: whatever unblocked a task, a claim meets it again before long."""
-    for task in (await work.db.by_id(TaskRow, task_ids, LOCK_OR_SKIP)).values():
-        task.parked_until = None
-        work.db.save(task)
-
-
-async def sweep_unclaimed(work: Work, task_ids: list[str]) -> None:
-    for task in (await work.db.by_id(TaskRow, task_ids, LOCK_OR_SKIP)).values():
-        if task.claimable and not task.unclaimed_noted:
-            task.unclaimed_noted = True
-            lifecycle.record(work, task, SERVICE, "task.unclaimed", {"queue": task.queue})
-            title = (
-                f"{task.assignee or 'Nobody'} is {'not ' if task.assignee else ''}serving queue {task.queue}"
-            )
-            work.symptoms.append(Symptom("unclaimed", "warning", title, title, task.id))
-
-
-def _queue(workspace: WorkspaceRow, name: str, counts: dict[str, tuple[int, int]]) -> Queue:
-    waiting, running = counts.get(name, (0, 0))
-    return Queue(name=name, paused=workspace.paused_queues.get(name), waiting=waiting, running=running)

@@ -14,9 +14,9 @@ from requal.services import (
     grants,
     interruptions,
     lookups,
+    queues,
     slots,
     stops,
-    workspaces,
 )
 from requal.services.core import Core
 from requal.services.signals import Topics
@@ -38,7 +38,7 @@ class Pass(NamedTuple):
 def passes(core: Core, outbound: Outbound, courier: Courier, retention_days: int | None) -> dict[str, Pass]:
     async def unclaimed() -> None:
         await core.transactions.presence.write()
-        await sweep(core, due.unclaimed(UNCLAIMED_SECONDS), workspaces.sweep_unclaimed)
+        await sweep(core, due.unclaimed(UNCLAIMED_SECONDS), queues.sweep_unclaimed)
 
     duties = {
         "attempts": Pass(0.5, partial(sweep, core, due.ATTEMPTS, interruptions.sweep)),
@@ -48,7 +48,7 @@ def passes(core: Core, outbound: Outbound, courier: Courier, retention_days: int
         "approvals": Pass(5, partial(sweep, core, due.APPROVALS, approvals.sweep_expired)),
         "grants": Pass(5, partial(sweep, core, due.GRANTS, grants.sweep_expired)),
         "schedules": Pass(1, partial(sweep, core, due.SCHEDULES, slots.sweep)),
-        "parked": Pass(10, partial(sweep, core, due.PARKED_TASKS, workspaces.sweep_parked)),
+        "parked": Pass(10, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
         "unclaimed": Pass(30, unclaimed),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),
         "housekeeping": Pass(60, partial(housekeeping.forget, core)),

@@ -9,7 +9,7 @@ from requal.console.pages.incidents import OPEN
 from requal.console.visits import Visit
 from requal.contract.states import Severity
 from requal.contract.tasks import TaskFilter
-from requal.services import inbox, incidents, restorations, strips, triage, workers, workspaces
+from requal.services import inbox, incidents, queues, restorations, strips, triage, workers, workspaces
 from requal.services.callers import Caller
 from requal.services.paging import Paging
 from requal.services.work import Work
@@ -30,7 +30,7 @@ async def show(visit: Visit) -> Response:
             "has_tasks": bool((await triage.search(work, caller, TaskFilter(), Paging(limit=1))).items),
             "paused": (await restorations.get(work, caller)).paused,
             "workspace": await workspaces.get(work, caller),
-            "queues": await workspaces.queues(work, caller, visit.paging(_ROWS, "queues")),
+            "queues": await queues.search(work, caller, visit.paging(_ROWS, "queues")),
             "strips": await strips.latest(work, caller, visit.paging(_ROWS, "schedules"), _SLOTS),
         }
 
