@@ -125,8 +125,8 @@ async def test_a_long_timeline_and_a_large_graph_are_shown_in_parts(console, adm
 
 async def test_empty_pages_say_how_to_begin_and_bad_addresses_say_what_is_wrong(console, admin):
     for page, words in {
-        "": "requal submit",
-        "/tasks": "requal submit",
+        "": "requal tasks create",
+        "/tasks": "requal tasks create",
         "/inbox": "Nothing awaits you",
         "/incidents": "nothing to set up",
     }.items():

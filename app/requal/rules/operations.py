@@ -13,8 +13,6 @@ from requal.contract.states import ApprovalState, OperationState, PolicyDecision
 from requal.rules import sends
 from requal.rules.sends import SendRecord
 
-UNSETTLED: tuple[OperationState, ...] = ("in_flight", "received", "unknown")
-
 
 class OperationFacts(Protocol):
     id: str

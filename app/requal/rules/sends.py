@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from requal.contract.operations import Send
 from requal.contract.states import SendOutcome, SendState
 
-_OPEN: tuple[SendState, ...] = ("received", "in_flight", "unknown")
+UNSETTLED: tuple[SendState, ...] = ("received", "in_flight", "unknown")
 # Strongest first. A failure speaks for the replays of its own key, and not for a send under another.
-_UNDER_ONE_KEY: tuple[SendState, ...] = ("succeeded", "failed", *_OPEN, "not_applied")
-_ACROSS_KEYS: tuple[SendState, ...] = ("succeeded", *_OPEN, "failed", "not_applied")
+_UNDER_ONE_KEY: tuple[SendState, ...] = ("succeeded", "failed", *UNSETTLED, "not_applied")
+_ACROSS_KEYS: tuple[SendState, ...] = ("succeeded", *UNSETTLED, "failed", "not_applied")
 
 
 class SendRecord(Send):

@@ -171,11 +171,8 @@ async def _decide(
     by: str | None,
     reason: str | None,
 ) -> None:
-    if (
-        operation.approval == "awaiting_approval"
-        and approval != "awaiting_approval"
-        and operation.proposed_by
-    ):
+    was_awaited = operation.approval == "awaiting_approval" and bool(operation.proposed_by)
+    if was_awaited and approval != "awaiting_approval":
         await waiting.end(work, task, operation.id)
     operation.approval, operation.approval_expires_at = approval, None
     operation.decided_by, operation.decision_reason = by, reason

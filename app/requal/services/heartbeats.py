@@ -34,10 +34,8 @@ async def beat(work: Work, asks: Sequence[Ask[Heartbeat]]) -> list[Directive | R
         )
 
     directives = answer_each(asks, renew)
-    for (
-        attempt_id,
-        checkpoint,
-    ) in checkpoints.items():  # only the last of each, since a statement writes a row once
+    # Only the last of each, since a statement writes a row once.
+    for attempt_id, checkpoint in checkpoints.items():
         lifecycle.keep_checkpoint(work, attempts[attempt_id], checkpoint)
     return directives
 

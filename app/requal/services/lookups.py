@@ -9,8 +9,7 @@ from requal.contract.targets import LookupAnswer, LookupQuery
 from requal.rules import sends as evidence
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
-from requal.rules.operations import UNSETTLED
-from requal.rules.sends import SendRecord
+from requal.rules.sends import UNSETTLED, SendRecord
 from requal.services import approvals, fencing, operations, sends
 from requal.services.callers import Caller
 from requal.services.work import Work
@@ -57,11 +56,8 @@ async def resolve(work: Work, caller: Caller, operation_id: str, given: Resoluti
     for send in operation.sends:
         if send.state in UNSETTLED:
             send.state = given.outcome
-    operation.result, operation.resolved_by, operation.resolution_reason = (
-        given.result,
-        caller.name,
-        given.reason,
-    )
+    operation.result = given.result
+    operation.resolved_by, operation.resolution_reason = caller.name, given.reason
     if given.outcome == "succeeded":
         operation.error = None
     written = {"reason": given.reason, "result": given.result}
@@ -112,17 +108,8 @@ async def sweep_unknown(work: Work, operation_ids: list[str]) -> None:
         operation.escalate_at = None
         await operations.record(work, task, operation, SERVICE, "escalated", {})
         title = f"Nobody knows whether {operation.target} applied an operation"
-        work.symptoms.append(
-            Symptom(
-                "unknown_operation",
-                "critical",
-                operation.target,
-                title,
-                task.id,
-                task.attempt_id,
-                operation.id,
-            )
-        )
+        about = task.id, task.attempt_id, operation.id
+        work.symptoms.append(Symptom("unknown_operation", "critical", operation.target, title, *about))
 
 
 async def _apply(
@@ -153,15 +140,8 @@ async def _apply(
     is_news = _log(work, operation, LookupRecord(finding=finding, send=send.number, by=actor, at=work.now))
     if is_news or before != [send.state for send in operation.sends]:
         result = operation.result if finding == "applied" else None
-        await operations.record(
-            work,
-            task,
-            operation,
-            actor,
-            "looked_up",
-            {"send": send.number, "finding": finding},
-            result=result,
-        )
+        data = {"send": send.number, "finding": finding}
+        await operations.record(work, task, operation, actor, "looked_up", data, result=result)
 
 
 def _log(work: Work, operation: OperationRow, lookup: LookupRecord) -> bool:

@@ -9,7 +9,7 @@ from requal.contract.states import OperationState
 from requal.rules import operations as rules
 from requal.rules import sends
 from requal.rules.ledger import SERVICE
-from requal.rules.operations import UNSETTLED
+from requal.rules.sends import UNSETTLED
 from requal.services import lifecycle, waiting
 from requal.services.callers import Caller
 from requal.services.paging import Paging

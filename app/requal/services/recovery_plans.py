@@ -59,12 +59,9 @@ async def _wanted(work: Work, given: RecoveryPlanRequest) -> tuple[dict[str, boo
         return dict.fromkeys(given.tasks, True), False
     if given.incident_id:
         await work.db.require(IncidentRow, given.incident_id)
-        affected = list(
-            (await incidents.affected_tasks(work.db, given.incident_id, limits.BATCH_ITEMS + 1)).items()
-        )
-        return dict(affected[: limits.BATCH_ITEMS]), any(
-            pending for _, pending in affected[limits.BATCH_ITEMS :]
-        )
+        affected = await incidents.affected_tasks(work.db, given.incident_id, limits.BATCH_ITEMS + 1)
+        more = len(affected) > limits.BATCH_ITEMS and affected.popitem()[1]
+        return affected, more
     grant = await work.db.require(GrantRow, given.grant_id or "")
     tasks = await work.db.by_id(TaskRow, [pin.task for pin in grant.tasks])
     recovered = {task.id for task in tasks.values() if task.authority_id == grant.id}

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 _BATCH = 500
 _ROUNDS = 20
 
+_Act = Callable[[Work, list[str]], Awaitable[Any]]
+
 
 class SweepIncomplete(Exception):
     """Some rows could not be dealt with. The others were."""
@@ -25,7 +27,7 @@ async def find(core: Core, query: str, most: int = _BATCH) -> dict[str, list[str
         return await due.find(connection, query, most)
 
 
-async def sweep(core: Core, query: str, act: Callable[[Work, list[str]], Awaitable[Any]]) -> None:
+async def sweep(core: Core, query: str, act: _Act) -> None:
     """`act` must check again under its locks, since other replicas find the same rows."""
     failed = 0
     for _ in range(_ROUNDS):
@@ -38,9 +40,7 @@ async def sweep(core: Core, query: str, act: Callable[[Work, list[str]], Awaitab
         raise SweepIncomplete(f"{failed} rows failed")
 
 
-async def _act_on(
-    core: Core, workspace: str, ids: list[str], act: Callable[[Work, list[str]], Awaitable[Any]]
-) -> int:
+async def _act_on(core: Core, workspace: str, ids: list[str], act: _Act) -> int:
     """How many failed. A batch that fails is halved, so that one bad row cannot hold up the rest."""
     try:
         await core.transactions.run(workspace, lambda work: act(work, ids))
@@ -52,7 +52,5 @@ async def _act_on(
             log.error(message, ids[0], workspace, error, exc_info=not isinstance(error, Contention))
             return 1
         middle = len(ids) // 2
-        return await _act_on(core, workspace, ids[:middle], act) + await _act_on(
-            core, workspace, ids[middle:], act
-        )
+        return sum([await _act_on(core, workspace, half, act) for half in (ids[:middle], ids[middle:])])
     return 0

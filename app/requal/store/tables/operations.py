@@ -5,8 +5,7 @@ from sqlalchemy import Index, PrimaryKeyConstraint, text
 from requal.contract.operations import LookupRecord
 from requal.contract.reports import Error
 from requal.contract.states import ApprovalState, OperationState
-from requal.rules.operations import UNSETTLED
-from requal.rules.sends import SendRecord
+from requal.rules.sends import UNSETTLED, SendRecord
 from requal.store.tables.base import Json, Row, Str, Strs, Time, Value, belongs_to_task, one_of
 
 IS_UNSETTLED = f"state IN {UNSETTLED}"
