@@ -8,8 +8,8 @@ from requal.store.tables.workspaces import WorkspaceRow
 async def lock(db: Session) -> WorkspaceRow:
     """Creates the workspace if this is the first that is heard of it."""
     await db.execute(
-        """INSERT INTO workspaces (name, paused_queues, seq, hash) VALUES ($1, '{}', 0, $2)
-           ON CONFLICT DO NOTHING""",
+        """INSERT INTO workspaces (name, paused_queues, channels, push_workers, seq, hash)
+           VALUES ($1, '{}', '{}', 0, 0, $2) ON CONFLICT DO NOTHING""",
         GENESIS,
     )
     (row,) = await db.rows(WorkspaceRow, f"SELECT * FROM workspaces WHERE name = $1 {LOCK}", locked=True)

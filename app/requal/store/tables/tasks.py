@@ -1,8 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint, false, text
-from sqlmodel import Field
+from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint, text
 
 from requal.contract.deliveries import DeliveryPlan
 from requal.contract.releases import Authority
@@ -64,7 +63,7 @@ class TaskRow(Subject):
     max_yields: int
     delivery: Json[DeliveryPlan | None] = None
     schedule: Str[str | None] = None
-    declared: bool = Field(default=False, sa_column_kwargs={"server_default": false()})  # by its own worker
+    declared: bool = False  # by its own worker
 
     # What its next dispatch rests on and waits for.
     access_id: Str[str]

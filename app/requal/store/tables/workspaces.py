@@ -1,10 +1,9 @@
 from datetime import datetime
 
-from sqlalchemy import ARRAY, CheckConstraint, Column, PrimaryKeyConstraint, Text
-from sqlmodel import Field
+from sqlalchemy import CheckConstraint, PrimaryKeyConstraint
 
 from requal.contract.workspaces import Pause
-from requal.store.tables.base import Json, Row, Str, Subject, Time
+from requal.store.tables.base import Json, Row, Str, Strs, Subject, Time
 
 
 class WorkspaceRow(Subject):
@@ -17,10 +16,8 @@ class WorkspaceRow(Subject):
     paused_queues: Json[dict[str, Pause]] = {}
 
     # Every transaction reads this row, and so knows without another look whether there is anyone to tell.
-    channels: list[str] = Field(
-        default=[], sa_column=Column(ARRAY(Text), nullable=False, server_default="{}")
-    )
-    push_workers: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
+    channels: Strs[list[str]] = []
+    push_workers: int = 0
 
 
 class WorkspaceTable(WorkspaceRow, table=True):
