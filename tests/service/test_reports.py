@@ -65,6 +65,21 @@ async def test_a_success_is_refused_rather_than_cut(pm, worker, output):
     assert (await pm.get("/v1/tasks/a")).state == "active"
 
 
+@pytest.mark.parametrize(
+    "errors",
+    [
+        ["Operation op_7ab1c0ffee42 was denied.", "Operation op_e9d8fa5b3cde was denied."],
+        ["No run 3f2a9c1e-b7d4-4e0a-9cab-5d6e7f8a9b0c", "No run ABCDEF12-0a1b-4c2d-8e3f-FEDCBA987654"],
+        ["<Socket at 0x7f3ab2c4de10> timed out after 30 s", "<Socket at 0x7fe9c1d0aab8> timed out after 5 s"],
+    ],
+)
+async def test_failures_that_differ_only_in_ids_and_numbers_are_one_incident(pm, worker, errors):
+    for task, error in zip("abc", [*errors, "The disk is full."], strict=True):
+        await pm.create(task)
+        await worker.run(task, "failed", error=error)
+    assert [incident.tasks for incident in await pm.list("/v1/incidents")] == [["c"], ["a", "b"]]
+
+
 async def test_retries_back_off_and_end_with_the_creators_allowance(server, pm, worker):
     await pm.create("a", max_attempts=3, backoff_seconds=10)
     await pm.create("after", prerequisites=[{"task": "a", "condition": "reported"}], queue="other")

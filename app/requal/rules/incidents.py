@@ -9,7 +9,7 @@ from requal.contract.states import IncidentKind, Severity
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 
 # Ids, counts, addresses and times differ between runs of one and the same failure.
-_VARYING = re.compile(r"\b[0-9a-f]{8,}\b|\d+", re.IGNORECASE)
+_VARYING = re.compile(r"(?:0x)?[0-9a-f]{8,}(?:-[0-9a-f]{4,})*|\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
