@@ -82,6 +82,20 @@ async def test_channels_hear_of_all_that_awaits_a_person(server, admin, pm, work
     assert not any(b"hunter2" in post.body for post in receiver.posts["ops"])
 
 
+async def test_an_approval_is_asked_for_once_however_many_attempts_propose_it(
+    server, admin, pm, worker, receiver
+):
+    await receiver.channel(admin)
+    await pm.create("dev")
+    for _ in range(2):
+        held = await worker.claim("dev")
+        await worker.act(held, "operations", key="k", target="prod", action="deploy")
+        await worker.act(held, "yield")
+    await server.sweep("outbox")
+
+    assert receiver.types() == ["operation.proposed"]
+
+
 async def test_a_channel_hears_nothing_of_another_workspace(server, admin, pm, worker, receiver):
     await receiver.channel(admin.within("elsewhere"))
     await fail(pm, worker, "a")

@@ -52,7 +52,7 @@ def _grants(work: Work) -> Iterator[_Notice]:
 
 async def _approvals(work: Work) -> list[_Notice]:
     """The arguments stay out: they may hold what a chat room should not."""
-    ids = [data["operation_id"] for _, kind, data in work.events if kind == "operation.proposed"]
+    ids = [data["operation_id"] for _, _, data in work.events if data.get("asks_approval")]
     notices = []
     for operation in (await work.db.by_id(OperationRow, ids)).values():
         if operation.approval == "awaiting_approval":
