@@ -64,6 +64,16 @@ async def test_a_one_use_grant_raced_by_ten_callers_is_spent_once(server, replic
         assert await server.count(f"tasks WHERE authority_id = '{grant.id}'") == 1
 
 
+async def test_reviews_that_share_a_transaction_judge_each_report_once(
+    server, replicas, pm, worker, reviewer
+):
+    reports = [await worker.run((await pm.create(f"t{number}")).id) for number in range(10)]
+    judges = zip(spread(reviewer, replicas, 4), ("accept", "accept", "reject", "reject"), strict=True)
+    codes = await codes_of(judge.review(report, decision) for judge, decision in judges for report in reports)
+    assert codes["ok"] == await server.count("reviews") == 10
+    assert codes.keys() <= {"ok", "illegal_move", "report_superseded"}
+
+
 async def test_a_reopen_raced_against_gates_downstream_leaves_no_stale_result_unmarked(
     server, replicas, admin, worker
 ):

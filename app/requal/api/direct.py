@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from inspect import isclass, signature
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError, create_model
 from starlette.requests import ClientDisconnect
@@ -21,14 +21,12 @@ from requal.api.requests import JsonRequest
 from requal.contract.errors import Refused, invalid_request
 
 Direct = Callable[[Any, JsonRequest], Awaitable[BaseModel]]
-_Handler = Callable[[Request], Awaitable[Response]]
 
 
 def direct(route: APIRoute) -> Direct | None:
     """None if the route needs more."""
-    if not _is_plain(route):
+    if not (taken := _plain_parameters(route)):
         return None
-    taken = _parameters(route)
     body_model, in_path = taken["given"], {name: taken[name] for name in route.param_convertors}
     path_model = create_model("Path", **in_path)
 
@@ -49,7 +47,9 @@ class Shortcut:
 
     def __init__(self, routes: Iterable[BaseRoute]) -> None:
         posts = [route for route in routes if isinstance(route, APIRoute) and route.methods == {"POST"}]
-        self._handlers: dict[str, _Handler] = {r.path: r.get_route_handler() for r in posts if _is_plain(r)}
+        self._handlers = {
+            route.path: route.get_route_handler() for route in posts if _plain_parameters(route)
+        }
         self._fixed = {route.path: route for route in posts if not route.param_convertors}
         self._patterned = [route for route in posts if route.param_convertors]
 
@@ -80,12 +80,10 @@ class Shortcut:
         return self._fixed.get(path), {}
 
 
-def _parameters(route: APIRoute) -> dict[str, Any]:
-    return {name: one.annotation for name, one in signature(route.endpoint).parameters.items()}
-
-
-def _is_plain(route: APIRoute) -> bool:
-    taken = _parameters(route)
-    return taken.keys() == {"call", "given", *route.param_convertors} and all(
-        isclass(kind) and issubclass(kind, BaseModel) for kind in (taken["given"], route.response_model)
-    )
+def _plain_parameters(route: APIRoute) -> dict[str, Any] | None:
+    """Their types by name, or None if the route is not direct."""
+    taken = {name: one.annotation for name, one in signature(route.endpoint).parameters.items()}
+    if taken.keys() != {"call", "given", *route.param_convertors}:
+        return None
+    models = taken["given"], route.response_model
+    return taken if all(isclass(kind) and issubclass(kind, BaseModel) for kind in models) else None
