@@ -48,22 +48,22 @@ _ROUTERS = (
     principals,
     health,
 )
+_ROUTES = [route for module in _ROUTERS for route in module.router.routes]
+_SHORTCUT = Shortcut(_ROUTES)
 
 
 class App(FastAPI):
     def __init__(self, hub: Hub | None) -> None:
         """With no hub it serves nothing, but can describe itself."""
-        routes = [route for module in _ROUTERS for route in module.router.routes]
-        super().__init__(routes=routes, docs_url=None, redoc_url=None, redirect_slashes=False)
+        super().__init__(routes=list(_ROUTES), docs_url=None, redoc_url=None, redirect_slashes=False)
         self.state.hub = hub
         self.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
         problems.install(self)
-        self._shortcut = Shortcut(routes)
-        self._logged_shortcut = RequestLog(self._shortcut, hub.metrics if hub else None)
+        self._shortcut = RequestLog(_SHORTCUT, hub.metrics if hub else None)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = self
-        serve = self._logged_shortcut if self._shortcut.takes(scope) else super().__call__
+        serve = self._shortcut if _SHORTCUT.takes(scope) else super().__call__
         await serve(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
