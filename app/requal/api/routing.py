@@ -1,14 +1,13 @@
 """What every route under `/v1` has in common: it is authenticated, bounded, and answered once per key."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from requal.api.direct import direct
@@ -17,19 +16,13 @@ from requal.contract import limits
 from requal.contract.base import Name
 from requal.contract.documents import clean_text
 from requal.contract.errors import refusal
-from requal.contract.problems import BatchAnswer
 from requal.services import idempotency
 from requal.services.authentication import Keyed
-from requal.services.callers import Caller
-from requal.services.core import Core, UseCase
+from requal.services.calls import AuthenticatedCall
 from requal.services.hub import Hub
 from requal.services.paging import Paging
-from requal.services.work import Ask, SetUseCase
 
-P = ParamSpec("P")
-B = TypeVar("B")
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 
 # Marks the one route whose answer must never be given twice.
 SINGLE_USE = "x-single-use"
@@ -37,25 +30,9 @@ PROBLEMS = "x-problems"
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
-    """An authenticated request, and the ways to run a use case for it."""
-
+class _Call(AuthenticatedCall):
     request: Request
     hub: Hub
-    core: Core
-    caller: Caller
-
-    async def read(self, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self.core.read(self.caller, use_case, *args, **kwargs)
-
-    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
-        return await self.core.write(self.caller, use_case, *args, **kwargs)
-
-    async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:
-        return await self.core.one(use_case, Ask(self.caller, id_, body))
-
-    async def each(self, use_case: SetUseCase[B, M], items: Iterable[tuple[str, B]]) -> BatchAnswer[M]:
-        return await self.core.each(use_case, [Ask(self.caller, id_, body) for id_, body in items])
 
     async def while_connected(self, long_poll: Coroutine[Any, Any, T]) -> T:
         """Gives up when the client does, so that no task is dispatched to a worker that has gone."""
@@ -116,7 +93,7 @@ class _AuthenticatedRoute(APIRoute):
                 _refuse_unknown_parameters(request, parameters)
                 if self.body_field:
                     await request.parse()
-                call = request.scope["requal.call"] = _Call(request, hub, hub.core, caller)
+                call = request.scope["requal.call"] = _Call(hub.core, caller, request, hub)
                 if run_directly is None:
                     request.declare_json()
                     return await handle(request)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 _QUOTABLE = {"task.reported", "task.accepted", "grant.used"}
+_QUOTED_FIELDS = ("report_id", "review_id", "revision", "attempt")
 
 
 class _Quoted(NamedTuple):
@@ -63,11 +64,8 @@ class ReleaseChecker:
             use = self._by_hash.get(str(recovery.get("grant_hash")))
             found = use and (use.subject, f"task/{use.data.get('task_id')}", use.data.get("action"))
             if found != (f"grant/{recovery.get('grant_id')}", subject, recovery.get("action")):
-                yield (
-                    subject,
-                    seq,
-                    f"Grant {recovery.get('grant_id')} has no record of the use that it rests on.",
-                )
+                detail = f"Grant {recovery.get('grant_id')} has no record of the use that it rests on."
+                yield subject, seq, detail
 
     def _check_release(self, subject: str, seq: int, release: dict[str, Any], task: _Task) -> None:
         self.count += 1
@@ -92,15 +90,10 @@ class ReleaseChecker:
 
     def _binding_flaw(self, binding: dict[str, Any]) -> str | None:
         quoted = self._by_hash.get(str(binding.get("event_hash")))
-        if quoted is None or (quoted.subject, quoted.seq) != (
-            f"task/{binding['task']}",
-            binding.get("event_seq"),
-        ):
+        place = f"task/{binding['task']}", binding.get("event_seq")
+        if quoted is None or (quoted.subject, quoted.seq) != place:
             return "quotes an event that the export does not have"
-        if any(
-            quoted.data.get(key) != binding.get(key)
-            for key in ("report_id", "review_id", "revision", "attempt")
-        ):
+        if any(quoted.data.get(key) != binding.get(key) for key in _QUOTED_FIELDS):
             return "says otherwise than the event that it quotes"
         accepted = quoted.kind == "task.accepted"
         met = {
@@ -108,9 +101,8 @@ class ReleaseChecker:
             "succeeded": accepted or quoted.data.get("outcome") == "succeeded",
             "accepted": accepted,
         }
-        if not met.get(str(binding.get("condition"))) or quoted.data.get("attempt", 0) <= binding.get(
-            "after_attempt", 0
-        ):
+        too_early = quoted.data.get("attempt", 0) <= binding.get("after_attempt", 0)
+        if too_early or not met.get(str(binding.get("condition"))):
             return "quotes a report that does not meet the prerequisite"
         return None
 

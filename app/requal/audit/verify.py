@@ -110,12 +110,10 @@ class _Checker:
                 self.fault("head_missing", subject, chain.seq, "Nothing says that the chain ends here.")
         for subject, seq, detail in self._releases.unproven():
             self.fault("release_unproven", subject, seq, detail)
+        counts = result.events, result.chains
         if self._end is None:
             self.fault("export_incomplete", "", 0, "The file has no last line, so it was cut short.")
-        elif not result.faults and (self._end.get("events"), self._end.get("chains")) != (
-            result.events,
-            result.chains,
-        ):
+        elif not result.faults and (self._end.get("events"), self._end.get("chains")) != counts:
             self.fault("export_incomplete", "", 0, "The last line counts other events than the file has.")
         return result
 

@@ -59,11 +59,8 @@ class Worker:
         Work that is told to stop has `stop_seconds` to end. The connection is found as a client's is, but
         never by `admin-token`.
         """
-        if (
-            not callable(handler)
-            or inspect.isgeneratorfunction(handler)
-            or inspect.isasyncgenfunction(handler)
-        ):
+        is_generator = inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler)
+        if is_generator or not callable(handler):
             raise TypeError("The handler must be a function that takes a job and returns its output.")
         _check_range("concurrency", concurrency, 1, MAX_CONCURRENCY)
         _check_range("max_tasks", 1 if max_tasks is None else max_tasks, 1, 2**63)

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ParamSpec, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,33 +12,17 @@ from requal.api.field_docs import describe_fields
 from requal.contract.base import Request
 from requal.contract.errors import invalid_request
 from requal.services.callers import Caller
-from requal.services.core import Core, UseCase
-from requal.services.work import Ask, SetUseCase
+from requal.services.calls import AuthenticatedCall
 
-P = ParamSpec("P")
 R = TypeVar("R", bound=Request)
-M = TypeVar("M", bound=BaseModel)
 
 # Where the request's log line also looks for the caller.
 SCOPE_KEY = "requal.call"
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """An authenticated request."""
-
-    core: Core
-    caller: Caller
+class Call(AuthenticatedCall):
     arguments: dict[str, Any] = field(repr=False)
-
-    async def read(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
-        return await self.core.read(self.caller, use_case, *args, **kwargs)
-
-    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
-        return await self.core.write(self.caller, use_case, *args, **kwargs)
-
-    async def one(self, use_case: SetUseCase[R, M], id_: str, body: R) -> M:
-        return await self.core.one(use_case, Ask(self.caller, id_, body))
 
 
 Handler = Callable[[Call, R], Awaitable[BaseModel]]

@@ -1,0 +1,35 @@
+"""The ways in which a route or a tool runs a use case for its caller."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ParamSpec, TypeVar
+
+from pydantic import BaseModel
+
+from requal.contract.problems import BatchAnswer
+from requal.services.callers import Caller
+from requal.services.core import Core, UseCase
+from requal.services.work import Ask, SetUseCase
+
+P = ParamSpec("P")
+B = TypeVar("B")
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class AuthenticatedCall:
+    core: Core
+    caller: Caller
+
+    async def read(self, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self.core.read(self.caller, use_case, *args, **kwargs)
+
+    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+        return await self.core.write(self.caller, use_case, *args, **kwargs)
+
+    async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:
+        return await self.core.one(use_case, Ask(self.caller, id_, body))
+
+    async def each(self, use_case: SetUseCase[B, M], items: Iterable[tuple[str, B]]) -> BatchAnswer[M]:
+        return await self.core.each(use_case, [Ask(self.caller, id_, body) for id_, body in items])
