@@ -189,6 +189,8 @@ def _render(out: Output, task: Task) -> None:
             "Priority": task.priority,
             "Permission": task.permission,
             "Review": task.review,
+            "Delivery": task.delivery and joined(task.delivery.mode, task.delivery.channel, by=" "),
+            "Schedule": task.schedule,
             "Continuity key": task.continuity_key,
             "Waits for": [
                 joined(f"{edge.task}={edge.condition}", edge.grant_id, by=" under ")
