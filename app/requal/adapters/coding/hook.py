@@ -20,6 +20,7 @@ ROOT_VARIABLE = "REQUAL_ROOT"
 ATTEMPT_PREFIX = "rqa_"
 INPUT_BYTES = 16 * 1024 * 1024
 BLOCK = 2
+_MODULE = "requal.adapters.coding.hook"
 
 
 def command_line() -> list[str]:
@@ -104,7 +105,6 @@ def _read_input() -> dict[str, Any]:
     return dict(json.loads(data))
 
 
-_MODULE = "requal.adapters.coding.hook"
 _EVENTS: dict[str, Callable[[dict[str, Any]], None]] = {
     "codex-before": _codex_before,
     "opencode-before": _opencode_before,

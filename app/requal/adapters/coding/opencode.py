@@ -66,20 +66,12 @@ class OpenCode(Runtime):
 
     def _trial(self, variables: dict[str, str]) -> str:
         """Have OpenCode load its plugins, as in an attempt but with no model. Return its complaints."""
+        command, env = [self.program, "debug", "config"], environment(None) | variables
         try:
-            return (
-                subprocess.run(
-                    [self.program, "debug", "config"],
-                    env=environment(None) | variables,
-                    input=b"",
-                    capture_output=True,
-                    timeout=CHECK_SECONDS,
-                )
-                .stderr.decode(errors="replace")
-                .strip()[-500:]
-            )
+            done = subprocess.run(command, env=env, input=b"", capture_output=True, timeout=CHECK_SECONDS)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise SetupError(f"OpenCode did not start: {error}") from None
+        return done.stderr.decode(errors="replace").strip()[-500:]
 
     def _put(self, text: str | None) -> list[Path]:
         if not (files.read(self._plugin) or _HEADER).startswith(_HEADER):

@@ -12,20 +12,8 @@ _NESTING = 16
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "script", "flock"}
 # Programs that run the command in their operands, some only after a word from `_LEAD_IN`.
 _WRAPPERS = _SHELLS | {
-    *(
-        "env",
-        "sudo",
-        "doas",
-        "command",
-        "builtin",
-        "exec",
-        "source",
-        ".",
-        "time",
-        "timeout",
-        "nohup",
-        "setsid",
-    ),
+    *("env", "sudo", "doas", "command", "builtin", "exec", "source", "."),
+    *("time", "timeout", "nohup", "setsid"),
     *("nice", "ionice", "stdbuf", "xargs", "watch", "busybox", "python", "python3"),
     *("npx", "bunx", "pnpm", "npm", "yarn", "uv", "uvx", "pipx", "poetry", "bundle"),
 }
