@@ -70,6 +70,10 @@ class Fleet:
             member.child.end()
         self._keeper.end(_DATABASE_STOP_SECONDS)
 
+    @property
+    def _database_url(self) -> str:
+        return self._url_file.read_text().strip()
+
     def ports(self) -> list[int]:
         return [port for replica in self.replicas if (port := replica.port)]
 
@@ -123,7 +127,7 @@ class Fleet:
     def _replica(self, name: str) -> Member:
         home = self._directory / name
         environment = {
-            "REQUAL_DATABASE_URL": self._url_file.read_text(),
+            "REQUAL_DATABASE_URL": self._database_url,
             "REQUAL_ADMIN_TOKEN": self.admin_token,
         }
         arguments = (home, environment, self._plant)
@@ -133,7 +137,7 @@ class Fleet:
         return self._directory / f"{name}.log"
 
     async def _execute(self, sql: str) -> None:
-        connection = await asyncpg.connect(self._url_file.read_text(), timeout=10)
+        connection = await asyncpg.connect(self._database_url, timeout=10)
         try:
             await connection.execute(sql)
         finally:

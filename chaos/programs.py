@@ -13,6 +13,7 @@ from chaos import handlers
 from chaos.plants import PLANTS
 from requal.cli.commands.serve import serve
 from requal.server.embedded import EmbeddedPostgres
+from requal.server.files import write_private
 from requal.worker import Worker
 
 importlib.import_module("requal.server.serve")  # the command would import it anew in every child
@@ -25,7 +26,7 @@ def keep_database(directory: Path, options: Mapping[str, str]) -> None:
     """Until SIGTERM. Whenever Postgres ends, this starts it again."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with EmbeddedPostgres(directory / "postgres", options=options) as postgres:
-        (directory / "url").write_text(postgres.url)
+        write_private(directory / "url", postgres.url)  # whole or not at all: an empty URL means "embedded"
         while True:
             signal.pause()
 
