@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -13,6 +14,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Or each program under test would spend seconds compiling its libraries again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # Under `nohup`, or as a shell's background job, these are ignored, and would be by the programs under test.
 for number in (signal.SIGINT, signal.SIGHUP):

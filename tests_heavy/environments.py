@@ -33,7 +33,7 @@ def environment(name: str, pins: Sequence[str], *, minimum_python: tuple[int, in
         if not (stamp.exists() and stamp.read_text() == key and (path / "bin/python").exists()):
             shutil.rmtree(path, ignore_errors=True)
             _uv("venv", "--python", _python(minimum_python), str(path))
-            _uv("pip", "install", "--compile-bytecode", "--python", str(path / "bin/python"), *pins)
+            _uv("pip", "install", "--python", str(path / "bin/python"), *pins)
             stamp.write_text(key)  # Written last, so that an interrupted build is done again.
     return path
 

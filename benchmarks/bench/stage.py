@@ -108,7 +108,8 @@ _SETTINGS = ("server_version", "fsync", "synchronous_commit")
 
 
 def plain_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("REQUAL_")}
+    left_out = ("REQUAL_", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
 
 
 @contextmanager

@@ -67,10 +67,9 @@ def command_of(process):
 
 @contextmanager
 def running(directory, *arguments):
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with subprocess.Popen(
         [sys.executable, "-m", "requal", "demo", *arguments],
-        env={**inherited, **USERS_OWN, "TMPDIR": str(directory), "PYTHONUTF8": "1"},
+        env={**os.environ, **USERS_OWN, "TMPDIR": str(directory), "PYTHONUTF8": "1"},
         cwd=directory,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

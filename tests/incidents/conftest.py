@@ -9,10 +9,8 @@ from requal.demo.stage import Stage
 @pytest.fixture(scope="session")
 def service():
     """A real `requal serve`, on the real clock and with its watchdog running."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process compiles its libraries again
-        with Service() as service:
-            yield service
+    with Service() as service:
+        yield service
 
 
 @pytest.fixture

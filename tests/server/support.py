@@ -27,8 +27,7 @@ PATIENCE_SECONDS = 60
 
 
 def environment(**variables):
-    # Without cached bytecode, every server would spend seconds compiling its libraries again.
-    left_out = ("REQUAL_", "PG", "PYTHONDONTWRITEBYTECODE")
+    left_out = ("REQUAL_", "PG")
     return {name: value for name, value in os.environ.items() if not name.startswith(left_out)} | variables
 
 
