@@ -28,18 +28,18 @@ def main() -> None:
     options = parser.parse_args()
 
     parts, rounds = (PARTS[:5], 3) if options.quick else (PARTS, 5)
-    result = run(options.only or parts, options.rounds or rounds)
+    result = run(options.only or parts, options.rounds or rounds, quick=options.quick)
     if options.chart:
         options.chart.write_text(chart.draw(result["medians"]), encoding="utf-8")
     print(json.dumps(result, indent=1) if options.json else table(result))
 
 
-def run(parts: list[str], rounds: int) -> dict:
+def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
     compared = [TARGETS[part] for part in parts if part in TARGETS and part != "history"]
     runs = [run for target in compared for run in (target.ours, target.theirs)]
     runs += FOR_THE_RECORD if "others" in parts else ()
     with stage() as shared:
-        figures = comparison.interleaved(shared, runs, rounds)
+        figures = comparison.interleaved(shared, runs, rounds, quick=quick)
         alone = limits.measure(shared) if "limits" in parts else {}
         figures |= history.measure(shared, rounds) if "history" in parts else {}
         return {

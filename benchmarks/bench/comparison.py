@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from benchmarks.bench.stage import ROOT, Server, Stage, plain_environment
@@ -46,12 +47,14 @@ FOR_THE_RECORD = (
 )
 
 
-def interleaved(stage: Stage, runs: Iterable[str], rounds: int) -> dict[str, list[float]]:
+def interleaved(stage: Stage, runs: Iterable[str], rounds: int, *, quick: bool) -> dict[str, list[float]]:
+    """Starting a server takes longer than most runs, so a quick round has one for all of ours."""
     runs, figures = list(runs), defaultdict(list)
     for number in range(rounds):
-        for run in runs[::-1] if number % 2 else runs:  # so that none always follows the same one
-            figures[run].append(_run_afresh(stage, *run.split(".")))
-            print(f"round {number + 1}: {run} {figures[run][-1]:.1f}", file=sys.stderr)
+        with stage.fresh_server() if quick else nullcontext() as shared:
+            for run in runs[::-1] if number % 2 else runs:  # so that none always follows the same one
+                figures[run].append(_run(stage, shared, *run.split(".")))
+                print(f"round {number + 1}: {run} {figures[run][-1]:.1f}", file=sys.stderr)
     return figures
 
 
@@ -74,9 +77,9 @@ def drive(system: str, workload: str, dsn: str, server: Server | None = None) ->
     return round(float(done.stdout.split()[-1]), 2)
 
 
-def _run_afresh(stage: Stage, system: str, workload: str) -> float:
-    with stage.database() as dsn:
-        if system not in ("requal", "rest"):
+def _run(stage: Stage, shared: Server | None, system: str, workload: str) -> float:
+    if system not in ("requal", "rest"):
+        with stage.database() as dsn:
             return drive(system, workload, dsn)
-        with stage.server(dsn) as server:
-            return drive(system, workload, dsn, server)
+    with nullcontext(shared) if shared else stage.fresh_server() as server:
+        return drive(system, workload, server.dsn, server)
