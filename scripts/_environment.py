@@ -50,11 +50,9 @@ def _install(dev: bool) -> None:
     print(f"Installing Requal into {VENV} ...", file=sys.stderr)
     if not _succeeds(PYTHON, "-m", "pip", "--version") and not _succeeds(PYTHON, "-m", "ensurepip"):
         sys.exit("This Python comes without pip. On Debian or Ubuntu: apt-get install python3-venv")
-    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     project = ["--constraint", "constraints.txt", "--editable", ".[dev]" if dev else "."]
     _run(pip + project, "The installation failed; pip says why above.")
-    # pip would compile on one core only. Some packages hold files that no Python can compile.
-    _succeeds(PYTHON, "-m", "compileall", "-j", "0", str(VENV / "lib"), str(ROOT / "app"))
 
 
 def _extra(dev: bool) -> str:
