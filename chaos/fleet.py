@@ -15,6 +15,7 @@ from chaos import programs
 from chaos.children import Child
 from chaos.handlers import Post
 from chaos.plants import PLANTS
+from requal.server.files import read_line
 
 _REPLICAS, _WORKERS = 2, 6
 _POLL_SECONDS = 0.05
@@ -70,10 +71,6 @@ class Fleet:
             member.child.end()
         self._keeper.end(_DATABASE_STOP_SECONDS)
 
-    @property
-    def _database_url(self) -> str:
-        return self._url_file.read_text().strip()
-
     def ports(self) -> list[int]:
         return [port for replica in self.replicas if (port := replica.port)]
 
@@ -127,7 +124,7 @@ class Fleet:
     def _replica(self, name: str) -> Member:
         home = self._directory / name
         environment = {
-            "REQUAL_DATABASE_URL": self._database_url,
+            "REQUAL_DATABASE_URL": read_line(self._url_file),
             "REQUAL_ADMIN_TOKEN": self.admin_token,
         }
         arguments = (home, environment, self._plant)
@@ -137,7 +134,7 @@ class Fleet:
         return self._directory / f"{name}.log"
 
     async def _execute(self, sql: str) -> None:
-        connection = await asyncpg.connect(self._database_url, timeout=10)
+        connection = await asyncpg.connect(read_line(self._url_file), timeout=10)
         try:
             await connection.execute(sql)
         finally:
