@@ -18,6 +18,16 @@ MOVABLE_CLOCK = """
         RETURN clock_timestamp() + (SELECT ahead FROM test_clock);
 """
 
+# No test cuts the power, and making and dropping a database is most of what a test costs Postgres.
+THROWAWAY = {
+    "fsync": "off",
+    "full_page_writes": "off",
+    "wal_level": "minimal",
+    "max_wal_senders": "0",
+    "wal_init_zero": "off",
+    "shared_buffers": "32MB",
+}
+
 
 class Cluster:
     def __init__(self, url):
@@ -43,7 +53,8 @@ class Cluster:
     @asynccontextmanager
     async def database(self, *, migrated=True):
         name = f"requal_test_{secrets.token_hex(4)}"
-        await self.execute(f"CREATE DATABASE {name} TEMPLATE {self.template if migrated else 'template0'}")
+        template = self.template if migrated else "template0"
+        await self.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         try:
             yield self.url_for(name)
         finally:
@@ -67,8 +78,7 @@ def running_cluster(directory):
         yield cluster
         asyncio.run(cluster.execute(f"DROP DATABASE {cluster.template}"))
         return
-    # No test here cuts the power, and without fsync a database is copied much sooner.
-    with EmbeddedPostgres(directory, options={"fsync": "off"}) as postgres:
+    with EmbeddedPostgres(directory, options=THROWAWAY) as postgres:
         cluster = Cluster(postgres.url)
         asyncio.run(cluster.make_template())
         yield cluster

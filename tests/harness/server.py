@@ -114,7 +114,19 @@ async def listening(app):
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:
-            await server.shutdown([listener])
+            await _shut_down(server)
+
+
+async def _shut_down(server):
+    """Uvicorn's own way sleeps for a tenth of a second, so it is kept for a request that is under way."""
+    state = server.server_state
+    for accepting in server.servers:
+        accepting.close()
+    for connection in list(state.connections):
+        connection.shutdown()
+    await asyncio.sleep(0.002)
+    if state.connections or state.tasks:
+        await server.shutdown()
 
 
 async def eventually(look, seconds=60):
