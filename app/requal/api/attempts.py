@@ -42,7 +42,9 @@ async def heartbeat(call: Call, attempt_id: Id, given: Heartbeat) -> Directive:
 
 @router.post("/batch/reports")
 async def report_many(call: Call, given: ReportBatch) -> BatchAnswer[ReportSummary]:
-    return await call.each(reports.report, [(item.attempt_id, item) for item in given.items])
+    # A worker of 0.1.0 retries a request, but would take an item's `overloaded` as final and drop its result.
+    items = [(item.attempt_id, item) for item in given.items]
+    return await call.each(reports.report, items, retry_whole=True)
 
 
 @router.post("/batch/heartbeats")

@@ -16,6 +16,7 @@ from requal.client.replies import Reply, never_sent, unanswered
 from requal.client.retries import NEVER_SENT, PASSING_STATUSES, Backoff, retry_after
 from requal.contract.base import Answer, Request
 from requal.contract.errors import RequalError
+from requal.contract.problems import BatchAnswer, ItemAnswer
 
 A = TypeVar("A", bound=Answer)
 
@@ -80,6 +81,21 @@ class Link:
 
     async def post(self, path: str, body: Request, answer: type[A]) -> A:
         return await self.call(Call("POST", path, body), answer)
+
+    async def post_each(self, path: str, batch: Request, answer: type[BatchAnswer[A]]) -> list[ItemAnswer[A]]:
+        """An item is sent again for whatever a request would be, in a new batch of only such items."""
+        items, backoff = dict(batch)["items"], Backoff(self.retry_seconds)
+        answers = (await self.post(path, batch, answer)).items
+        while True:
+            due = [
+                n for n, one in enumerate(answers) if one.problem and one.problem.status in PASSING_STATUSES
+            ]
+            if not due or (pause := backoff.next_pause()) is None:
+                return answers
+            await self.channel.sleep(pause)
+            again = await self.post(path, batch.model_copy(update={"items": [items[n] for n in due]}), answer)
+            for n, one in zip(due, again.items, strict=True):
+                answers[n] = one
 
     async def put(self, path: str, body: Request, answer: type[A]) -> A:
         return await self.call(Call("PUT", path, body), answer)

@@ -31,5 +31,8 @@ class AuthenticatedCall:
     async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:
         return await self.core.one(use_case, Ask(self.caller, id_, body))
 
-    async def each(self, use_case: SetUseCase[B, M], items: Iterable[tuple[str, B]]) -> BatchAnswer[M]:
-        return await self.core.each(use_case, [Ask(self.caller, id_, body) for id_, body in items])
+    async def each(
+        self, use_case: SetUseCase[B, M], items: Iterable[tuple[str, B]], *, retry_whole: bool = False
+    ) -> BatchAnswer[M]:
+        asks = [Ask(self.caller, id_, body) for id_, body in items]
+        return await self.core.each(use_case, asks, retry_whole=retry_whole)

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from pydantic import BaseModel
 
 from requal.contract import limits
-from requal.contract.errors import Refused, Unavailable
+from requal.contract.errors import Refused, Unavailable, refusal
 from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.services import idempotency
 from requal.services.callers import Caller
@@ -81,9 +81,14 @@ class Core:
         answer: Answered = await self._guard(ask.caller, self._gather(use_case, request, weight))
         return answer
 
-    async def each(self, use_case: SetUseCase[B, M], asks: Sequence[Ask[B]]) -> BatchAnswer[M]:
-        """One caller's batch, with an answer for each item."""
-        request = _Request(asks[0].caller, asks, _batch_answer)
+    async def each(
+        self, use_case: SetUseCase[B, M], asks: Sequence[Ask[B]], *, retry_whole: bool = False
+    ) -> BatchAnswer[M]:
+        """One caller's batch, with an answer for each item.
+
+        With `retry_whole`, for items that are harmless to repeat, one that must be retried fails the request.
+        """
+        request = _Request(asks[0].caller, asks, _final_answers if retry_whole else _batch_answer)
         answer: BatchAnswer[M] = await self._guard(request.caller, self._gather(use_case, request, len(asks)))
         return answer
 
@@ -120,8 +125,8 @@ class Core:
         except Exception as error:
             # The batch was rolled back, perhaps for another request's sake, so this one now goes alone.
             if isinstance(error, Contention) and len(request.asks) > 1:
-                answers = await self._around_contention(use_case, request.asks)
-                return await self.remember(request.caller, _batch_answer(answers))
+                shaped = request.shape(await self._around_contention(use_case, request.asks))
+                return shaped and await self.remember(request.caller, shaped)
             (answer,) = await self._alone(request.caller, partial(_serve, use_case, [request]), BEGIN_WRITE)
         if isinstance(answer, Refused):
             raise answer
@@ -164,6 +169,12 @@ def _answer(work: Work, request: _Request, answers: list[Any]) -> BaseModel | Re
         return refused
     idempotency.remember(work, request.caller, answer)
     return answer
+
+
+def _final_answers(answers: list[Any]) -> BatchAnswer[Any]:
+    if busy := next((answer for answer in answers if isinstance(answer, Unavailable)), None):
+        raise refusal(busy.code, "Not every item could be stored yet. Send the whole batch again.")
+    return _batch_answer(answers)
 
 
 def _batch_answer(answers: list[Any]) -> BatchAnswer[Any]:

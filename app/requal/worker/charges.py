@@ -124,12 +124,13 @@ class Charge:
     async def _report(self, report: ReportItem) -> None:
         if self._tether.checkpoint is not None:
             await self._store_checkpoint()
-        refused = await self._means.reports.file(report)
-        if isinstance(refused, Refused) and (isinstance(refused, InvalidRequest) or is_fault(refused)):
+        try:
+            await self._means.reports.file(report)
+        except Refused as refused:
+            if not (isinstance(refused, InvalidRequest) or is_fault(refused)):
+                raise
             report = results.unstorable(self.id, refused.problem.detail)
-            refused = await self._means.reports.file(report)
-        if refused:
-            raise refused
+            await self._means.reports.file(report)
         if report.outcome == "failed" or report.exit_code:
             log.warning(
                 "%s failed: %s", self._task.id, getattr(report.error, "message", "no error was given")

@@ -4,13 +4,16 @@ import asyncio
 from typing import NamedTuple
 
 from requal.client.batches import batches
+from requal.client.errors import Unreachable
 from requal.contract.base import Answer
-from requal.contract.errors import RequalError, error_for
+from requal.contract.errors import RequalError, Unavailable, error_for
 from requal.contract.problems import BatchAnswer
 from requal.contract.reports import ReportBatch, ReportItem
 from requal.worker.line import Line, insist
 
 _Answers = BatchAnswer[Answer]  # only a refusal is of interest, so the rest is not parsed
+# However many reports are being retried, a server that is away gets a request no more often than this.
+_OUTAGE_PAUSE_SECONDS = 0.1
 
 
 class _Waiting(NamedTuple):
@@ -24,12 +27,16 @@ class Reports:
         self._waiting: list[_Waiting] = []
         self._has_waiting = asyncio.Event()
 
-    def file(self, report: ReportItem) -> asyncio.Future[RequalError | None]:
-        """The future holds the refusal, if there is one."""
+    async def file(self, report: ReportItem) -> None:
+        """Each is retried by itself, so that one whose task is locked holds up no other."""
+        await insist(lambda: self._file_once(report))
+
+    async def _file_once(self, report: ReportItem) -> None:
         filed = asyncio.get_running_loop().create_future()
         self._waiting.append(_Waiting(report, filed))
         self._has_waiting.set()
-        return filed
+        if refusal := await filed:
+            raise refusal
 
     async def send_for_ever(self) -> None:
         while True:
@@ -43,8 +50,11 @@ class Reports:
         body = ReportBatch.model_construct(items=[one.report for one in batch])
         refusals: list[RequalError | None]
         try:
-            answers = await insist(lambda: self._line.post("/v1/batch/reports", body, _Answers))
+            answers = await self._line.post("/v1/batch/reports", body, _Answers)
             refusals = [error_for(item.problem) if item.problem else None for item in answers.items]
+        except (Unreachable, Unavailable) as error:
+            refusals = [error] * len(batch)
+            await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
         except RequalError as error:
             if len(batch) > 1:  # one report may be the cause, and must not take the others with it
                 for one in batch:

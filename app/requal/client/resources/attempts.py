@@ -77,13 +77,11 @@ class Attempts(Resource[M]):
     ) -> list[ItemAnswer[Directive]]:
         """An answer or a problem for each of the claimant's attempts, in order."""
         body = given(HeartbeatBatch, items=listed(items))
-        return (await self._link.for_agent().post("/v1/batch/heartbeats", body, BatchAnswer[Directive])).items
+        return await self._link.for_agent().post_each("/v1/batch/heartbeats", body, BatchAnswer[Directive])
 
     @method
     async def report_many(
         self, items: Iterable[ReportItem | Mapping[str, Any]]
     ) -> list[ItemAnswer[ReportSummary]]:
         body = given(ReportBatch, items=listed(items))
-        return (
-            await self._link.for_agent().post("/v1/batch/reports", body, BatchAnswer[ReportSummary])
-        ).items
+        return await self._link.for_agent().post_each("/v1/batch/reports", body, BatchAnswer[ReportSummary])

@@ -65,4 +65,4 @@ class Recoveries(Resource[M]):
     ) -> list[ItemAnswer[TaskHeader]]:
         """A task or a problem for each item, in order."""
         body = given(RecoveryBatch, items=listed(items))
-        return (await self._link.post("/v1/batch/recoveries", body, BatchAnswer[TaskHeader])).items
+        return await self._link.post_each("/v1/batch/recoveries", body, BatchAnswer[TaskHeader])

@@ -184,4 +184,4 @@ class Tasks(Resource[M]):
         """A task or a problem for each id, in order."""
         stop = dict(given(StopRequest, reason=reason, force=force))
         body = given(StopBatch, items=[{"task_id": task_id, **stop} for task_id in listed(task_ids)])
-        return (await self._link.post("/v1/batch/stops", body, BatchAnswer[TaskHeader])).items
+        return await self._link.post_each("/v1/batch/stops", body, BatchAnswer[TaskHeader])
