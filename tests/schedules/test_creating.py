@@ -93,7 +93,8 @@ async def test_bad_terms_are_refused_by_name(admin, pm):
     for terms, named in (
         ({"cron": "61 * * * *"}, "minute"),
         ({"cron": "* * * * * *"}, "five fields"),
-        ({"cron": "@reboot"}, "five fields"),
+        ({"cron": "@sometimes"}, "five fields"),
+        ({"cron": "@reboot"}, "no slots"),
         ({"cron": "0 0 30 2 *"}, "day-of-month"),
         ({"cron": "0 0 */31 2 MON#5"}, "never"),
         ({"cron": "² * * * *"}, "cron"),

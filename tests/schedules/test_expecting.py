@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from tests.harness.actors import refused
 from tests.schedules.support import QUIET, go_to, slots, start
 
@@ -62,6 +64,42 @@ async def test_of_runs_that_start_together_one_gets_the_slot(server, worker):
     started = await asyncio.gather(*(start(worker.on(replica)) for replica in (server, other) * 2))
 
     assert sum(run.slot is not None for run in started) == 1
+    assert sum(run.assignment is not None for run in started) == 1
+
+
+async def test_a_run_outside_any_slot_is_skipped_for_overlap_too_unless_that_is_allowed(server, worker):
+    await go_to(server, "01-01T12:30")
+    first, second = await start(worker), await start(worker)
+    assert (bool(first.assignment), second.assignment, second.slot) == (True, None, None)
+    assert (await start(worker, overlap="allow")).assignment
+
+
+@pytest.mark.parametrize(
+    ("days", "slot"),
+    [("MON-SUN", "01"), ("sat-sun", "06"), ("5-0", "05"), ("sun-sun", "07"), ("3,sat-SUN", "03")],
+)
+async def test_a_range_of_days_may_end_on_sunday(server, worker, days, slot):
+    await go_to(server, "01-01T00:00")  # a Monday
+    assert (await start(worker, cron=f"0 9 * * {days}")).schedule.next_slot_at[8:10] == slot
+    await go_to(server, "01-06T10:00")
+    assert (await start(worker, "later", f"0 9 * * {days}")).schedule.next_slot_at[8:10] == "07"
+
+
+async def test_a_run_at_reboot_is_supervised_and_has_no_slots(server, pm, worker):
+    started = await start(worker, cron="@reboot")
+    await worker.report(started.assignment)
+    await pm.post("/v1/schedules/sync/pause")
+    resumed = await pm.post("/v1/schedules/sync/resume")
+
+    assert (started.slot, started.schedule.next_slot_at, resumed.next_slot_at) == (None, None, None)
+    with refused("invalid_request"):
+        await pm.put("/v1/schedules/creating", cron="@reboot", delivery=QUIET)
+
+
+async def test_a_declaration_says_which_cron_it_replaced(worker):
+    crons = ["14 * * * *", "14 * * * *", "44 * * * *", "14 * * * *"]
+    replaced = [(await start(worker, cron=cron)).replaced_cron for cron in crons]
+    assert replaced == [None, None, "14 * * * *", "44 * * * *"]
 
 
 async def test_a_repeated_request_starts_one_run(server, worker):

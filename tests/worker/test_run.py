@@ -8,6 +8,7 @@ import pytest
 from requal.worker.zones import cron_zone
 from tests.client.support import Listener, overloaded
 from tests.harness.server import eventually
+from tests.schedules.support import start
 from tests.server.support import requal
 from tests.worker.support import FAMILY, REQUAL, in_state, living, processes_in, report_of
 
@@ -42,7 +43,7 @@ async def the_run(actor):
 
 async def test_a_failure_passes_its_output_and_exit_code_through_and_opens_an_incident(run, pm):
     script = r"cat; printf '\377'; echo 'curl: timed out' >&2; exit 28"
-    program = await run(script, *BY_HAND, stdin=b"typed\n", CRON_TZ="Asia/Tokyo")
+    program = await run(script, *BY_HAND, "--timezone", "asia/tokyo", stdin=b"typed\n")
 
     assert (await program.exit_code(), program.stdout, program.stderr) == (
         28,
@@ -140,7 +141,7 @@ async def test_when_requal_is_down_the_command_runs_unless_it_is_to_be_skipped(r
     assert (await skips.exit_code(), skips.stdout, "was not run" in skips.stderr) == (6, b"", True)
 
 
-async def test_a_mistake_is_named_and_the_command_is_not_run(run_here, tmp_path):
+async def test_a_mistake_is_named_and_stops_the_command_if_that_was_asked_for(run_here, tmp_path):
     for options, exit_code, cause in [
         (["--cron", "every day"], 2, "cron"),
         ([*EVERY_MINUTE, "--timezone", "Mars/Olympus"], 2, "Mars/Olympus"),
@@ -149,9 +150,36 @@ async def test_a_mistake_is_named_and_the_command_is_not_run(run_here, tmp_path)
         (["--deliver", "ops"], 2, "needs --cron"),
         ([], 3, "--cron"),
     ]:
-        result = await run_here(*options, "touch", tmp_path / "ran")
+        result = await run_here(*options, "--if-refused", "skip", "touch", tmp_path / "ran")
         assert (result.exit_code, cause in result.stderr) == (exit_code, True), result.stderr
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_refusal_is_loud_and_stops_the_command_only_if_its_queue_was_paused(run, admin, pm, worker):
+    async def outcome(*options):
+        program = await run("echo ran; exit 9", *BY_HAND, *options)
+        return await program.exit_code(), program.stdout, program.stderr
+
+    *ran, said = await outcome("--deliver", "nowhere")
+    assert (ran, "nowhere" in said, "no supervision" in said) == ([9, b"ran\n"], True, True)
+
+    await admin.put("/v1/workspace", capacity=1)
+    await pm.create("other")
+    await worker.claim("other")
+    *ran, said = await outcome()
+    assert (ran, "capacity" in said) == ([9, b"ran\n"], True)
+
+    await pm.post("/v1/queues/cron/pause")
+    *ran, said = await outcome()
+    assert (ran, "paused" in said) == ([5, b""], True)
+
+
+async def test_two_lines_that_share_a_name_are_told_of_the_clash(run, worker):
+    await worker.report((await start(worker, "backup", "14 3 1 1 *")).assignment)
+    program = await run("true", "--cron", "44 3 1 1 *")
+
+    assert await program.exit_code() == 0
+    assert "was '14 3 1 1 *', and is now '44 3 1 1 *'. If two lines share this name" in program.stderr
 
 
 def test_the_zone_is_crons_own(tmp_path, monkeypatch):
@@ -161,4 +189,9 @@ def test_the_zone_is_crons_own(tmp_path, monkeypatch):
     (tmp_path / "localtime").symlink_to("../usr/share/zoneinfo/Europe/Berlin")
     assert cron_zone(tmp_path) == "Europe/Berlin"
     monkeypatch.setenv("CRON_TZ", "Asia/Tokyo")
-    assert cron_zone(tmp_path) == "Asia/Tokyo"
+    cron = tmp_path / "cron"
+    assert cron_zone(tmp_path, cron) == "Asia/Tokyo"
+    cron.write_bytes(b"\0MAILTO\0CRON_TZ\0")
+    assert cron_zone(tmp_path, cron) == "Asia/Tokyo"
+    cron.write_bytes(b"\0MAILTO\0")
+    assert cron_zone(tmp_path, cron) == "Europe/Berlin"

@@ -112,7 +112,7 @@ class Schedule(Answer):
     """A worker declared it for itself, and its runs rest on that worker's access."""
     paused: Pause | None
     next_slot_at: datetime | None
-    """The earliest slot that has no row yet; null while it is paused."""
+    """The earliest slot that has no row yet; null while it is paused, and for `@reboot`."""
     last_slot_at: datetime | None
     last_slot_state: SlotState | None
     set_by: str
@@ -132,7 +132,9 @@ class Slot(Answer):
 
 class RunStart(Answer):
     assignment: Assignment | None
-    """Null if the slot was skipped for overlap: do not run."""
+    """Null if it was skipped for overlap: do not run."""
     slot: Slot | None
     """Null for a run outside any slot."""
     schedule: Schedule
+    replaced_cron: str | None = None
+    """The expression that this declaration replaced. If another line still has it, nobody watches that."""

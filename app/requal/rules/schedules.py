@@ -1,5 +1,6 @@
 """When a schedule's slots fall, and which run belongs to which slot. docs/schedules.md has the rules."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -10,12 +11,16 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from requal.contract.errors import Refused, refusal
+from requal.contract.states import ScheduleKind
 
 # An outside cron's clock may be this far ahead of the database's.
 _EARLY_SECONDS = 15
 # More than the minutes that any change of the clocks skips or repeats.
 _WALL_MATCHES = 200
-_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
+NEVER = datetime(9999, 1, 1, tzinfo=UTC)
+_REBOOT = "@reboot"
+# Sunday is both 0 and 7, and at the end of a range that starts on another day it means 7.
+_UP_TO_SUNDAY = re.compile(r"\b([1-7]|mon|tue|wed|thu|fri|sat)-(?:0|sun)\b(?=\S*$)")
 _WORDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -41,8 +46,11 @@ def known_zone(name: str) -> str:
     raise refusal("invalid_request", f"timezone: {name!r} is no IANA zone, such as UTC or Europe/Berlin.")
 
 
-def check_cron(cron: str, now: datetime) -> None:
-    fields = _fields(cron)
+def check_cron(cron: str, kind: ScheduleKind, now: datetime) -> None:
+    if (fields := _fields(cron)) == _REBOOT:
+        if kind != "expect":
+            raise _bad_cron(cron, "has no slots, so only a schedule that expects its runs can take it")
+        return
     if len(fields.split()) != 5:
         raise _bad_cron(cron, f"needs five fields (minute hour day month weekday), or {', '.join(_WORDS)}")
     try:
@@ -57,6 +65,8 @@ def slot_after(timing: Timing, moment: datetime) -> datetime:
     if every := timing.every_seconds:
         return datetime.fromtimestamp((moment.timestamp() // every + 1) * every, UTC)
     fields, local = _fields(timing.cron or ""), moment.astimezone(ZoneInfo(timing.timezone))
+    if fields == _REBOOT:
+        return NEVER
     # The library seeks an hour in steps of a real hour, and so oversteps where clocks move by half of one.
     return min(
         _first_after(moment, CronSim(fields, local)), _first_after(moment, _on_the_wall(fields, local))
@@ -85,7 +95,7 @@ def earliest_open(timing: Timing, now: datetime) -> datetime:
 def _first_after(moment: datetime, slots: Iterator[datetime]) -> datetime:
     # In a repeated hour a search starts from the wall clock, and may offer a slot that is already past.
     found = (slot.astimezone(UTC) for slot in slots)
-    return next((slot for slot in found if slot > moment), _NEVER)
+    return next((slot for slot in found if slot > moment), NEVER)
 
 
 def _on_the_wall(fields: str, local: datetime) -> Iterator[datetime]:
@@ -103,7 +113,8 @@ def _zones() -> dict[str, str]:
 
 
 def _fields(cron: str) -> str:
-    return _WORDS.get(cron.strip().lower(), cron)
+    cron = cron.strip().lower()
+    return _WORDS.get(cron) or _UP_TO_SUNDAY.sub(r"\1-7", cron)
 
 
 def _bad_cron(cron: str, fault: str) -> Refused:

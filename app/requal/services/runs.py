@@ -29,22 +29,27 @@ _OF_THE_TASK = {"title", "lease_seconds", "deadline_seconds"}
 
 async def start(work: Work, caller: Caller, name: str, given: RunRequest) -> RunStart:
     caller.require("worker")
-    schedule = await _lock_own(work, caller, name, given.declare)
+    found = await schedules.lock_name(work, name)
+    cron_before = found.cron if found and not found.removed else None
+    schedule = await _declare(work, caller, name, found, given.declare)
     await slots.catch_up(work, schedule)
     due_at, assignment = _open_slot(work, schedule), None
-    slot = await slots.skip_if_overlapping(work, schedule, due_at) if due_at else None
-    if slot is None:
+    if earlier := await slots.overlapped_run(work, schedule):
+        slot = slots.skip(work, schedule, due_at, earlier) if due_at else None
+    else:
         assignment = await _dispatch(work, caller, schedule, given)
         slot = slots.record(work, schedule, due_at, "ran", assignment.task.id, None) if due_at else None
     return RunStart(
         assignment=assignment,
         slot=Slot.model_validate(slot) if slot else None,
         schedule=Schedule.model_validate(schedule),
+        replaced_cron=None if cron_before == schedule.cron else cron_before,
     )
 
 
-async def _lock_own(work: Work, caller: Caller, name: str, declaration: Declaration | None) -> ScheduleRow:
-    found = await schedules.lock_name(work, name)
+async def _declare(
+    work: Work, caller: Caller, name: str, found: ScheduleRow | None, declaration: Declaration | None
+) -> ScheduleRow:
     if found and not found.removed:
         _require_runner(caller, found)
         if declaration is None or not found.declared:

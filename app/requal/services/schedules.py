@@ -110,7 +110,7 @@ async def apply(
 
 def _row(work: Work, caller: Caller, name: str, given: ScheduleRequest, declared: bool) -> ScheduleRow:
     if given.cron:
-        rules.check_cron(given.cron, work.now)
+        rules.check_cron(given.cron, given.kind, work.now)
     outbox.require_channel(work, given.delivery.channel)
     permission = given.task.permission or permissions.default_snapshot(caller.permission)
     caller.require_level(permission)

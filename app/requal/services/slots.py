@@ -37,7 +37,7 @@ async def catch_up(work: Work, schedule: ScheduleRow, most: int = _CATCH_UP_SLOT
 
 
 def plan(schedule: ScheduleRow, slot: datetime | None) -> None:
-    schedule.next_slot_at = slot
+    schedule.next_slot_at = slot = None if slot == rules.NEVER else slot
     schedule.due_at = rules.closes(schedule, slot) if slot and schedule.kind == "expect" else slot
 
 
@@ -47,13 +47,16 @@ def start_from(schedule: ScheduleRow, slot: datetime) -> None:
     plan(schedule, rules.slot_after(schedule, last) if last and slot <= last else slot)
 
 
-async def skip_if_overlapping(work: Work, schedule: ScheduleRow, slot: datetime) -> SlotRow | None:
+async def overlapped_run(work: Work, schedule: ScheduleRow) -> str | None:
+    """The earlier run for which a new one must be skipped, if there is one."""
     if schedule.overlap == "allow":
         return None
     await work.flush()  # this very transaction may have started a run
-    if earlier := await store.run_in_the_way(work.db, schedule, work.now):
-        return record(work, schedule, slot, "skipped", earlier, "an earlier run was still going")
-    return None
+    return await store.run_in_the_way(work.db, schedule, work.now)
+
+
+def skip(work: Work, schedule: ScheduleRow, slot: datetime, earlier: str) -> SlotRow:
+    return record(work, schedule, slot, "skipped", earlier, "an earlier run was still going")
 
 
 def record(
@@ -79,7 +82,9 @@ async def _fire(work: Work, schedule: ScheduleRow, slot: datetime) -> None:
     access = (await principals.access_by_id(work.db, [schedule.access_id]))[schedule.access_id]
     if not permissions.backs(access, schedule.task.permission):
         _miss(work, schedule, slot, "the access behind it was revoked or lowered, so set it again")
-    elif not await skip_if_overlapping(work, schedule, slot):
+    elif earlier := await overlapped_run(work, schedule):
+        skip(work, schedule, slot, earlier)
+    else:
         record(work, schedule, slot, "ran", tasks.create_run(work, schedule).id, None)
 
 

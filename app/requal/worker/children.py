@@ -1,7 +1,9 @@
 """Running one program to its end, or ending it with all that it started. It knows nothing of the server."""
 
+import errno
 import os
 import signal
+import stat
 import subprocess
 import tempfile
 import threading
@@ -10,11 +12,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from requal.worker.files import Files
 from requal.worker.processes import Family, guardian
 from requal.worker.streams import Stream, Tail
 
+T = TypeVar("T")
 Watcher = Callable[[str], object]
 
 # The exit codes that a shell gives for the same causes.
@@ -39,15 +43,25 @@ class Launch:
     on_stdout: Watcher | None = None
     on_stderr: Watcher | None = None
     echo: bool = True
+    transparent: bool = False
+    """It stands for a shell line: the program gets our open files, and may leave processes behind."""
 
 
 class Child:
     def __init__(self, launch: Launch, files: Files) -> None:
         self.files = files
         self.tail = Tail()
-        self.stdout = Stream(launch.on_stdout, 1 if launch.echo else None, self.tail)
-        self.stderr = Stream(launch.on_stderr, 2 if launch.echo else None, self.tail)
-        self._process = _spawn(launch, files)
+        self.stdout, self.stderr = (
+            Stream(watcher, fd if launch.echo else None, self.tail, breaks_pipe=launch.transparent)
+            for watcher, fd in ((launch.on_stdout, 1), (launch.on_stderr, 2))
+        )
+        self._shares_stream = launch.transparent and _is_one_stream()
+        self._file_start = _data_file_position() if launch.transparent else None
+        # A write that fails must fail in the program, which may have `&& rm old-backup` still to come.
+        stdout = subprocess.PIPE if self._file_start is None else None
+        self._process = _spawn(
+            launch, files, stdout, subprocess.STDOUT if self._shares_stream else subprocess.PIPE
+        )
         self.pid = self._process.pid
         self._family = Family(self.pid, str(files.output))
         self._exited = threading.Event()
@@ -61,6 +75,10 @@ class Child:
     def wait(self, seconds: float) -> bool:
         """Whether it has exited."""
         return self._exited.wait(seconds)
+
+    @property
+    def last_words(self) -> str:
+        return str(self.tail if self._shares_stream else self.stderr.tail).strip().rpartition("\n")[2]
 
     @property
     def exit_code(self) -> int:
@@ -89,6 +107,8 @@ class Child:
 
     def _reap(self) -> None:
         self._process.wait()
+        if self._file_start is not None:
+            self.tail.add_from_file(1, self._file_start)
         self._exited.set()
 
 
@@ -108,25 +128,60 @@ def started(launch: Launch) -> Iterator[Child]:
                     guard.say("dismissed")
 
 
-def _spawn(launch: Launch, files: Files) -> "subprocess.Popen[bytes]":
+def execute(argv: Sequence[str], how: Callable[[list[str]], T]) -> T:
+    """As a shell does, it takes a file that the system cannot run for a script with no `#!` line."""
+    try:
+        try:
+            return how(list(argv))
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            return how(["/bin/sh", "-c", 'exec "$0" "$@"', *argv])
+    except (OSError, ValueError) as error:
+        raise NotStarted(argv[0], error) from None
+
+
+def open_standard_files() -> None:
+    """One that is closed would give its number to a socket, and libuv aborts when that is closed."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
+def _is_one_stream() -> bool:
+    """As after `2>&1`, where two pipes would lose the order of the lines. A device keeps no such record."""
+    return os.path.sameopenfile(1, 2) and not stat.S_ISCHR(os.fstat(1).st_mode)
+
+
+def _data_file_position() -> int | None:
+    """Where our output goes on, if it is to a file of its own. Others may append to a log as well."""
+    if os.name != "posix" or not stat.S_ISREG(os.fstat(1).st_mode):
+        return None
+    import fcntl
+
+    return None if fcntl.fcntl(1, fcntl.F_GETFL) & os.O_APPEND else os.lseek(1, 0, os.SEEK_CUR)
+
+
+def _spawn(launch: Launch, files: Files, stdout: int | None, stderr: int) -> "subprocess.Popen[bytes]":
     with ExitStack() as stack:
         stdin = None
         if launch.stdin is not None:  # a file, so that a program that never reads it blocks nobody
             stdin = stack.enter_context(tempfile.TemporaryFile())
             stdin.write(launch.stdin)
             stdin.seek(0)
-        try:
-            return subprocess.Popen(
-                launch.argv,
+        return execute(
+            launch.argv,
+            lambda argv: subprocess.Popen(
+                argv,
                 stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                close_fds=not launch.transparent,
                 cwd=launch.cwd,
                 env={**launch.env, **files.environment()},
                 start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise NotStarted(launch.argv[0], error) from None
+            ),
+        )
 
 
 def _why(error: OSError | ValueError) -> str:

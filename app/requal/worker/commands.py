@@ -29,7 +29,7 @@ class Finished:
     exit_code: int
     """As a shell gives it: 128 and the number for a signal, 127 for a program that is not there."""
     error: str | None
-    """Why it counts as failed: its exit code, or an output that is not JSON."""
+    """Why it counts as failed: its exit code, or an output that is not JSON or could not be written."""
     tail: str = ""
     """The end of its standard output and error, as they came."""
     output: Any = None
@@ -88,13 +88,13 @@ def environment(job: Job | None) -> dict[str, str]:
     return {**inherited, **job.environment(), "REQUAL_ATTEMPT_ID": job.id, "REQUAL_TASK_ID": job.task.id}
 
 
-def supervise(job: Job, launch: Launch, *, keep_leftovers: bool = False) -> Finished:
+def supervise(job: Job, launch: Launch) -> Finished:
     job.check()
     try:
         with started(launch) as child:
             try:
                 _watch(job, child)
-                if not keep_leftovers:
+                if not launch.transparent:
                     child.end(lambda: _LEFTOVER_GRACE_SECONDS, strays=False)
                 _read_last_lines(job, child)
             except BaseException as error:
@@ -156,8 +156,12 @@ def _finished(program: str, child: Child) -> Finished:
     except (OSError, ValueError) as unreadable:
         error = f"The output in REQUAL_OUTPUT_FILE {unreadable}"
     if child.exit_code:
-        last_words = str(child.stderr.tail).strip().rpartition("\n")[2][-_ERROR_LINE_CHARS:]
+        last_words = child.last_words[-_ERROR_LINE_CHARS:]
         error = f"{program} {child.ending}" + (f": {last_words}" if last_words else ".")
+    elif unwritten := child.stdout.write_error:  # by itself, the program would have met this error
+        error = f"The output of {program} could not be written: {unwritten.strerror}."
+        log.error("%s", error)
+        return Finished(1, error, str(child.tail), output)
     return Finished(child.exit_code, error, str(child.tail), output)
 
 

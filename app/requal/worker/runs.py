@@ -14,7 +14,7 @@ from requal.contract.attempts import Assignment
 from requal.contract.errors import RequalError
 from requal.contract.schedules import RunRequest, RunStart
 from requal.worker import files
-from requal.worker.children import Launch, NotStarted
+from requal.worker.children import Launch, execute
 from requal.worker.commands import environment, supervise
 from requal.worker.jobs import Job
 from requal.worker.line import log
@@ -58,8 +58,7 @@ class Run:
 
     def _handle(self, job: Job) -> Result:
         try:
-            # Like cron, it leaves alone what a command that ends by itself has put in the background.
-            finished = supervise(job, Launch(self._argv, environment(job), stdin=None), keep_leftovers=True)
+            finished = supervise(job, Launch(self._argv, environment(job), stdin=None, transparent=True))
         except Interrupted as interrupted:
             self._cut_short(job, interrupted)
             raise
@@ -84,9 +83,9 @@ class Run:
 
 def unsupervised(argv: Sequence[str]) -> NoReturn:
     """Become the command, as if the line had never named Requal."""
-    if hasattr(signal, "SIGPIPE"):
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
-    try:
-        os.execvpe(argv[0], list(argv), environment(None) | dict.fromkeys(files.VARIABLES, os.devnull))
-    except (OSError, ValueError) as error:
-        raise NotStarted(argv[0], error) from None
+    if os.name == "posix":
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and the command would too
+            signal.signal(number, signal.SIG_DFL)
+    env = environment(None) | dict.fromkeys(files.VARIABLES, os.devnull)
+    execute(argv, lambda argv: os.execvpe(argv[0], argv, env))
+    raise AssertionError("exec does not return")

@@ -2,11 +2,14 @@
 
 import math
 import os
+import select
 import selectors
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 from requal.contract import limits
@@ -35,6 +38,14 @@ class Tail:
             self._kept = whole[-TAIL_BYTES:]
             self._cut_bytes += len(whole) - len(self._kept)
 
+    def add_from_file(self, fd: int, start: int) -> None:
+        """What has been written to it since `start`, where the system lets it be opened again to read."""
+        with suppress(OSError), Path(f"/proc/self/fd/{fd}").open("rb") as file:
+            end = os.lseek(fd, 0, os.SEEK_CUR)
+            first = file.seek(max(start, end - TAIL_BYTES))
+            self._cut_bytes += first - start
+            self.add(file.read(max(0, end - first)))
+
     def __str__(self) -> str:
         text = self._kept.decode(errors="replace")
         return f"[{self._cut_bytes} bytes cut] {text}" if self._cut_bytes else text
@@ -43,19 +54,29 @@ class Tail:
 class Stream:
     """Reads one pipe to its end, on a thread."""
 
-    def __init__(self, on_line: Callable[[str], object] | None, copy_to: int | None, shared: Tail) -> None:
+    def __init__(
+        self, on_line: Callable[[str], object] | None, copy_to: int | None, shared: Tail, *, breaks_pipe: bool
+    ) -> None:
+        """With `breaks_pipe`, the command learns when our reader has left. Else that is no fault of its."""
         self.tail = Tail()
         self.error: BaseException | None = None
         """What `on_line` raised. It is not called again."""
+        self.write_error: OSError | None = None
+        """Why some of it could not be passed on."""
         self._on_line = on_line
         self._copy_to = copy_to
         self._shared = shared
+        self._breaks_pipe = breaks_pipe
         self._line = bytearray()
         self._exited_at = math.inf
+        self._at_end = False
         self._caught_up = threading.Event()
 
     def follow(self, pipe: IO[bytes] | None) -> None:
-        threading.Thread(target=self._read, args=[pipe], name="requal-output", daemon=True).start()
+        if pipe is None:
+            self._caught_up.set()
+        else:
+            threading.Thread(target=self._read, args=[pipe], name="requal-output", daemon=True).start()
 
     def finish(self, check: Callable[[], None]) -> None:
         """Once the command has exited, wait for all that it wrote. `check` may raise to end the wait."""
@@ -64,19 +85,35 @@ class Stream:
             check()
 
     def _read(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            try:
+        relay = None
+        try:
+            with pipe:
                 for chunk in self._written(pipe.fileno()):
                     self.tail.add(chunk)
                     self._shared.add(chunk)
                     self._copy(chunk)
                     self._split(chunk)
+                    if isinstance(self.write_error, BrokenPipeError) and self._breaks_pipe:
+                        return
                 if self._line:
                     self._end_line()
-            finally:
-                self._caught_up.set()
-            while chunk := os.read(pipe.fileno(), _CHUNK_BYTES):  # a daemon's, which must not block
-                self._copy(chunk)
+                relay = None if self._at_end else self._start_relay(pipe)
+        finally:
+            self._caught_up.set()
+        if relay:
+            relay.wait()
+
+    def _start_relay(self, pipe: IO[bytes]) -> "subprocess.Popen[bytes]":
+        """A daemon holds the pipe, and would die of SIGPIPE once we have exited, but for this reader."""
+        return subprocess.Popen(
+            ["/bin/sh", "-c", "cat || exec cat >/dev/null"],
+            stdin=pipe,
+            stdout=self._copy_to or subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )
 
     def _written(self, pipe: int) -> Iterator[bytes]:
         """To the pipe's end; or, if a daemon keeps it open, until what the command wrote has been read."""
@@ -94,12 +131,19 @@ class Stream:
                     bytes_left -= len(chunk) if since_exit >= 0 else 0
                     yield chunk
                 else:
+                    self._at_end = True
                     return
 
     def _copy(self, chunk: bytes) -> None:
-        with suppress(OSError):  # a reader that has left is no reason to fail the work
-            while chunk and self._copy_to is not None:
+        while chunk and self._copy_to is not None:
+            try:
                 chunk = chunk[os.write(self._copy_to, chunk) :]
+            except BlockingIOError:  # another holder of the file has made it non-blocking
+                select.select([], [self._copy_to], [])
+            except OSError as error:
+                if self._breaks_pipe or not isinstance(error, BrokenPipeError):
+                    self.write_error = error
+                return
 
     def _split(self, chunk: bytes) -> None:
         if self._on_line is None:

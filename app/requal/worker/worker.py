@@ -16,6 +16,7 @@ from requal.contract import limits
 from requal.contract.attempts import Assignment, Claim
 from requal.contract.base import DEFAULT
 from requal.contract.errors import RequalError
+from requal.worker.children import open_standard_files
 from requal.worker.jobs import AsyncJob, Job
 from requal.worker.line import Line
 from requal.worker.runners import LoopRunner, Runner, ThreadRunner
@@ -130,6 +131,7 @@ class Worker:
         if self._has_run:
             raise RuntimeError("A worker runs once. Make another.")
         self._has_run = True
+        open_standard_files()
         if only:
             self._connection |= {"token": only.token, "workspace": only.workspace}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -10,6 +11,7 @@ from requal.cli.commands.worker import (
     PASSES_COMMAND,
     logging_to_stderr,
     node_option,
+    restore_surroundings,
     stop_option,
     timeout_option,
 )
@@ -36,7 +38,7 @@ _NEEDING_CRON = {
 @click.command(context_settings=PASSES_COMMAND)
 @click.option("--schedule", metavar="NAME", required=True, help="The schedule that this is a run of.")
 @click.option("--cron", metavar="EXPR", help="When cron starts this line. Declares the schedule.")
-@click.option("--timezone", metavar="ZONE", help="The zone of EXPR.  [default: CRON_TZ, or this machine's]")
+@click.option("--timezone", metavar="ZONE", help="The zone of EXPR.  [default: the one that cron uses]")
 @click.option("--deliver", "channel", metavar="CHANNEL", help="Send each result here.")
 @duration_option("--deadline", "deadline_seconds", help="End a run that takes longer.  [default: 30m]")
 @duration_option("--grace", "grace_seconds", help="A run that starts later is missed.  [default: 5m]")
@@ -54,6 +56,11 @@ _NEEDING_CRON = {
     show_default=True,
     help="When Requal is down: run with no supervision, or not at all.",
 )
+@click.option(
+    "--if-refused",
+    type=click.Choice(["run", "skip"]),
+    help="When Requal refuses to supervise the run.  [default: as --if-unreachable]",
+)
 @timeout_option(
     "--report-timeout", "report_seconds", default="60s", help="How long to keep trying to report."
 )
@@ -65,6 +72,7 @@ def run(
     schedule: str,
     command: tuple[str, ...],
     if_unreachable: str,
+    if_refused: str | None,
     report_seconds: int,
     stop_seconds: int,
     node: str | None,
@@ -77,10 +85,46 @@ def run(
     \b
       0 * * * *  requal run --schedule backup --cron '0 * * * *' -- ./backup.sh
     """
-    from requal import Client, NotFound, RequalError
-    from requal.worker.line import is_passing
-    from requal.worker.runs import Run, start
+    from requal.worker.runs import Run
 
+    restore_surroundings()
+    try:
+        url, started = _start(schedule, node, terms)
+    except Failure as failure:
+        choice = if_unreachable if failure.exit_code == Exit.UNREACHABLE else if_refused or if_unreachable
+        _do_without(command, failure, skip=choice == "skip" or isinstance(failure, _Paused))
+    if started.replaced_cron:
+        _say(
+            f"Schedule {schedule} was {started.replaced_cron!r}, and is now {started.schedule.cron!r}. "
+            "If two lines share this name, a missed run goes unnoticed: give each line a name of its own."
+        )
+    if terms["channel"] not in (None, started.schedule.delivery.channel):
+        _say(f"--deliver has no effect: {started.schedule.set_by} set this schedule, and its terms stand.")
+    if started.assignment is None:
+        _say("Skipped: an earlier run is still going.")
+        return
+    with logging_to_stderr("ERROR"):
+        supervisor = Run(command, url, report_seconds=report_seconds, stop_seconds=stop_seconds)
+        exit_code = supervisor.supervised(started.assignment)
+    raise click.exceptions.Exit(exit_code)
+
+
+class _Paused(Failure):
+    """Somebody has asked that it not run."""
+
+
+def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str, RunStart]:
+    """Returns the server's URL too."""
+    import tempfile
+
+    from requal import Client, NotFound, Refused
+    from requal.worker.line import is_passing
+    from requal.worker.runs import start
+
+    try:
+        tempfile.gettempdir()
+    except OSError:
+        raise Failure("No temporary folder can be written to. Is the disk full?", Exit.FAULT) from None
     settings: dict[str, Any] = {
         **connection(),
         "timeout": _PATIENCE_SECONDS,
@@ -93,19 +137,13 @@ def run(
         except NotFound as error:
             advice = "" if request.declare else " To declare it, add --cron."
             raise Failure(error.problem.detail + advice, Exit.NOT_FOUND) from None
-        except RequalError as error:
-            if not is_passing(error):
-                raise
-            _do_without(command, str(error), skip=if_unreachable == "skip")
-    if terms["channel"] not in (None, started.schedule.delivery.channel):
-        _say(f"--deliver has no effect: {started.schedule.set_by} set this schedule, and its terms stand.")
-    if started.assignment is None:
-        _say(f"Skipped: {_why_skipped(started)}")
-        return
-    with logging_to_stderr("ERROR"):
-        supervisor = Run(command, client.url, report_seconds=report_seconds, stop_seconds=stop_seconds)
-        exit_code = supervisor.supervised(started.assignment)
-    raise click.exceptions.Exit(exit_code)
+        except Refused as error:
+            if is_passing(error):
+                raise Failure(str(error), Exit.UNREACHABLE) from None
+            if any(blocker.code == "queue_paused" for blocker in error.problem.blockers or []):
+                raise _Paused(f"{error.problem.detail} [{error.code}]", Exit.CONFLICT) from None
+            raise
+        return client.url, started
 
 
 def _request(node: str | None, terms: dict[str, Any]) -> RunRequest:
@@ -117,7 +155,7 @@ def _request(node: str | None, terms: dict[str, Any]) -> RunRequest:
     terms = {name: value for name, value in terms.items() if value is not None}
     if terms and "cron" not in terms:
         flag = _NEEDING_CRON[next(iter(terms))]
-        raise click.UsageError(f"{flag} is part of the schedule, so it needs --cron too.")
+        raise Failure(f"{flag} is part of the schedule, so it needs --cron too.")
     return given(RunRequest, node=node or socket.gethostname() or None, declare=_declaration(terms))
 
 
@@ -132,25 +170,22 @@ def _declaration(terms: dict[str, Any]) -> dict[str, Any] | None:
     return {**terms, "timezone": zone, "delivery": delivery}
 
 
-def _do_without(command: tuple[str, ...], why: str, *, skip: bool) -> NoReturn:
+def _do_without(command: tuple[str, ...], why: Failure, *, skip: bool) -> NoReturn:
     from requal.worker.children import NotStarted
     from requal.worker.runs import unsupervised
 
     if skip:
-        raise Failure(f"{why} The command was not run.", Exit.UNREACHABLE)
-    _say(f"{why} Running the command with no supervision.")
+        raise Failure(f"{why.message} The command was not run.", why.exit_code)
+    _say(f"{why.message} Running the command with no supervision.")
     try:
         unsupervised(command)
     except NotStarted as error:
         raise Failure(str(error), error.exit_code) from None
 
 
-def _why_skipped(started: RunStart) -> str:
-    return (started.slot and started.slot.detail) or "an earlier run is still going."
-
-
 def _say(line: str) -> None:
-    click.echo(f"requal: {printable(line)}", err=True)
+    with suppress(OSError):  # a full log must not keep the command from running
+        click.echo(f"requal: {printable(line)}", err=True)
 
 
 COMMANDS = [run]

@@ -67,10 +67,27 @@ def worker_options(command: F) -> F:
     return command
 
 
+def restore_surroundings() -> None:
+    """Make this process fit to pass its files and its environment on to a command."""
+    import os
+
+    import psutil
+
+    from requal.worker.children import open_standard_files
+
+    open_standard_files()
+    # In the C locale, which is cron's, Python sets this for itself. It changes how grep and tr read bytes.
+    if (given := psutil.Process().environ().get("LC_CTYPE")) is not None:
+        os.environ["LC_CTYPE"] = given
+    else:
+        os.environ.pop("LC_CTYPE", None)
+
+
 def work(handler: Callable[[Job], Any], **options: Any) -> None:
     """Run a worker until it is stopped."""
     from requal.worker import Abandoned, Worker
 
+    restore_surroundings()
     with refusals_as_failures(), logging_to_stderr("INFO"):
         worker = Worker(handler, **{**options, **connection()})
         click.echo(printable(f"requal: Waiting for tasks in {', '.join(options['queues'])}."), err=True)
