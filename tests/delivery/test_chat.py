@@ -71,6 +71,44 @@ async def test_mail_reaches_a_local_server_with_its_markup_escaped(option, conte
     assert text in body.get_content() and "<b>" not in body.get_content()
 
 
+async def test_each_message_is_in_doubt_only_if_it_may_have_arrived():
+    answers = {b"hang up": b"", b"gateway": b"504 X", b"refuse": b"429 X\r\nRetry-After: 90"}
+
+    async def answer(reader, writer):
+        post = await reader.readuntil(b"}")
+        if status := next(status for text, status in answers.items() if text in post):
+            writer.write(b"HTTP/1.1 %b\r\nContent-Length: 0\r\n\r\n" % status)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as service:
+        url = f"json://127.0.0.1:{service.sockets[0].getsockname()[1]}"
+        failures = await chat.send(url, [message(text.decode()) for text in answers])
+    failures += await chat.send(url, [message()])  # nobody listens any longer
+
+    assert [failure.may_have_arrived for failure in failures] == [True, True, False, False]
+    assert failures[2].retry_after == "90"
+
+
+async def test_mail_is_in_doubt_if_the_server_reads_it_and_hangs_up():
+    async def smtp(reader, writer):
+        writer.write(b"220 ready\r\n")
+        while line := await reader.readline():
+            if line.upper().startswith(b"DATA"):
+                writer.write(b"354 go on\r\n")
+                if b"Subject: Refuse" in await reader.readuntil(b"\r\n.\r\n"):
+                    writer.write(b"554 no\r\n")
+                break
+            writer.write(b"250 ok\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(smtp, "127.0.0.1", 0) as mail_server:
+        port = mail_server.sockets[0].getsockname()[1]
+        url = f"mailto://127.0.0.1:{port}?from=requal@example.test&to=ops@example.test"
+        failures = await chat.send(url, [message(), message().model_copy(update={"title": "Refuse"})])
+
+    assert [failure.may_have_arrived for failure in failures] == [True, False]
+
+
 async def test_a_redirect_is_not_followed_even_if_the_url_asks(receiver):
     receiver.answers["chat"] = RedirectResponse(f"{receiver.url}/elsewhere")
 
@@ -87,7 +125,7 @@ async def test_a_name_that_resolves_to_a_barred_address_is_not_connected_to(rece
 
     said, _ = await process.communicate(json.dumps({"url": url, "notes": [{"body": "Hello."}]}).encode())
 
-    assert json.loads(said)["failures"] == [[http.BARRED, False, False]]
+    assert json.loads(said)["failures"] == [[http.BARRED, False, False, ""]]
     assert receiver.posts == {}
 
 

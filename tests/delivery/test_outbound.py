@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from datetime import UTC, datetime
 from ipaddress import ip_address
 
 import httpcore
@@ -11,7 +12,8 @@ from starlette.responses import RedirectResponse, Response
 from requal.contract.errors import Refused
 from requal.outbound import http
 from requal.outbound.http import CallFailed, Outbound
-from requal.rules import addresses
+from requal.rules import addresses, deliveries
+from tests.delivery.support import send_after
 from tests.harness.actors import refused
 
 LINK_LOCAL = ["169.254.7.7", "fe80::7", "::ffff:169.254.7.7", "64:ff9b::a9fe:707"]
@@ -88,6 +90,56 @@ async def test_a_redirect_is_a_failure_and_is_not_followed(server, admin, receiv
     (sent,) = await admin.list("/v1/deliveries")
     assert (sent.state, sent.error) == ("failed", f"it answered {status}, and redirects are not followed")
     assert list(receiver.posts) == ["ops"]
+
+
+async def test_a_gateway_that_lost_sight_of_a_message_leaves_it_unknown(server, admin, receiver):
+    await receiver.channel(admin)
+    for status, state in (
+        (504, "unknown"),
+        (502, "unknown"),
+        (524, "unknown"),
+        (503, "failed"),
+        (400, "failed"),
+    ):
+        receiver.answers["ops"] = status
+        sent = await admin.post("/v1/channels/ops/test")
+        await server.sweep("outbox")
+        assert (await admin.get(f"/v1/deliveries/{sent.id}")).state == state, status
+
+
+async def test_the_next_try_waits_for_as_long_as_the_receiver_asks(server, admin, pm, worker, receiver):
+    receiver.answers["ops"] = Response(status_code=429, headers={"Retry-After": "600"})
+    await receiver.channel(admin)
+    await pm.create("digest", delivery={"channel": "ops"})
+    await worker.run("digest")
+
+    for wait, tries in ((0, 1), (500, 1), (100, 2)):
+        await send_after(server, wait)
+        assert receiver.types().count("task.succeeded") == tries
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds"),
+    [("Tue, 25 Aug 2026 00:02:00 GMT", 120), ("1", 5), ("soon", 5), ("-7", 5), ("9" * 400, 86_400)],
+    ids=["date", "short", "word", "negative", "huge"],
+)
+def test_a_wait_that_is_asked_for_lies_between_our_backoff_and_a_day(asked, seconds):
+    assert deliveries.wait_seconds("result", 1, asked, datetime(2026, 8, 25, tzinfo=UTC)) == seconds
+
+
+async def test_the_path_and_an_ipv6_host_are_sent_as_given(outbound, monkeypatch):
+    written = bytearray()
+
+    class Stream(httpcore.AsyncMockStream):
+        async def write(self, buffer, timeout=None):
+            written.extend(buffer)
+
+    async def dial(*_):
+        return Stream([b"HTTP/1.1 204 No Content\r\n\r\n"])
+
+    monkeypatch.setattr(httpcore.AnyIOBackend, "connect_tcp", dial)
+    await outbound.post("http://[::1]:9000/hook;token=abc?a=%2F#part", b"{}", {})
+    assert written.startswith(b"POST /hook;token=abc?a=%2F HTTP/1.1\r\nHost: [::1]:9000\r\n")
 
 
 async def test_an_answer_is_limited_in_size_and_in_time(outbound, receiver, monkeypatch):

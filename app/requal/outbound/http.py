@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterable, Mapping
 from ipaddress import ip_address
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import httpcore
 
@@ -36,6 +37,7 @@ class CallFailed(Exception):
 class Reply(NamedTuple):
     status: int
     body: bytes
+    retry_after: str = ""
 
 
 async def permitted_addresses(host: str, port: int) -> list[str]:
@@ -75,13 +77,28 @@ class Outbound:
     async def post(
         self, url: str, body: bytes, headers: Mapping[str, str], *, wants_body: bool = True
     ) -> Reply:
-        sent = {"Content-Type": "application/json", "User-Agent": f"requal/{__version__}", **headers}
+        # Left to itself, httpcore drops a path's `;parameters`, and an IPv6 host's brackets.
+        parts = urlsplit(url)
+        target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+        sent = {
+            "Host": parts.netloc.removesuffix(":443" if parts.scheme == "https" else ":80"),
+            "Content-Type": "application/json",
+            "User-Agent": f"requal/{__version__}",
+            **headers,
+        }
         try:
             async with (
                 asyncio.timeout(SECONDS),
-                self._connections().stream("POST", url, headers=list(sent.items()), content=body) as response,
+                self._connections().stream(
+                    "POST", url, headers=list(sent.items()), content=body, extensions={"target": target}
+                ) as response,
             ):
-                return Reply(response.status, await _read(response) if wants_body else b"")
+                wait = next(
+                    (value for name, value in response.headers if name.lower() == b"retry-after"), b""
+                )
+                return Reply(
+                    response.status, await _read(response) if wants_body else b"", wait.decode("latin-1")
+                )
         except TimeoutError:
             raise CallFailed(f"no answer within {SECONDS} s", may_have_arrived=True) from None
         except socket.gaierror:

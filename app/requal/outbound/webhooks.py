@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from requal.outbound.http import CallFailed, Outbound
+from requal.rules import deliveries as rules
 
 SECRET_PREFIX = "whsec_"
 _GONE = 410
@@ -18,6 +19,13 @@ class Failure(NamedTuple):
     error: str
     may_have_arrived: bool = False
     final: bool = False
+    retry_after: str = ""
+    """The answer's header of that name."""
+
+    @classmethod
+    def of_answer(cls, status: int, retry_after: str) -> "Failure":
+        error = f"it answered {status}" + (", and redirects are not followed" if 300 <= status < 400 else "")
+        return cls(error, rules.may_have_arrived(status), retry_after=retry_after)
 
 
 async def send(outbound: Outbound, url: str, secrets: Sequence[str], id_: str, body: bytes) -> Failure | None:
@@ -30,14 +38,12 @@ async def send(outbound: Outbound, url: str, secrets: Sequence[str], id_: str, b
         "webhook-signature": " ".join(_signature(secret, signed) for secret in secrets),
     }
     try:
-        status = (await outbound.post(url, body, headers, wants_body=False)).status
+        status, _, retry_after = await outbound.post(url, body, headers, wants_body=False)
     except CallFailed as failed:
         return Failure(str(failed), failed.may_have_arrived)
-    return None if 200 <= status < 300 else Failure(describe(status), final=status == _GONE)
-
-
-def describe(status: int) -> str:
-    return f"it answered {status}" + (", and redirects are not followed" if 300 <= status < 400 else "")
+    if 200 <= status < 300:
+        return None
+    return Failure.of_answer(status, retry_after)._replace(final=status == _GONE)
 
 
 def _signature(secret: str, signed: bytes) -> str:

@@ -6,6 +6,7 @@ from typing import Protocol
 from requal.contract import limits
 from requal.contract.deliveries import DeliveryPlan
 from requal.contract.states import DeliveryKind, DeliveryState, DeliveryVerdict
+from requal.rules.headers import retry_after_seconds
 
 WAKE_TRIES = 5
 
@@ -20,7 +21,20 @@ class DeliveryFacts(Protocol):
     reason: str | None
 
 
-def backoff_seconds(kind: DeliveryKind, tries: int) -> int:
+def may_have_arrived(status: int) -> bool:
+    """Whether an answer other than 2xx leaves open that the receiver took the message.
+
+    A 303 or a 409 may speak of a message that it has. The rest come from a gateway that lost sight of it.
+    """
+    return status in (303, 409, 499, 502, 504) or status >= 520
+
+
+def wait_seconds(kind: DeliveryKind, tries: int, retry_after: str, now: datetime) -> float:
+    """Our own backoff, or what the receiver asked for if that is longer, up to a day."""
+    return max(_backoff_seconds(kind, tries), min(retry_after_seconds(retry_after, now), limits.DAY))
+
+
+def _backoff_seconds(kind: DeliveryKind, tries: int) -> int:
     """A wake races its attempt's lease, and so has only seconds."""
     return 1 << (tries - 1) if kind == "wake" else min(5 << 2 * (tries - 1), limits.HOUR)
 

@@ -105,7 +105,7 @@ def _fail(
     allowed = to.max_tries if isinstance(to, ChannelRow) else rules.WAKE_TRIES
     if failure.final or delivery.kind == "test" or tries >= allowed:
         return "failed" if delivery.refusals == delivery.tries else "unknown"
-    delivery.next_try_at = work.after(rules.backoff_seconds(delivery.kind, tries))
+    delivery.next_try_at = work.after(rules.wait_seconds(delivery.kind, tries, failure.retry_after, work.now))
     work.db.save(delivery)
     return None
 
