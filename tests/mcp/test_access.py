@@ -114,6 +114,28 @@ async def test_a_proxy_may_forward_any_host_name(pm):
     assert answer_in(await post(pm, "find_trouble", Host="requal.example")).tasks == []
 
 
+async def test_only_a_page_on_loopback_or_at_the_public_url_is_served(server, pm):
+    pm = pm.on(await server.another(public_url="https://Requal.example:443/ops"))
+    for origin in ("https://requal.example", "http://localhost:6274", "http://[::1]"):
+        assert answer_in(await post(pm, "find_trouble", Origin=origin)).tasks == []
+    for origin in ("http://other.example", "http://requal.example", "http://localhost.example", "null", ""):
+        response = await post(pm, "find_trouble", Origin=origin, Host="other.example")
+        assert (response.status_code, response.json()["code"]) == (403, "no_access"), origin
+
+
+async def test_only_the_tools_that_end_the_work_of_others_are_destructive(server, admin):
+    async with connected(server, admin) as agent:
+        tools = await agent.tools()
+    hints = {name: tool.annotations.destructive_hint for name, tool in tools.items()}
+    assert {name for name, hint in hints.items() if hint is not False} == {"stop", "recover"}
+
+
+async def test_only_a_tool_that_writes_makes_a_workspace(admin):
+    for tool, names in (("find_trouble", ["default"]), ("claim", ["default", "prdo"])):
+        answer_in(await post(admin.within("prdo"), tool))
+        assert [workspace.name for workspace in await admin.list("/v1/workspaces")] == names
+
+
 async def test_a_fault_in_a_tool_gives_nothing_away(pm, monkeypatch, caplog):
     async def broken(*_):
         raise RuntimeError("the password is hunter2")

@@ -50,7 +50,7 @@ class Replica:
             resources.push_async_callback(self._courier.close)
             self.app = App(self.hub)
             console.install(self.app, self.hub)
-            await resources.enter_async_context(mcp.mounted(self.app, self.hub))
+            await resources.enter_async_context(mcp.mounted(self.app, self.hub, settings.public_url))
 
             await self.core.transactions.beat()  # makes up for an outage before anything is judged
             resources.push_async_callback(_cancel, asyncio.create_task(self._run_background()))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -9,17 +10,22 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import Message, Receive, Scope, Send
 
+from requal.api.mcp import coordinating, working
 from requal.api.mcp.loading import LazySdk
 from requal.api.mcp.tools import SCOPE_KEY, Call
 from requal.api.requests import JsonRequest
+from requal.contract.errors import refusal
 from requal.services.hub import Hub
+
+_LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
 
 
 @asynccontextmanager
-async def mounted(app: FastAPI, hub: Hub) -> AsyncIterator[None]:
+async def mounted(app: FastAPI, hub: Hub, public_url: str | None) -> AsyncIterator[None]:
     """Serve `/mcp` for as long as the replica runs. Its route comes last, so no other one waits for it."""
     sdk = LazySdk()
-    app.router.add_route("/mcp", _Endpoint(hub, sdk), methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    endpoint = _Endpoint(hub, sdk, public_url)
+    app.router.add_route("/mcp", endpoint, methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]
     try:
         yield
     finally:
@@ -27,20 +33,46 @@ async def mounted(app: FastAPI, hub: Hub) -> AsyncIterator[None]:
 
 
 class _Endpoint:
-    def __init__(self, hub: Hub, sdk: LazySdk) -> None:
+    def __init__(self, hub: Hub, sdk: LazySdk, public_url: str | None) -> None:
         self._hub = hub
         self._sdk = sdk
+        self._public_origin = public_url and _origin_of(public_url)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = JsonRequest(scope, receive)
+        self._check_origin(request)
         token, workspace = request.bearer_token(), request.workspace()
-        caller = await self._hub.authenticator.authenticate(token, workspace, writes=True)
+        caller = await self._hub.authenticator.authenticate(token, workspace)
         await request.parse()
         request.declare_json()
         message = await request.json()
+        if caller.may("admin") and _writes(message):  # nobody else can name a workspace that is not there
+            await self._hub.authenticator.authenticate(token, workspace, writes=True)
         scope[SCOPE_KEY] = Call(self._hub.core, caller, _take_arguments(message))
         serve = await self._sdk.app()
         await serve(scope, _starting_with(json.dumps(message).encode(), receive), send)
+
+    def _check_origin(self, request: JsonRequest) -> None:
+        """Not against Host, with which the Origin of a page that has rebound its name agrees."""
+        for origin in request.headers.getlist("origin"):
+            if not _LOOPBACK_ORIGIN.fullmatch(origin) and _origin_of(origin) != self._public_origin:
+                raise refusal(
+                    "no_access", "This Origin may not use /mcp. Only loopback and REQUAL_PUBLIC_URL's may."
+                )
+
+
+def _origin_of(url: str) -> str:
+    origin = "/".join(url.lower().split("/")[:3])
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+
+
+def _writes(message: dict[str, Any]) -> bool:
+    match message:
+        case {"method": "tools/call", "params": {"name": name}}:
+            return any(
+                tool.name == name and not tool.read_only for tool in (*coordinating.TOOLS, *working.TOOLS)
+            )
+    return False
 
 
 def _take_arguments(message: dict[str, Any]) -> dict[str, Any]:

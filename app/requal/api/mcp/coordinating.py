@@ -91,14 +91,14 @@ async def read_grant(call: Call, given: OfGrant) -> Grant:
     return await call.read(grants.get, given.grant_id)
 
 
-@tool(_coordinates)
+@tool(_coordinates, destructive=True)
 async def recover(call: Call, given: RecoveryItem) -> Task:
     """Spend one use of an effective grant: end the task's old attempt and return the task to the inbox.
     This starts no work. A worker claims the task once nothing blocks it, so diagnose it again."""
     return await call.one(recoveries.recover, given.task_id, given)
 
 
-@tool(lambda caller: _coordinates(caller) or caller.may("approver"))
+@tool(lambda caller: _coordinates(caller) or caller.may("approver"), destructive=True)
 async def stop(call: Call, given: StopItem) -> Task:
     """Stop a task for good: it can never be recovered. While its state is stopping, a worker may still be
     running it. Do not say that it has stopped, or start a replacement, until the state is stopped."""

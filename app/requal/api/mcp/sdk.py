@@ -44,8 +44,8 @@ def session_manager() -> StreamableHTTPSessionManager:
         on_list_resources=_list_resources,
         on_read_resource=_read_resource,
     )
-    # With no sessions, any replica can answer any request. Any Host will do, since a page that rebinds
-    # its name to this server still has no token.
+    # With no sessions, any replica can answer any request. Any Host will do, as proxies vary: a page that
+    # rebinds its name to this server has been refused by its Origin.
     return StreamableHTTPSessionManager(
         server, stateless=True, json_response=True, max_request_body_size=limits.BODY_BYTES
     )
@@ -57,7 +57,9 @@ async def _list_tools(context: Context, _: object) -> types.ListToolsResult:
 
 
 def _listed(tool: Tool) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False)
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only, destructive_hint=tool.destructive, open_world_hint=False
+    )
     return types.Tool(
         name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
     )

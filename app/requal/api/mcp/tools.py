@@ -34,6 +34,8 @@ class Tool:
     offered_to: Callable[[Caller], bool]
     """Only shortens the list that a model has to read. The services decide who may do what."""
     read_only: bool
+    destructive: bool
+    """It ends work that is not the caller's own. The other tools that write only add to the record."""
 
     @property
     def name(self) -> str:
@@ -64,9 +66,11 @@ class Tool:
         return await self.handler(call, given)
 
 
-def tool(offered_to: Callable[[Caller], bool], *, read_only: bool = False) -> Callable[[Handler[R]], Tool]:
+def tool(
+    offered_to: Callable[[Caller], bool], *, read_only: bool = False, destructive: bool = False
+) -> Callable[[Handler[R]], Tool]:
     """The function's name and docstring are what a model sees."""
-    return lambda handler: Tool(handler, offered_to, read_only)
+    return lambda handler: Tool(handler, offered_to, read_only, destructive)
 
 
 def _plain(node: Any, definitions: dict[str, Any]) -> Any:
