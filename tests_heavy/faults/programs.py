@@ -67,6 +67,16 @@ class Postgres:
     def sql(self, query):
         return sql(self.url, query)
 
+    def require_tls(self, host):
+        """Restart with a self-signed certificate, whose path is returned, and refuse plain connections."""
+        request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={host} -addext subjectAltName=DNS:{host}"
+        files = ("-keyout", "data/server.key", "-out", "data/server.crt")
+        assert _spawn(self._directory, "openssl", *request.split(), *files).wait() == 0
+        (self._directory / "data/pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 trust\n")
+        self.crash()
+        self.start("ssl=on")
+        return str(self._directory / "data/server.crt")
+
     def freeze(self):
         self._signal_all(signal.SIGSTOP)
 

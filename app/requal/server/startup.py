@@ -1,6 +1,7 @@
 """What every command that opens the database does first, and how its failures are put into one line."""
 
 import os
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
@@ -94,6 +95,10 @@ def reason(error: BaseException) -> str:
         return f"no answer within {_CONNECT_SECONDS} s"
     if isinstance(error, ConnectionRefusedError) and error.errno:
         return f"{os.strerror(error.errno).lower()}. Check that it is running, and REQUAL_DATABASE_URL"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is not trusted ({error.verify_message}). Check the URL's host and sslrootcert"
+        )
     if isinstance(error, FileNotFoundError):
         return "a socket or a certificate file that REQUAL_DATABASE_URL names does not exist"
     cause = error.orig if isinstance(error, DBAPIError) else error

@@ -12,6 +12,9 @@ import asyncpg
 
 async def connect(dsn: str | None = None, **options: Any) -> "asyncpg.Connection[Any]":
     assert dsn, "optional only because the pool asks for asyncpg's own signature"
+    if "application_name" in dict(parse_qsl(urlsplit(dsn).query)):  # the driver would put ours first
+        options["server_settings"] = {**options.get("server_settings", {})}
+        options["server_settings"].pop("application_name", None)
     return (await _first_to_answer(_one_for_each_host(dsn), options))[1]
 
 
@@ -27,27 +30,11 @@ async def primary_of(dsn: str, timeout: float) -> str:
 def _one_for_each_host(dsn: str) -> list[str]:
     parts = urlsplit(dsn)
     login, at, hosts = parts.netloc.rpartition("@")
-    options = dict(parse_qsl(parts.query))
-    if "," in hosts:
-        places = [(f"{login}{at}{host}", options) for host in hosts.split(",")]
-    elif not hosts and "," in options.get("host", ""):
-        places = [(parts.netloc, options | place) for place in _hosts_with_ports(options)]
-    else:
+    if "," not in hosts:
         return [dsn]
-    return [
-        f"{parts.scheme}://{netloc}{parts.path}?"
-        + urlencode({"target_session_attrs": "read-write", **query}, safe="/", quote_via=quote)
-        for netloc, query in places
-    ]
-
-
-def _hosts_with_ports(options: dict[str, str]) -> list[dict[str, str]]:
-    """As libpq reads `host=a,b`: with no port, one for all, or one for each."""
-    ports = options["port"].split(",") if "port" in options else []
-    return [
-        {"host": host, **({"port": ports[index % len(ports)]} if ports else {})}
-        for index, host in enumerate(options["host"].split(","))
-    ]
+    options = {"target_session_attrs": "read-write", **dict(parse_qsl(parts.query))}
+    query = urlencode(options, safe="/", quote_via=quote)
+    return [f"{parts.scheme}://{login}{at}{host}{parts.path}?{query}" for host in hosts.split(",")]
 
 
 async def _first_to_answer(dsns: list[str], options: dict[str, Any]) -> "tuple[str, asyncpg.Connection[Any]]":
