@@ -1,14 +1,11 @@
 """Policy: whether an operation is forbidden, needs a person, or may go ahead."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import Protocol
 
 from requal.contract.states import PolicyDecision
 
 _LOOSEST_FIRST: tuple[PolicyDecision, ...] = ("allow", "approve", "forbid")
-# Only `*` is special, so that a name with a bracket or a question mark matches itself.
-_LITERALS = str.maketrans({"[": "[[]", "?": "[?]"})
 
 
 class Policy(Protocol):
@@ -24,4 +21,15 @@ def decide(policies: Iterable[Policy], target: str, action: str) -> PolicyDecisi
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern.translate(_LITERALS))
+    """Only `*` is special. `fnmatch` would take seconds to compile a workspace's patterns."""
+    if "*" not in pattern:
+        return name == pattern
+    first, *middle, last = pattern.split("*")
+    start, end = len(first), len(name) - len(last)
+    if start > end or not name.startswith(first) or not name.endswith(last):
+        return False
+    for part in middle:
+        if (found := name.find(part, start, end)) < 0:
+            return False
+        start = found + len(part)
+    return True
