@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import re
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fastapi import Request
@@ -18,7 +18,9 @@ _NAME = re.compile(NAME_PATTERN)
 _KEY = re.compile(rf"[ -~]{{1,{limits.IDEMPOTENCY_KEY_CHARS}}}")
 # Pydantic describes all of a body's errors or none, and each description takes a kilobyte.
 _ERRORS_DESCRIBED = 20_000
-_reading_large_body = threading.Lock()
+# Large bodies are parsed one at a time, to bound memory. A checkpoint must not wait for the largest.
+_MEDIUM_BODY_BYTES = 2 * limits.VALUE_BYTES
+_MEDIUM_PARSER, _LARGE_PARSER = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
 
 class JsonRequest(Request):
@@ -82,7 +84,10 @@ class JsonRequest(Request):
             self._parsed = _object_in(body)
         else:
             field = getattr(self.scope.get("route"), "body_field", None)
-            self._parsed = await asyncio.to_thread(_read_large, body, field and field.field_info.annotation)
+            parser = _MEDIUM_PARSER if len(body) <= _MEDIUM_BODY_BYTES else _LARGE_PARSER
+            self._parsed = await asyncio.get_running_loop().run_in_executor(
+                parser, _read_large, body, field and field.field_info.annotation
+            )
 
     def declare_json(self) -> None:
         headers = [pair for pair in self.scope["headers"] if pair[0] != b"content-type"]
@@ -105,16 +110,15 @@ def _object_in(body: bytes) -> dict[str, Any]:
 
 def _read_large(body: bytes, model: type[BaseModel] | None) -> BaseModel | dict[str, Any]:
     """Runs on a thread, so that heartbeats are answered meanwhile. The route takes a model as it is."""
-    with _reading_large_body:
-        if documents.has_more_values(body, limits.BODY_VALUES):
-            raise refusal(
-                "body_too_large",
-                f"A request may hold {limits.BODY_VALUES} JSON values. Split the batch, or link to the data.",
-            )
-        try:
-            return model.model_validate(_object_in(body)) if model else _object_in(body)
-        except ValidationError as error:
-            refused = _invalid(error)
+    if documents.has_more_values(body, limits.BODY_VALUES):
+        raise refusal(
+            "body_too_large",
+            f"A request may hold {limits.BODY_VALUES} JSON values. Split the batch, or link to the data.",
+        )
+    try:
+        return model.model_validate(_object_in(body)) if model else _object_in(body)
+    except ValidationError as error:
+        refused = _invalid(error)
     raise refused  # out here, it does not keep the errors alive as its context
 
 
