@@ -1,5 +1,6 @@
 import pytest
 
+from requal.contract import limits
 from tests.harness.actors import refused
 
 
@@ -181,3 +182,12 @@ async def test_the_attention_filter_finds_exactly_the_tasks_whose_status_asks_fo
     assert {task.id for task in await pm.list("/v1/tasks", attention=True)} == expected
     calm = {task.id for task in await pm.list("/v1/tasks", attention=False)}
     assert calm == {"waiting", "upstream", "dismissed", "running"}
+
+
+async def test_a_batch_has_a_limit_on_all_its_prerequisites_together(pm, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_PREREQUISITES", 4)
+    waiting = {"title": "t", "prerequisites": [{"task": (await pm.create(id_)).id} for id_ in "ab"]}
+    await pm.post("/v1/tasks/batch", tasks=[waiting] * 2)
+    with refused("invalid_request") as caught:
+        await pm.post("/v1/tasks/batch", tasks=[waiting] * 3)
+    assert "has 6 prerequisites in all, and the limit is 4" in str(caught.value)

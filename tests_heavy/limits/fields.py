@@ -91,6 +91,13 @@ async def holds(admin, ids):
     await admin.post("/v1/grants", reason="r", tasks=[upstream], holds=held)
 
 
+async def many_prerequisites(admin, n):
+    await create_many(admin, 500, f"up{n}-")
+    upstreams = [{"task": id_} for id_ in names(500, f"up{n}-")]
+    tasks = [{"title": "t", "prerequisites": upstreams[: n - start]} for start in range(0, n, 500)]
+    await admin.post("/v1/tasks/batch", tasks=tasks)
+
+
 async def token_ttl(admin, n):
     await admin.post(f"/v1/principals/{(await a_principal(admin, 'observer')).name}/tokens", ttl_seconds=n)
 
@@ -113,6 +120,7 @@ CALLS = {
     "CLAIM_TASKS": lambda admin, n: admin.pull(max_tasks=n),
     "CLAIM_QUEUES": lambda admin, n: admin.pull(queues=names(n)),
     "PREREQUISITES": with_tasks(task_with("prerequisites", lambda ids: [{"task": id_} for id_ in ids])),
+    "BATCH_PREREQUISITES": many_prerequisites,
     "PRIORITY": task_with("priority"),
     "ATTEMPTS": task_with("max_attempts"),
     "REWORK": task_with("max_rework"),

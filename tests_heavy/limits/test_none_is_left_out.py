@@ -4,10 +4,12 @@ from requal.contract import limits
 from tests_heavy.limits.support import TRIED
 
 UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY"}
+# Tried at a smaller size, in tests/service/test_exports.py.
+SCALED_DOWN = {"EXPORTS", "EXPORT_PAUSE_SECONDS"}
 
 
 def test_every_stated_limit_is_tried():
     for module in ("test_cut", "test_refused", "test_used_up"):
         importlib.import_module(f"tests_heavy.limits.{module}")
 
-    assert {name for name in vars(limits) if name.isupper()} - UNITS == TRIED
+    assert {name for name in vars(limits) if name.isupper()} - UNITS - SCALED_DOWN == TRIED

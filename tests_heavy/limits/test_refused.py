@@ -20,6 +20,7 @@ pytestmark = on_the_shared_loop
 # A hundred times the limit, but for these.
 FAR_OVER = {"BODY_BYTES": 2 * MEMORY_BYTES, "BODY_VALUES": 8_000_000, "JSON_DEPTH": 500_000}
 FAR_OVER |= {"VALUE_BYTES": 15 * limits.MIB, "ARGUMENTS_BYTES": 15 * limits.MIB}
+FAR_OVER |= {"BATCH_PREREQUISITES": 280_000}
 
 
 @tries(*CALLS)

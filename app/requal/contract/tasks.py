@@ -39,6 +39,13 @@ def _distinct(prerequisites: list[Prerequisite]) -> list[Prerequisite]:
     return prerequisites
 
 
+def check_total_prerequisites(count: int) -> None:
+    if count > limits.BATCH_PREREQUISITES:
+        raise ValueError(
+            f"has {count} prerequisites in all, and the limit is {limits.BATCH_PREREQUISITES}; split it"
+        )
+
+
 Prerequisites = Annotated[
     list[Prerequisite], Field(max_length=limits.PREREQUISITES), AfterValidator(_distinct)
 ]
@@ -90,6 +97,11 @@ class TaskSpec(Request):
 class TaskBatch(Request):
     tasks: list[TaskSpec] = Field(min_length=1, max_length=limits.BATCH_ITEMS)
     """Created all or none. They may name each other as prerequisites, in any order."""
+
+    @model_validator(mode="after")
+    def _bound_prerequisites(self) -> Self:
+        check_total_prerequisites(sum(len(task.prerequisites) for task in self.tasks))
+        return self
 
 
 class TaskEdit(Request):

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
+from requal.contract import limits
 from requal.contract.documents import size_in_bytes
 from requal.contract.errors import Refused, refusal
 from requal.contract.tasks import Task, TaskBatch, Tasks, TaskSpec
@@ -40,13 +41,19 @@ _TERMS = (
 
 async def submit(core: Core, caller: Caller, spec: TaskSpec) -> Task:
     caller.require("coordinator")
-    return await core.shaped(create, Ask(caller, "", [spec]), lambda tasks: tasks[0])
+    return await core.shaped(create, Ask(caller, "", [spec]), lambda tasks: tasks[0], weight=_weight([spec]))
 
 
 async def submit_graph(core: Core, caller: Caller, batch: TaskBatch) -> Tasks:
     caller.require("coordinator")
     ask = Ask(caller, "", batch.tasks)
-    return await core.shaped(create, ask, lambda tasks: Tasks(tasks=tasks), weight=len(batch.tasks))
+    return await core.shaped(create, ask, lambda tasks: Tasks(tasks=tasks), weight=_weight(batch.tasks))
+
+
+def _weight(specs: list[TaskSpec]) -> int:
+    """So that requests which share a transaction are together about as large as one batch may be."""
+    edges = sum(len(spec.prerequisites) for spec in specs)
+    return max(len(specs), edges * limits.BATCH_ITEMS // limits.BATCH_PREREQUISITES)
 
 
 async def create(work: Work, asks: Sequence[Ask[list[TaskSpec]]]) -> list[list[Task] | Refused]:
