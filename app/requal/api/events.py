@@ -1,15 +1,24 @@
+import asyncio
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from fastapi.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from requal.api.routing import Call, Id, Paged, Wait, new_router
+from requal.contract import limits
 from requal.contract.base import Page
 from requal.contract.events import Event
 from requal.services import events
 
+log = logging.getLogger(__name__)
+
 router = new_router("Ledger")
+
+
+class _ReaderPaused(Exception):
+    pass
 
 
 class JsonLines(StreamingResponse):
@@ -25,8 +34,18 @@ class JsonLines(StreamingResponse):
         self._rest = rest
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._rest):  # frees its connection at once if the reader leaves
-            await super().__call__(scope, receive, send)
+        async def send_or_give_up(message: Message) -> None:
+            try:
+                async with asyncio.timeout(limits.EXPORT_PAUSE_SECONDS):
+                    await send(message)
+            except TimeoutError:
+                raise _ReaderPaused from None
+
+        try:
+            async with aclosing(self._rest):  # frees its connection at once if the reader leaves
+                await super().__call__(scope, receive, send_or_give_up)
+        except* _ReaderPaused:
+            log.warning("An export was cut off: its reader paused for %d s", limits.EXPORT_PAUSE_SECONDS)
 
 
 @router.get("/tasks/{task_id}/events")

@@ -1,6 +1,7 @@
 """Runs use cases for callers: one at a time, or the calls of many gathered into one transaction."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +30,8 @@ Answered = TypeVar("Answered", bound=BaseModel | None)
 
 UseCase = Callable[Concatenate[Work, Caller, P], Awaitable[T]]
 _Lane = tuple[str, SetUseCase[Any, Any]]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +137,14 @@ class Core:
 
     async def _serve_together(self, lane: _Lane, requests: list[_Request]) -> list[Any]:
         workspace, use_case = lane
-        return await self.transactions.run(workspace, partial(_serve, use_case, requests), BEGIN_SHARED_WRITE)
+        serve = partial(_serve, use_case, requests)
+        try:
+            return await self.transactions.run(workspace, serve, BEGIN_SHARED_WRITE)
+        except (Refused, Contention, AlreadyAnswered):
+            raise
+        except Exception:
+            log.exception("A shared transaction failed")  # or a success of each request alone would hide it
+            raise
 
     async def _around_contention(
         self, use_case: SetUseCase[B, T], asks: Sequence[Ask[B]]

@@ -1,9 +1,10 @@
 """A workspace's whole ledger as JSON Lines, from one snapshot. docs/ledger.md has the format."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
+from requal.contract import limits
 from requal.contract.documents import canonical
 from requal.contract.errors import refusal
 from requal.rules import ledger
@@ -19,17 +20,12 @@ _CHUNK_CHARS = 256 * 1024
 class Exporter:
     def __init__(self, core: Core) -> None:
         self._database = core.database
-        # An export holds a connection for as long as its reader takes, and heartbeats need the rest.
-        self._running = asyncio.Lock()
+        self._exporting: set[str] = set()
 
     async def export(self, caller: Caller, *, redact: bool) -> AsyncGenerator[str, None]:
         """Any refusal comes before the first chunk."""
         caller.require_reader()
-        if self._running.locked():
-            raise refusal(
-                "overloaded", "Another export is running on this replica. Try again when it has ended."
-            )
-        async with self._running, self._database.connection() as connection:
+        async with self._slot(caller.workspace), self._database.connection(for_export=True) as connection:
             await connection.execute(transactions.BEGIN_EXPORT)
             chunk: list[str] = []
             size = 0
@@ -40,6 +36,20 @@ class Exporter:
                     chunk, size = [], 0
             await connection.execute("COMMIT")
         yield "".join(chunk)
+
+    @asynccontextmanager
+    async def _slot(self, workspace: str) -> AsyncIterator[None]:
+        if workspace in self._exporting or len(self._exporting) >= limits.EXPORTS:
+            raise refusal(
+                "overloaded",
+                f"A replica runs one export for a workspace, and {limits.EXPORTS} in all. "
+                "Try again when one has ended.",
+            )
+        self._exporting.add(workspace)
+        try:
+            yield
+        finally:
+            self._exporting.remove(workspace)
 
 
 async def _lines(db: Session, redact: bool) -> AsyncIterator[str]:

@@ -11,7 +11,7 @@ from requal.services.presence import Presence
 from requal.services.signals import Signals
 from requal.services.work import Work
 from requal.store import beats, transactions
-from requal.store.database import COLLISIONS, Connection, Contention, Database
+from requal.store.database import COLLISIONS, Connection, Contention, Database, Duplicate
 from requal.store.session import Session
 from requal.store.transactions import BEGIN_BEAT, BEGIN_READ, BEGIN_WRITE
 
@@ -23,6 +23,9 @@ BEAT_SECONDS = 0.5
 # With no beat from any replica for this long, no worker could have renewed its lease either.
 OUTAGE = timedelta(seconds=3 * BEAT_SECONDS)
 _TRIES = 5
+# No lock guards a task's id or its continuity key: the index decides, and the loser then finds it taken.
+# Every other unique index stands behind a lock, so to violate it is a bug.
+_RACED_FOR = {"tasks_pkey", "one_holder_per_key"}
 
 
 class AlreadyAnswered(Exception):
@@ -38,6 +41,7 @@ class Transactions:
 
     async def run(self, workspace: str, act: Callable[[Work], Awaitable[T]], begin: str = BEGIN_WRITE) -> T:
         """Commit all that `act` does, or none of it. After a collision it is called again, afresh."""
+        lost_races: list[str] = []
         for _ in range(_TRIES):
             try:
                 async with self.database.connection() as connection:
@@ -49,9 +53,14 @@ class Transactions:
                         self.signals.fire(work.topics)
                         self.presence.note(work)
                         return answer
-            except COLLISIONS as collision:
-                if getattr(collision, "constraint_name", None) == "answers_pkey":
+            except Duplicate as duplicate:
+                if duplicate.constraint_name == "answers_pkey":
                     raise AlreadyAnswered from None
+                lost_races.append(str(duplicate))
+                # To lose the very same key at every try is no race either.
+                if duplicate.constraint_name not in _RACED_FOR or lost_races.count(lost_races[0]) == _TRIES:
+                    raise
+            except COLLISIONS as collision:
                 log.debug("Running a transaction again after %s", type(collision).__name__)
             else:
                 await self.beat()

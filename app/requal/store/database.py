@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, Self, TypeAlias
 from weakref import WeakSet
 
@@ -10,10 +11,12 @@ import asyncpg
 import pydantic_core
 from asyncpg import exceptions as pg
 
+from requal.contract import limits
 from requal.contract.errors import Refused, refusal
 from requal.store import hosts, sentinel
 
 Connection: TypeAlias = "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
+_Pool: TypeAlias = "asyncpg.Pool[asyncpg.Record]"
 
 _ACQUIRE_SECONDS = 3
 _CONNECT_SECONDS = 5
@@ -27,12 +30,8 @@ _PLANNING = """
 """
 
 # The transaction was rolled back through no fault of its own, and may simply be run again.
-COLLISIONS = (
-    pg.DeadlockDetectedError,
-    pg.SerializationError,
-    pg.UniqueViolationError,
-    pg.InvalidCachedStatementError,
-)
+COLLISIONS = (pg.DeadlockDetectedError, pg.SerializationError, pg.InvalidCachedStatementError)
+Duplicate = pg.UniqueViolationError
 _TIMEOUTS = (pg.LockNotAvailableError, pg.QueryCanceledError)
 _OUTAGES = (
     OSError,
@@ -56,9 +55,10 @@ class Contention(Exception):
 
 class Database:
     def __init__(
-        self, pool: "asyncpg.Pool[asyncpg.Record]", watching: asyncio.Task[None], *, behind_pooler: bool
+        self, pool: _Pool, export_pool: _Pool, watching: asyncio.Task[None], *, behind_pooler: bool
     ) -> None:
         self._pool = pool
+        self._export_pool = export_pool
         self._watching = watching
         self.behind_pooler = behind_pooler
 
@@ -79,10 +79,9 @@ class Database:
             if not behind_pooler:
                 await connection.execute(_PLANNING)
 
-        pool = await asyncpg.create_pool(
+        create_pool = partial(
+            asyncpg.create_pool,
             dsn,
-            min_size=1,
-            max_size=pool_size,
             connect=hosts.connect,
             init=prepare,
             reset=_leave_as_is,
@@ -94,20 +93,28 @@ class Database:
             max_cacheable_statement_size=0,
             server_settings={"application_name": "requal"},
         )
-        return cls(pool, asyncio.create_task(sentinel.watch(dsn, drop_all)), behind_pooler=behind_pooler)
+        pool = await create_pool(min_size=1, max_size=pool_size)
+        # An export holds a connection for as long as its reader takes, so it has none that others need.
+        export_pool = await create_pool(
+            min_size=0, max_size=limits.EXPORTS, max_inactive_connection_lifetime=1
+        )
+        watching = asyncio.create_task(sentinel.watch(dsn, drop_all))
+        return cls(pool, export_pool, watching, behind_pooler=behind_pooler)
 
     async def close(self) -> None:
         self._watching.cancel()
         await asyncio.wait([self._watching])
+        self._export_pool.terminate()
         try:
             await asyncio.wait_for(self._pool.close(), 1)
         except TimeoutError:
             self._pool.terminate()
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
+    async def connection(self, *, for_export: bool = False) -> AsyncIterator[Connection]:
         """Raises `Unavailable` if the database cannot be reached, and `Contention` if it made us wait."""
-        connection = await self._acquire()
+        pool = self._export_pool if for_export else self._pool
+        connection = await _acquire(pool)
         try:
             yield connection
         except Exception as error:
@@ -124,17 +131,18 @@ class Database:
             _discard(connection)
             raise
         finally:
-            await self._pool.release(connection)
+            await pool.release(connection)
 
-    async def _acquire(self) -> Connection:
-        try:
-            async with asyncio.timeout(_ACQUIRE_SECONDS):  # the pool's own would start a task for each call
-                return await self._pool.acquire()
-        except TimeoutError as error:
-            is_busy = self._pool.get_size() > 0  # else not one connection could be made
-            raise (overloaded() if is_busy else _unreachable()) from error
-        except _OUTAGES as error:
-            raise _unreachable() from error
+
+async def _acquire(pool: _Pool) -> Connection:
+    try:
+        async with asyncio.timeout(_ACQUIRE_SECONDS):  # the pool's own would start a task for each call
+            return await pool.acquire()
+    except TimeoutError as error:
+        is_busy = pool.get_size() > 0  # else not one connection could be made
+        raise (overloaded() if is_busy else _unreachable()) from error
+    except _OUTAGES as error:
+        raise _unreachable() from error
 
 
 def overloaded() -> Refused:

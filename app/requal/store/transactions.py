@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from requal.contract import limits
 from requal.contract.workspaces import Pause
 from requal.store.database import Connection
 from requal.store.tables.workspaces import WorkspaceRow
@@ -25,8 +26,9 @@ BEGIN_BEAT = _begin_write("6s", idle_timeout="3s")
 BEGIN_READ = """BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '20s';
                 SET LOCAL plan_cache_mode = auto; SET LOCAL enable_seqscan = on;
                 SET LOCAL enable_bitmapscan = on"""
-# A reader that stops reading must not hold a snapshot, and so hold up vacuum, for ever.
-BEGIN_EXPORT = f"{BEGIN_READ}; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+# A replica that freezes must not hold a snapshot, and so hold up vacuum, for ever.
+BEGIN_EXPORT = f"""{BEGIN_READ};
+                   SET LOCAL idle_in_transaction_session_timeout = '{limits.EXPORT_PAUSE_SECONDS + 5}s'"""
 
 
 class Moment(NamedTuple):
