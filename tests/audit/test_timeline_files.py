@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from requal.audit.timeline.audit import _whole_number
 from tests.audit.support import answer, only, refusal, run
 
 REQUIRES = ("--requires", "QA=DEV,OPS")
@@ -115,6 +116,8 @@ def test_a_timeline_reads_the_same_however_it_was_saved(save, name):
         "%a %b %d %H:%M:%S %Y",
         "%d/%b/%Y:%H:%M:%S %z",
         "%Y年%m月%d日 下午%I时%M分%S秒",
+        "%Y-%m-%d_%H:%M:%S:250 %z CST",
+        "%b %d %Y at %I:%M:%S p.m.",
         "%H:%M:%S",
         "%H:%M:%S %d-%m-%Y",
         "%H:%M:%S+08:00",
@@ -159,6 +162,9 @@ def test_day_and_month_are_taken_from_the_file_or_asked_for(save):
     assert gaps(*save(content), "--day-first") == {"OPS": 17}
     assert gaps(*save(content), "--month-first") == {"OPS": timedelta(days=29, seconds=17).total_seconds()}
     assert gaps(*save(content + "13/08/2026 09:00:00,QA,report")) == {"OPS": 17}
+    assert "cannot be read with --month-first" in refusal(
+        *save(content + "13/08/2026 09:00,QA,report"), "--month-first"
+    )
     assert "Ambiguous dates" in refusal(
         *save(content + "13/08/2026 09:00,QA,report\n08/13/2026 09:00,QA,report")
     )
@@ -179,15 +185,52 @@ def test_what_was_assumed_is_said(save, content, note):
     assert note in " ".join(answer(*save(content))["notes"])
 
 
-@pytest.mark.parametrize("time", ["soon", "2026-08-25", "2026-02-30T14:48:25+08:00", "25:61:00", ""])
+@pytest.mark.parametrize(
+    "time",
+    [
+        *("soon", "2026-08-25", "2026-02-30T14:48:25+08:00", "25:61:00", ""),
+        *(
+            "12 Okt 2026 10:00",
+            "10:00 12 OKT 2026",
+            "12 Mrt 2026 10:00",
+            "Feb 2026 10:00",
+            "25 10:00",
+            "Tue 10:00",
+        ),
+        *("2026-08-25+08:00", "2026-08-25 14.48+08:00", "2026-08-25 14:48.25", "2026-08-25 14:48 or 14:50"),
+        *("2026-08-25 14:48 14:50", "2026-08-25 14:48 AM", "2026-08-25 14:48 about", "Mon 25 Aug 2026 14:48"),
+        *("2026-08-25 14:48 +08:99", "2026-08-25 14:48:25 7", "2026-08-25 14:48:253"),
+    ],
+)
 def test_a_release_with_an_unreadable_time_is_still_judged(save, time):
     report = answer(*save(CLEAN.replace(TIMES[3].isoformat(), time)))
     assert only(report, "release_unproven")["evidence"]["gaps_seconds"] == {}
     assert [example["where"] for example in report["not_understood"]["examples"]] == ["line 5"]
 
 
+@pytest.mark.parametrize(
+    ("spelling", "number"),
+    [
+        *(
+            (spelling, 1007)
+            for spelling in ("1007.0", "1,007", "1.007", "1 007", "1,007.00", "1.007E+03", "#1007")
+        ),
+        *((spelling, None) for spelling in ("1007.500", "0.500", "1,007.500", "1.01E+03", "10,07", "1007a")),
+    ],
+)
+def test_a_sequence_number_is_read_whole_or_not_at_all(spelling, number):
+    assert _whole_number(spelling) == number
+
+
+def test_a_flag_with_a_time_that_is_not_wholly_understood_is_refused(save, tmp_path):
+    assert "not an ISO 8601 time" in run("fcop", tmp_path, "--now", "2026-08-25+08:00").stderr
+    assert "neither an offset" in run(*save(CLEAN), "--timezone", "+08:99").stderr
+
+
 REFUSED = {
     "may cross midnight": "time,actor,event\n23:59:50,QA,released\n00:00:07,OPS,report\n",
+    "Ambiguous year: '26/08/25": "time,actor,event\n26/08/25 23:59,QA,released\n26/08/26 00:01,OPS,report\n",
+    "Ambiguous year: 'Dec 31": "time,actor,event\nDec 31 23:59,QA,released\nJan 1 00:01,OPS,report\n",
     "has no date": CLEAN.replace(TIMES[3].isoformat(), "14:48:25+08:00"),
     "quote on line 3": CLEAN.replace("dispatched", '"dispatched', 1),
     "two columns named": CLEAN.replace("event", "event,Event"),

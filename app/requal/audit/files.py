@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -12,6 +13,7 @@ from requal.audit.report import NotUnderstood, UnreadableInput
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
 MAX_LINE_CHARACTERS = 2**20
+_ISO_TIME = re.compile(r"[\dW-]{7,10}([Tt ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-]\d\d(:?[0-5]\d)?)?)?")
 
 Record = dict[str, Any]
 
@@ -95,10 +97,17 @@ def text(value: object) -> str:
     return ", ".join(texts(value))
 
 
+def iso_time(text: str) -> datetime:
+    """`fromisoformat` alone takes any character for the T, and 14.48 for half a second past 14:00."""
+    if not _ISO_TIME.fullmatch(text):
+        raise ValueError(text)
+    return datetime.fromisoformat(text)
+
+
 def instant(value: object) -> datetime | None:
     """An ISO 8601 time that a program wrote. One without an offset is taken as UTC."""
     try:
-        moment = datetime.fromisoformat(text(value))
+        moment = iso_time(text(value))
     except ValueError:
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

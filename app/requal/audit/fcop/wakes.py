@@ -29,13 +29,15 @@ def _early_wake(workspace: Workspace, attempt: Record) -> Finding | None:
     status, woken = facts["status"], instant(facts["running_at"])
     if not facts["running_at"] and status not in ("running", "reported"):
         return None
+    if facts["running_at"] and not woken:
+        workspace.unread.add(DISPATCH_STATE, "an attempt with an unreadable time", facts["running_at"])
     tasks = workspace.find(text(attempt.get("task_id")))
     if not tasks:
         workspace.unread.add(DISPATCH_STATE, "an attempt's task is not on disk", text(attempt.get("task_id")))
     elif all(_never_activated(task) or (status == "running" and task.folder == "inbox") for task in tasks):
         message = "An attempt woke a worker, yet the task is still in inbox."
         return Finding(CODE, tasks[0].path, message, facts | {"basis": "directory"})
-    elif woken and all(_stage_at(task, woken) == "inbox" for task in tasks):
+    elif woken and all(_stage_at(workspace, task, woken) == "inbox" for task in tasks):
         gap = _seconds_to_activation(tasks[0], woken)
         message = "By the timestamps, an attempt woke a worker while the task was in inbox"
         message += f", {gap:g} s before its activation." if gap else "."
@@ -47,12 +49,13 @@ def _never_activated(task: Document) -> bool:
     return task.folder == "inbox" and not task.entries_into("active")
 
 
-def _stage_at(task: Document, moment: datetime) -> str | None:
+def _stage_at(workspace: Workspace, task: Document, moment: datetime) -> str | None:
     """Where the task's transitions put it at that moment, or None if they do not say."""
     stage = text(task.transitions[0].get("from")) if task.transitions else None
     for move in task.transitions:
         at = instant(move.get("at"))
         if at is None:
+            workspace.unread.add(task.path, "a transition with an unreadable time", text(move.get("at")))
             return None
         if at <= moment:
             stage = text(move.get("to"))

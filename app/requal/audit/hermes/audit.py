@@ -139,6 +139,8 @@ class _Audit:
 
     def _is_late(self, job: Job) -> bool:
         due = instant(job.next_run_at)
+        if job.next_run_at and due is None:
+            self._unread.add(f"job {job.id}", "no readable time for its next run", job.next_run_at)
         return job.enabled and due is not None and self._now - due > self._overdue_after
 
 

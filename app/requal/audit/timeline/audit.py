@@ -21,7 +21,7 @@ from requal.audit.timeline.source import Source
 EXAMPLES_KEPT = 10
 SEQUENCE_DIGITS = 18
 _STARTS_WITH_HOUR = re.compile(r"\D{0,3}\d\d?(?:[:时点]|\.\d\d\.\d\d$)")
-_THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\dEe]))")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}([,.'\s])\d{3}(\1\d{3})*(?!\1)(?=([.,]0+)?$)")
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class _Reader:
         if row.sequence and sequence is None:
             unread.add(f"line {line}", "the sequence is not a whole number", row.sequence)
         elif seconds is None and (time or (sequence is None and "time" in self.source.columns)):
-            unread.add(f"line {line}", "no readable time of day, so no gap", time)
+            unread.add(f"line {line}", "the time is not wholly understood, so no gap", time)
         reference = row.id if kind is Kind.REPORT else row.cites
         return Event(line, actor, kind.value, sequence, seconds, time, reference)
 
@@ -151,9 +151,12 @@ def _whole_number(text: str) -> int | None:
     """As a spreadsheet may show one: 1007, 1007.0, 1,007 or 1.007E+03."""
     if text.isdecimal() and len(text) <= SEQUENCE_DIGITS:
         return int(text)
+    if grouped := _GROUPED.match(text := text.lstrip("#'")):
+        text = grouped[0].replace(grouped[1], "")
     try:
-        number = Decimal(_THOUSANDS.sub("", text.lstrip("#'")).replace(",", "."))
+        number = Decimal(text.replace(",", "."))
     except InvalidOperation:
         return None
     fits = number.is_finite() and number.adjusted() < SEQUENCE_DIGITS
-    return int(number) if fits and number == int(number) else None
+    is_rounded = fits and int(number.as_tuple().exponent) > 0  # 1.23E+05 has lost its last digits
+    return int(number) if fits and not is_rounded and number == int(number) else None

@@ -20,8 +20,10 @@ Pairs = list[tuple[str, str]]
 
 
 def _moment(text: str) -> datetime:
+    from requal.audit.files import iso_time
+
     try:
-        moment = datetime.fromisoformat(text)
+        moment = iso_time(text)
         return moment if moment.tzinfo else moment.astimezone()
     except (ValueError, OverflowError):
         raise ValueError(f"{text!r} is not an ISO 8601 time, such as 2026-08-25T15:00:00+08:00.") from None
