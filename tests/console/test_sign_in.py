@@ -19,6 +19,22 @@ async def test_an_alerts_link_survives_signing_in_and_keeps_its_workspace(server
     assert "Switch" in elsewhere.text
 
 
+async def test_an_admin_is_asked_before_a_mistyped_workspace_is_made(browser, admin):
+    async def names():
+        return [workspace.name for workspace in await admin.list("/v1/workspaces")]
+
+    await admin.within("prod").create("dev")
+    asked = await browser.sign_in(admin.within("prdo"))
+    assert (asked.status, asked.actions) == (404, {"create_workspace"})
+    assert "/console?workspace=prod" in asked.links
+    form = asked.form("create_workspace")
+    await browser.post(form["action"], {**form["fields"], "do": "pause_queue"})
+    assert await names() == ["default", "prod"]
+
+    assert (await browser.press(asked, "create_workspace")).status == 200
+    assert await names() == ["default", "prdo", "prod"]
+
+
 async def test_signing_in_never_leads_out_of_the_console(browser, admin):
     for given in (
         *("https://elsewhere.invalid/console", "//elsewhere.invalid", "/\\elsewhere.invalid", "/v1/me"),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
+from requal.cli import new_workspaces
 from requal.cli.errors import file_errors, refusals_as_failures
 
 if TYPE_CHECKING:
@@ -48,7 +49,9 @@ def operator_client() -> "Client":
     from requal import Client
 
     given = connection()
-    return Client(given.get("url"), workspace=given.get("workspace"), retry_seconds=_RETRY_SECONDS)
+    client = Client(given.get("url"), workspace=given.get("workspace"), retry_seconds=_RETRY_SECONDS)
+    new_workspaces.confirm_before_writing(client)
+    return client
 
 
 def connected(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,11 +9,14 @@ from starlette.responses import RedirectResponse, Response
 from requal.console import actions, cookies, forms
 from requal.console.actions import Done
 from requal.console.visits import Visit
+from requal.contract.base import DEFAULT
 from requal.contract.documents import canonical, digest
 from requal.contract.errors import Refused, Unauthenticated
+from requal.services import workspaces
 from requal.services.authentication import Keyed
 from requal.services.hub import Hub
 from requal.services.idempotency import Replayed
+from requal.services.paging import Paging
 
 View = Callable[[Visit], Awaitable[Response]]
 
@@ -22,6 +25,8 @@ async def serve(hub: Hub, view: View, request: Request) -> Response:
     visit = Visit(hub, request)
     try:
         visit.choose_workspace(visit.query("workspace"))
+        if await _is_new_workspace(visit):
+            return await _offer_workspace(visit)
         if request.method == "POST" and visit.token and (done := await _act(visit)):
             response: Response = RedirectResponse(done.then or visit.here(), 303)
             cookies.write(request, response, cookies.NOTICE, done.notice)
@@ -36,6 +41,24 @@ async def serve(hub: Hub, view: View, request: Request) -> Response:
 
 def problem_page(visit: Visit, refused: Refused) -> Response:
     return visit.render("problem.html", refused.problem.status, problem=refused.problem)
+
+
+async def _is_new_workspace(visit: Visit) -> bool:
+    """Only an admin gets into one, where any form would create it."""
+    if visit.workspace == DEFAULT:
+        return False
+    await visit.authenticate(visit.token)
+    return visit.may("admin") and not await visit.read(workspaces.exists)
+
+
+async def _offer_workspace(visit: Visit) -> Response:
+    if visit.request.method == "POST":
+        form = await forms.read(visit.request)
+        forms.require_ticket(form, visit.token)
+        if form.get("do") == "create_workspace":
+            await visit.hub.authenticator.authenticate(visit.token, visit.workspace, writes=True)
+            return RedirectResponse(visit.url(), 303)
+    return visit.render("new_workspace.html", 404, others=await visit.read(workspaces.search, Paging()))
 
 
 async def _act(visit: Visit) -> Done | None:

@@ -43,3 +43,8 @@ async def search(work: Work, caller: Caller, paging: Paging) -> Page[Workspace]:
         for name, capacity, occupied in await store.after(work.db, paging)
     ]
     return page_of(found, paging, lambda workspace: workspace.name)
+
+
+async def exists(work: Work, caller: Caller) -> bool:
+    caller.require("admin")
+    return await store.exists(work.db)

@@ -16,6 +16,10 @@ async def lock(db: Session) -> WorkspaceRow:
     return row
 
 
+async def exists(db: Session) -> bool:
+    return bool(await db.value("SELECT EXISTS (SELECT FROM workspaces WHERE name = $1)"))
+
+
 async def occupied(db: Session) -> int:
     count: int = await db.value(f"SELECT count(*) FROM tasks WHERE workspace = $1 AND {OCCUPIES}")
     return count

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from requal.cli import new_workspaces
 from requal.cli.commands.worker import (
     PASSES_COMMAND,
     logging_to_stderr,
@@ -90,6 +91,8 @@ def run(
     restore_surroundings()
     try:
         url, started = _start(schedule, node, terms)
+    except new_workspaces.Declined:
+        raise
     except Failure as failure:
         choice = if_unreachable if failure.exit_code == Exit.UNREACHABLE else if_refused or if_unreachable
         _do_without(command, failure, skip=choice == "skip" or isinstance(failure, _Paused))
@@ -132,6 +135,7 @@ def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str,
     }
     with refusals_as_failures(), Client(**settings, agent=True) as client:
         request = _request(node, terms)
+        new_workspaces.confirm(client)
         try:
             started = start(client, schedule, request)
         except NotFound as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from requal.cli import new_workspaces
 from requal.cli.errors import Exit, Failure, refusals_as_failures
 from requal.cli.options import F, connection, connection_options, seconds
 from requal.cli.text import printable
@@ -85,11 +86,15 @@ def restore_surroundings() -> None:
 
 def work(handler: Callable[[Job], Any], **options: Any) -> None:
     """Run a worker until it is stopped."""
+    from requal import Client
     from requal.worker import Abandoned, Worker
 
     restore_surroundings()
     with refusals_as_failures(), logging_to_stderr("INFO"):
-        worker = Worker(handler, **{**options, **connection()})
+        given = connection()
+        with Client(given.get("url"), workspace=given.get("workspace"), agent=True) as client:
+            new_workspaces.confirm(client)
+        worker = Worker(handler, **{**options, **given})
         click.echo(printable(f"requal: Waiting for tasks in {', '.join(options['queues'])}."), err=True)
         try:
             worker.run()
