@@ -2,6 +2,7 @@ import asyncio
 
 from starlette.responses import Response
 
+from requal.contract import limits
 from requal.services import gate
 from tests.delivery.support import all_that_is_kept, send_after
 from tests.harness.actors import refused
@@ -134,3 +135,18 @@ async def test_nobody_is_woken_for_a_task_that_is_being_stopped(server, admin, p
 
     assert woken(receiver) == []
     assert "wake.failed" in await pm.event_kinds("dev")
+
+
+async def test_pushes_that_are_due_together_are_each_whole(server, admin, pm, worker, receiver, monkeypatch):
+    for task in "abc":
+        await pm.create(f"before-{task}")
+        await worker.run(f"before-{task}", output=task * 100)
+        await pm.create(task, prerequisites=[{"task": f"before-{task}"}])
+    await receiver.push_worker(admin, max_tasks=5)
+    await server.sweep("push")
+    for limit in ("CLAIM_BYTES", "ASSIGNMENT_BYTES"):
+        monkeypatch.setattr(limits, limit, 150)
+    await server.sweep("outbox")
+
+    outputs = [post.json.data.upstream[0].output for post in receiver.posts["worker"]]
+    assert sorted(outputs) == [task * 100 for task in "abc"]

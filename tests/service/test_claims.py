@@ -168,7 +168,7 @@ async def test_a_paused_queue_says_who_paused_it_and_holds_up_no_other(pm, worke
 async def test_outputs_past_the_answers_budget_are_flagged_and_can_be_read_by_the_attempt(
     pm, worker, monkeypatch
 ):
-    monkeypatch.setattr(limits, "CLAIM_BYTES", 100)
+    monkeypatch.setattr(limits, "ASSIGNMENT_BYTES", 100)
     for task, output in [("small", "s"), ("large", "L" * 200), ("unrelated", "u")]:
         await pm.create(task)
         last = await worker.run(task, output=output)

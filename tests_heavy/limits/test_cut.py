@@ -35,7 +35,7 @@ async def test_a_progress_marker_lands_whole_or_visibly_cut(admin):
     assert documents.size_in_bytes(cut) <= limits.PROGRESS_BYTES
 
 
-@tries("CLAIM_BYTES")
+@tries("CLAIM_BYTES", "ASSIGNMENT_BYTES")
 async def test_a_claim_carries_only_so_much_of_inputs_and_of_outputs(admin):
     largest, fitting = text_of(limits.VALUE_BYTES), limits.CLAIM_BYTES // limits.VALUE_BYTES
     for id_ in (ids := names(3 * fitting)):
@@ -47,6 +47,7 @@ async def test_a_claim_carries_only_so_much_of_inputs_and_of_outputs(admin):
             await admin.report(assignment, output=largest)
 
     upstream = (await an_attempt(admin, prerequisites=[{"task": id_} for id_ in ids])).upstream
+    fitting = limits.ASSIGNMENT_BYTES // limits.VALUE_BYTES
     assert sum(each.output == largest for each in upstream) == fitting
     assert sum(each.output_omitted for each in upstream) == len(ids) - fitting
 

@@ -19,8 +19,10 @@ REASON_CHARS = 16_000
 DIAGNOSTIC_CHARS = 16_000
 URL_CHARS = 2_000
 IDEMPOTENCY_KEY_CHARS = 255
-# One answer to a claim carries this much of inputs, and as much again of upstream outputs.
+# A claim takes no more tasks than fit in this, with all that they carry. A larger task goes alone...
 CLAIM_BYTES = 16 * MIB
+# ...and past this, its upstream outputs are left for the worker to fetch.
+ASSIGNMENT_BYTES = 32 * MIB
 # The feed leaves out larger payloads; an export has them all.
 FEED_PAYLOAD_BYTES = 16 * KIB
 

@@ -10,24 +10,63 @@ from requal.contract.reports import Review
 from requal.services import views
 from requal.services.gate import Passage
 from requal.services.work import Work
+from requal.store import assignments as store
 from requal.store import attempts, operations, questions, reports, tasks
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.reports import ReportRow
 from requal.store.tables.tasks import TaskRow
 
 _NO_HISTORY = History()
+# Postgres reads a checkpoint to measure it, so it is not asked about all the tasks that cannot fit anyway.
+_MEASURED_AT_ONCE = 32
+
+
+class Budget:
+    """What one transaction's assignments may carry. A task that is larger than all of it goes alone."""
+
+    def __init__(self) -> None:
+        self.is_full = False
+        self._sizes: dict[str, int] = {}
+        self._spent = 0
+
+    async def fitting(self, work: Work, rows: list[TaskRow]) -> list[TaskRow]:
+        """The first of these, as many as there is room for."""
+        if not self._spent and len(rows) == 1:
+            return rows  # the usual claim costs no query
+        total = self._spent
+        for index, task in enumerate(rows):
+            if _has_more_than_input(task) and task.id not in self._sizes:
+                ids = [row.id for row in rows[index:] if _has_more_than_input(row)][:_MEASURED_AT_ONCE]
+                self._sizes |= await store.sizes(work.db, ids, limits.HISTORY_ITEMS)
+            total += self._size(task)
+            if total > limits.CLAIM_BYTES and (index or self._spent):
+                self.is_full = True
+                return rows[:index]
+        return rows
+
+    def spend(self, rows: list[TaskRow]) -> None:
+        self._spent += sum(map(self._size, rows))
+
+    def _size(self, task: TaskRow) -> int:
+        return task.input_bytes + self._sizes.get(task.id, 0)
+
+
+def _has_more_than_input(task: TaskRow) -> bool:
+    return bool(task.edges or task.attempt)
 
 
 async def assemble(
     work: Work, passages: list[Passage], edges: defaultdict[str, list[EdgeRow]] | None = None
 ) -> dict[str, Assignment]:
-    """By task id."""
+    """By task id. Several must first have fitted in one `Budget`."""
     released = [passage.task for passage in passages]
     bound = {p.task.id: list(dict.fromkeys(b.report_id for b in p.release.bindings)) for p in passages}
-    upstream = await reports.within_budget(
-        work.db, [id_ for ids in bound.values() for id_ in ids], limits.CLAIM_BYTES
-    )
     histories = await _histories(work, [task for task in released if task.attempt > 1])
+    upstream: dict[str, ReportRow] = {}
+    if report_ids := [id_ for ids in bound.values() for id_ in ids]:
+        carried = sum(task.input_bytes for task in released)
+        carried += sum(len(history.model_dump_json().encode()) for history in histories.values())
+        upstream = await reports.within_budget(work.db, report_ids, limits.ASSIGNMENT_BYTES - carried)
     shown = await views.tasks(work, released, edges)
     return {
         task.id: Assignment(

@@ -9,8 +9,9 @@ from requal.contract import limits
 from requal.contract.attempts import Assignment, Assignments, Claim, NamedClaim
 from requal.contract.errors import NotDispatchable, Refused, not_found
 from requal.services import assignments, authentication, gate, idempotency, standings
+from requal.services.assignments import Budget
 from requal.services.callers import Caller
-from requal.services.core import Core
+from requal.services.core import Core, Deferred
 from requal.services.gate import Passage
 from requal.services.signals import Topics
 from requal.services.work import Ask, Work, answer_each
@@ -36,13 +37,11 @@ class _Claimer:
     claim: Claim
     has_waited: bool
     taken: list[Passage] = field(default_factory=list)
-    input_bytes: int = 0
     refused: Refused | None = None
 
     @property
     def wanted(self) -> int:
-        full = self.refused is not None or self.input_bytes >= limits.CLAIM_BYTES
-        return 0 if full else self.claim.max_tasks - len(self.taken)
+        return 0 if self.refused else self.claim.max_tasks - len(self.taken)
 
 
 async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
@@ -71,12 +70,15 @@ async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
 async def claim_named(work: Work, asks: Sequence[Ask[NamedClaim]]) -> list[Assignment | Refused]:
     slots = await standings.free_slots(work, lock=True)
     tasks = await work.db.by_id(TaskRow, [ask.id for ask in asks if ask.caller.may("worker")], LOCK)
-    standing = await standings.load(work, list(tasks.values()), slots)
+    fitting = {task.id: task for task in await Budget().fitting(work, list(tasks.values()))}
+    standing = await standings.load(work, list(fitting.values()), slots)
 
     def claim(ask: Ask[NamedClaim]) -> Passage:
         ask.caller.require("worker")
         if ask.id not in tasks:
             raise not_found("task", ask.id)
+        if ask.id not in fitting:
+            raise Deferred
         passage = gate.dispatch(work, standing, tasks[ask.id], ask.caller, ask.body)
         work.saw(ask.caller.name, ask.body.node, passage.task.queue)
         return passage
@@ -116,6 +118,7 @@ async def _hand_out(
 ) -> defaultdict[str, list[EdgeRow]]:
     """Returns the prerequisites that it read on the way."""
     edges: defaultdict[str, list[EdgeRow]] = defaultdict(list)
+    budget = Budget()
     slots = await standings.free_slots(work, lock=True)
     for reach in _REACH_BY_ROUND:
         if (slots is not None and slots <= 0) or not (lanes := _lanes(by_queue, reach)):
@@ -123,17 +126,22 @@ async def _hand_out(
         if not (candidates := await store.lock_claimable(work.db, lanes, work.now)):
             break
         await _turn_away_lapsed(work, claimers)
+        candidates.sort(key=lambda task: (-task.priority, task.uid))
+        candidates = await budget.fitting(work, candidates)
         standing = await standings.load(work, candidates, slots)
         edges.update(standing.edges)
-        candidates.sort(key=lambda task: (-task.priority, task.uid))
         blocked = [task for task in candidates if not _offer(work, standing, task, by_queue[task.queue])]
         if not blocked:
             break
         for task in blocked:
             task.parked_until = work.after(_PARK_SECONDS)
             work.db.save(task)
+        budget.spend([task for task in candidates if task.state == "active"])
         slots = standing.free_slots
         await work.flush()
+    for claimer in claimers if budget.is_full else ():
+        if not claimer.taken:
+            claimer.refused = claimer.refused or Deferred()
     return edges
 
 
@@ -164,5 +172,4 @@ def _offer(work: Work, standing: standings.Standings, task: TaskRow, claimers: l
         claimer.taken.append(gate.dispatch(work, standing, task, claimer.caller, claimer.claim))
     except NotDispatchable:
         return False
-    claimer.input_bytes += task.input_bytes
     return True

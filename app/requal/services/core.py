@@ -34,6 +34,13 @@ _Lane = tuple[str, SetUseCase[Any, Any]]
 log = logging.getLogger(__name__)
 
 
+class Deferred(Unavailable):
+    """A use case's answer to a request for which this shared transaction had no room. It joins the next."""
+
+    def __init__(self) -> None:
+        super().__init__(overloaded().problem)
+
+
 @dataclass(frozen=True, slots=True)
 class _Request:
     caller: Caller
@@ -123,6 +130,8 @@ class Core:
         workspace = request.caller.workspace
         try:
             answer = await self._gatherer.submit((workspace, use_case), request, weight)
+            while isinstance(answer, Deferred):
+                answer = await self._gatherer.submit((workspace, use_case), request, weight)
         except Unavailable:
             raise  # it may have committed, so it must not be run again
         except Exception as error:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from requal.contract import limits
 from requal.contract.deliveries import Message
 from requal.contract.states import ChannelKind, DeliveryState
 from requal.outbound import chat, http
@@ -21,12 +20,12 @@ from requal.services.fencing import Held
 from requal.services.work import Work
 from requal.store import deliveries as store
 from requal.store import endpoints as endpoint_store
-from requal.store import reports
 from requal.store.session import LOCK, Lock
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.channels import ChannelRow, EndpointRow
 from requal.store.tables.deliveries import DeliveryRow
 from requal.store.tables.pushes import PushWorkerRow
+from requal.store.tables.reports import ReportRow
 from requal.store.tables.tasks import TaskRow
 
 log = logging.getLogger(__name__)
@@ -54,6 +53,8 @@ async def take(work: Work, lane: str, public_url: str | None) -> Load | None:
     if not (taken := await store.lock_due(work.db, lane, work.now, _AT_ONCE)):
         return None
     endpoint = await _endpoint(work, lane)
+    if isinstance(endpoint, PushWorkerRow):
+        taken = await wakes.within_budget(work, taken)
     kind = endpoint.kind if isinstance(endpoint, ChannelRow) else "webhook"
     for delivery in taken:
         delivery.tries += 1
@@ -121,7 +122,7 @@ async def _data(work: Work, endpoint: EndpointRow, taken: list[DeliveryRow]) -> 
         ready = await wakes.prepare(work, endpoint, taken)
         return {d.id: ready[d.attempt_id].model_dump(mode="json") for d in taken if d.attempt_id in ready}
     report_ids = [delivery.report_id for delivery in taken if delivery.report_id]
-    filed = await reports.within_budget(work.db, report_ids, _AT_ONCE * limits.VALUE_BYTES)
+    filed = await work.db.by_id(ReportRow, report_ids)
     return {
         d.id: {**d.data, "report": {**d.data["report"], "output": filed[d.report_id].output}}
         if d.report_id

@@ -29,6 +29,13 @@ def queue(work: Work, worker: PushWorkerRow, passage: Passage) -> None:
     outbox.send(work, outbox.add(work, "wake", letter, **about))
 
 
+async def within_budget(work: Work, wakes: list[DeliveryRow]) -> list[DeliveryRow]:
+    """The first few, whose assignments can be put together at once. The rest stay due."""
+    tasks = await work.db.by_id(TaskRow, [wake.task_id or "" for wake in wakes])
+    in_order = [tasks[wake.task_id] for wake in wakes if wake.task_id in tasks]
+    return wakes[: max(1, len(await assignments.Budget().fitting(work, in_order)))]
+
+
 async def prepare(work: Work, worker: PushWorkerRow, wakes: list[DeliveryRow]) -> dict[str, Assignment]:
     """By attempt id, for those attempts that are still waiting to be woken."""
     attempts = await work.db.by_id(AttemptRow, [wake.attempt_id or "" for wake in wakes])

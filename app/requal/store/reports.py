@@ -11,19 +11,20 @@ async def of_attempts(db: Session, attempt_ids: list[str]) -> dict[str, ReportRo
     return {row.attempt_id: row for row in await db.rows(ReportRow, sql, attempt_ids)} if attempt_ids else {}
 
 
-async def within_budget(db: Session, report_ids: list[str], output_bytes: int) -> dict[str, ReportRow]:
-    """With their outputs, until those add up to the budget. An id given twice is charged twice."""
+async def within_budget(db: Session, report_ids: list[str], budget_bytes: int) -> dict[str, ReportRow]:
+    """Every summary, and the smallest outputs for which the budget then has room."""
     if not report_ids:
         return {}
     rows = await db.rows(
         ReportRow,
         f"""SELECT {_COLUMNS},
-                   CASE WHEN sum(r.output_bytes * uses) OVER (ORDER BY r.output_bytes, r.id) <= $3
+                   CASE WHEN sum(r.output_bytes) OVER (ORDER BY r.output_bytes, r.id)
+                             + sum(coalesce(octet_length(r.summary), 0)) OVER () <= $3
                         THEN r.output END AS output
-            FROM (SELECT id, count(*) AS uses FROM unnest($2::text[]) AS id GROUP BY id) AS wanted,
+            FROM (SELECT DISTINCT unnest($2::text[]) AS id) AS wanted,
                  LATERAL (SELECT * FROM reports WHERE workspace = $1 AND id = wanted.id LIMIT 1) r""",
         report_ids,
-        output_bytes,
+        budget_bytes,
     )
     return {row.id: row for row in rows}
 

@@ -115,7 +115,8 @@ def _attempt(call: Call, given: OfAttempt) -> str:
 @tool(lambda caller: caller.may("worker"))
 async def claim(call: Call, given: Claiming) -> Claimed:
     """Take one task, with its input, its upstream results and what earlier attempts left. The assignment is
-    null when there is no work. From now on call heartbeat within every lease_seconds, or lose the task."""
+    null when there is no work. From now on call heartbeat within every lease_seconds, or lose the task.
+    An upstream result marked output_omitted had no room here: get it with read_report before you start."""
     if given.task_id:
         named = NamedClaim(node=given.node, session_id=given.session_id)
         taken = [await call.one(claims.claim_named, given.task_id, named)]

@@ -8,6 +8,7 @@ from requal.client.bodies import given, listed, name
 from requal.client.handles import AttemptHandle
 from requal.client.link import Call
 from requal.client.modes import M, Resource, method
+from requal.client.upstream import fetch_omitted
 from requal.contract.attempts import (
     Assignment,
     Assignments,
@@ -45,7 +46,7 @@ class Attempts(Resource[M]):
         )
         call = Call("POST", "/v1/claims", body, wait_seconds=wait_seconds)
         answer = await self._link.for_agent().call(call, Assignments)
-        return [self.from_assignment(assignment) for assignment in answer.assignments]
+        return [await self._whole(assignment) for assignment in answer.assignments]
 
     @method
     async def claim_task(
@@ -53,7 +54,11 @@ class Attempts(Resource[M]):
     ) -> AttemptHandle[M]:
         """Take one task by name, or raise `NotDispatchable` with its blockers."""
         path, body = f"/v1/tasks/{name(task_id)}/claim", given(NamedClaim, node=node, session_id=session_id)
-        return self.from_assignment(await self._link.for_agent().post(path, body, Assignment))
+        return await self._whole(await self._link.for_agent().post(path, body, Assignment))
+
+    async def _whole(self, assignment: Assignment) -> AttemptHandle[M]:
+        await fetch_omitted(self._link.with_token(assignment.token), assignment)
+        return self.from_assignment(assignment)
 
     def from_assignment(self, assignment: Assignment) -> AttemptHandle[M]:
         """The handle for an assignment that came by another client, or on standard input."""
