@@ -20,13 +20,13 @@ class Reply(NamedTuple):
 
     def answer(self, model: type[A]) -> A:
         try:
-            return model.model_validate_json(self.content)
+            return model.model_validate_json(self.content, extra="allow")
         except ValidationError as error:
             raise self._foreign() from error
 
     def refusal(self) -> RequalError:
         try:
-            return error_for(Problem.model_validate_json(self.content))
+            return error_for(Problem.model_validate_json(self.content, extra="allow"))
         except ValidationError:
             return self._foreign()
 

@@ -1,10 +1,19 @@
 """What all wire models share: their bases, and the field types that carry the limits."""
 
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+)
+from pydantic_core import CoreSchema
 
 from requal.contract import documents, limits
+from requal.contract._tolerance import make_tolerant
 
 T = TypeVar("T")
 
@@ -16,9 +25,22 @@ class Request(BaseModel):
 
 
 class Answer(BaseModel):
-    """An answer. Unknown fields are ignored, so that a client keeps working with a later server."""
+    """An answer, which a later server may give more fields and other values than are declared here.
+
+    Any text passes for a `Literal`, while the spec still lists the known values. Unknown fields are dropped,
+    since the server makes answers from whole rows. The client keeps them, by reading with `extra="allow"`.
+    """
 
     model_config = ConfigDict(from_attributes=True, json_schema_serialization_defaults_required=True)
+
+    _takes_unknown_values: ClassVar[bool] = True
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        if cls._takes_unknown_values and not cls.__pydantic_complete__:
+            make_tolerant(schema, handler)
+        return schema
 
 
 class Page(Answer, Generic[T]):

@@ -1,4 +1,4 @@
-"""The closed vocabularies of the contract."""
+"""The contract's vocabularies. A request takes only these values; a later server may answer with more."""
 
 from typing import Literal
 

@@ -74,6 +74,8 @@ class LookupQuery(Answer):
 class LookupAnswer(Answer):
     """What the target answers, with status 200."""
 
+    _takes_unknown_values = False  # the server acts on it
+
     finding: Literal["applied", "in_progress", "not_found", "absent_final"]
     outcome: ReportedOutcome = "succeeded"
     result: Result = None

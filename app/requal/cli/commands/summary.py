@@ -36,7 +36,7 @@ def _render(out: Output, found: Summary) -> None:
     if not (found.schedules or found.queues):
         out.line(f"No runs in the last {window}.")
         return
-    out.line(f"The last {window}: {found.light}", f"bold {found.light}")
+    out.line(f"The last {window}: {found.light}", f"bold {out.verdict(found.light).style}")
     for noun, groups in (("Schedule", found.schedules), ("Queue", found.queues)):
         if groups:
             out.line()
