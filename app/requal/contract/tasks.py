@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from requal.contract import limits
 from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Request, example
@@ -39,11 +39,21 @@ def _distinct(prerequisites: list[Prerequisite]) -> list[Prerequisite]:
     return prerequisites
 
 
-def check_total_prerequisites(count: int) -> None:
-    if count > limits.BATCH_PREREQUISITES:
-        raise ValueError(
-            f"has {count} prerequisites in all, and the limit is {limits.BATCH_PREREQUISITES}; split it"
+def bound_total_of(field: str) -> BeforeValidator:
+    """For a list whose items have prerequisites in `field`. To validate a flood of them first would stall."""
+
+    def check(items: Any) -> Any:
+        lists = (
+            item.get(field) if isinstance(item, dict) else getattr(item, field, None)
+            for item in (items if isinstance(items, list) else ())
         )
+        if (count := sum(len(one) for one in lists if isinstance(one, list))) > limits.BATCH_PREREQUISITES:
+            raise ValueError(
+                f"has {count} prerequisites in all, and the limit is {limits.BATCH_PREREQUISITES}; split it"
+            )
+        return items
+
+    return BeforeValidator(check)
 
 
 Prerequisites = Annotated[
@@ -95,13 +105,10 @@ class TaskSpec(Request):
 
 
 class TaskBatch(Request):
-    tasks: list[TaskSpec] = Field(min_length=1, max_length=limits.BATCH_ITEMS)
+    tasks: Annotated[
+        list[TaskSpec], Field(min_length=1, max_length=limits.BATCH_ITEMS), bound_total_of("prerequisites")
+    ]
     """Created all or none. They may name each other as prerequisites, in any order."""
-
-    @model_validator(mode="after")
-    def _bound_prerequisites(self) -> Self:
-        check_total_prerequisites(sum(len(task.prerequisites) for task in self.tasks))
-        return self
 
 
 class TaskEdit(Request):
