@@ -24,6 +24,12 @@ async def an_attempt(world):
     return {"attempt_id": held.attempt.id, "task_id": held.task.id}, None
 
 
+async def a_forced_stop(world):
+    ids, _ = await an_attempt(world)
+    await world.admin.post(f"/v1/tasks/{ids['task_id']}/stop", force=True, reason="Gone.")
+    return ids, {"reason": "Its process is gone."}
+
+
 async def a_stopping_attempt(world):
     ids, _ = await an_attempt(world)
     await world.pm.post(f"/v1/tasks/{ids['task_id']}/stop")
@@ -153,6 +159,7 @@ CASES = {
     "GET /v1/reports/{report_id}": Case(TASK_READERS, a_report),
     "POST /v1/tasks/{task_id}/reviews": Case(REVIEWERS, a_report),
     "POST /v1/tasks/{task_id}/stop": Case(COORDINATORS, an_attempt),
+    "POST /v1/tasks/{task_id}/stop/check": Case(APPROVERS, a_forced_stop),
     "POST /v1/batch/stops": Case(APPROVERS, batch_of(an_attempt, "task_id", force=True, reason="Gone.")),
     "POST /v1/claims": Case(WORKERS),
     "POST /v1/tasks/{task_id}/claim": Case(WORKERS, a_task),

@@ -1,6 +1,7 @@
 import asyncio
 
 from tests.console.scenes import a_bad_morning, lost_with_their_node
+from tests.operations.support import Agent, resolve
 
 
 async def test_each_role_is_offered_only_what_it_may_do_and_can_do_no_more(server, browser):
@@ -146,3 +147,35 @@ async def test_each_blocker_comes_with_the_action_that_clears_it(console, admin,
     assert "a forced stop needs a reason" in (await console.do("/console/tasks/a", "stop")).text
     forced = await console.do("/console/tasks/a", "stop", reason="The node is gone.")
     assert "unconfirmed Forced by admin: The node is gone." in forced.text
+
+
+async def test_an_old_page_neither_resolves_a_later_send_nor_closes_newer_failures(
+    console, admin, pm, worker
+):
+    await admin.post("/v1/policies", decision="allow")
+    await pm.create("dev")
+    agent = Agent(worker, await worker.claim("dev"))
+    first = await agent.send("unknown")
+    old = await console.open(f"/console/operations/{first.id}")
+    await resolve(admin, first, "not_applied")
+    await agent.send("unknown")
+    answered = await console.press(old, "resolve_operation", outcome="not_applied", reason="I looked.")
+    assert (answered.status, "latest send is 2, not 1" in answered.text) == (409, True)
+
+    for task in "ab":
+        await pm.create(task)
+    await worker.run("a", "failed")
+    (incident,) = await pm.list("/v1/incidents")
+    old, older = [await console.open(f"/console/incidents/{incident.id}") for _ in range(2)]
+    await pm.post(f"/v1/incidents/{incident.id}/acknowledge")
+    assert "already done by pm" in (await console.press(old, "acknowledge")).text
+    await worker.run("b", "failed")
+    assert (await console.press(older, "close")).status == 409
+
+
+async def test_a_forced_stop_is_checked_from_its_page(console, admin, worker):
+    await admin.create("dev")
+    await worker.claim("dev")
+    await admin.post("/v1/tasks/dev/stop", force=True, reason="Its host is gone.")
+    shown = await console.do("/console/tasks/dev", "check_stop", reason="The host is off.")
+    assert "Checked by admin" in shown.text and not (await admin.status("dev")).attention

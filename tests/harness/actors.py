@@ -97,6 +97,12 @@ class Actor:
         """Claim a task and report on it."""
         return await self.report(await self.claim(task), outcome, **body)
 
+    async def wind_down(self, task):
+        """Say that the latest attempt's work has ended, if the next one waits for that."""
+        status = await self.status(task)
+        if "attempt_ending" in [blocker.code for blocker in status.blockers]:
+            await self.post(f"/v1/attempts/{status.liveness.attempt_id}/stopped")
+
     async def review(self, report, decision="accept", **body):
         path = f"/v1/tasks/{report.task_id}/reviews"
         return await self.post(path, report_id=report.id, decision=decision, **body)

@@ -28,10 +28,11 @@ async def agent(start):
 
 @pytest.fixture
 def successor(admin, worker):
-    """Recover the task, and claim it again."""
+    """Recover the task, say that its last attempt's work has ended, and claim it again."""
 
     async def successor(task="dev"):
         await admin.recover(task)
+        await worker.wind_down(task)
         return Agent(worker, await worker.claim(task))
 
     return successor

@@ -71,6 +71,7 @@ async def test_neither_a_replay_nor_a_final_absence_covers_sends_that_may_have_b
 
     await resolve(approver, doubted, "not_applied")
     await admin.recover("dev")
+    await agent.act("stopped")
     assert (await Agent(worker, await worker.claim("dev")).send("succeeded")).send == 2
 
 

@@ -66,6 +66,7 @@ async def test_what_a_kept_release_quotes_is_kept(server, admin, pm, worker):
     await pm.create("kept", prerequisites=[{"task": "bound"}, {"task": "edited-away"}])
     await worker.claim("kept")
     await admin.recover("kept")
+    await worker.wind_down("kept")
     await worker.act(await worker.claim("kept"), "yield")
     await admin.call(
         "PATCH", "/v1/tasks/kept", json={"prerequisites": [{"task": "bound"}]}, headers={"If-Match": "1"}

@@ -77,7 +77,15 @@ def _route(route):
     successes = {status: body for status, body in route["responses"].items() if status < "300"}
     for part, body in {"body": route.get("requestBody", {}), **successes}.items():
         for media in body.get("content", {}).values():
-            yield from (f"{part}: {kind}" for kind in _kinds(media.get("schema", {})))
+            yield from (f"{part}: {kind}" for one in _kinds(media.get("schema", {})) for kind in _takes(one))
+
+
+def _takes(kind):
+    """A request that extends another, and demands no more, also takes that other."""
+    yield kind
+    for model in _descendants(Request):
+        if model.__name__ == kind and not any(field.is_required() for field in model.model_fields.values()):
+            yield from (base.__name__ for base in model.__bases__ if base is not Request)
 
 
 def _mcp():

@@ -18,6 +18,28 @@ def as_far_as(found, known):
     return found
 
 
+def corrected(path, known):
+    """A stored answer as it should have been: the first release called work idle that might still run."""
+    for task, liveness in UNHEARD_FROM.items():
+        if path in (f"/v1/tasks/{task}/status", f"/v1/tasks/{task}/liveness"):
+            known.get("liveness", known).update(liveness)
+    for task in known["items"] if path.startswith("/v1/tasks?") else ():
+        if task["id"] == "forced":
+            task["verdicts"]["liveness"] = "lost"
+    return known
+
+
+UNHEARD_FROM = {
+    "forced": {
+        "verdict": "lost",
+        "detail": "Its stop was forced, with no word from its worker. The work may still be running.",
+    },
+    "recovered": {
+        "detail": "No attempt holds it. The last one's worker has not said that its work has ended."
+    },
+}
+
+
 def test_this_version_has_a_dump():
     assert (DUMPS / f"{__version__}.zip").exists(), "Run: .venv/bin/python -m tests.upgrade.make"
 
@@ -26,7 +48,8 @@ async def test_it_migrates_and_every_record_reads_as_it_did(server, admin, expec
     assert await schema_differences(server.dsn) == []
     for workspace, answers in expected["answers"].items():
         for path, known in answers.items():
-            assert as_far_as(await admin.within(workspace).call("GET", path), known) == known, path
+            found = await admin.within(workspace).call("GET", path)
+            assert as_far_as(found, known) == corrected(path, known), path
 
         export = await admin.within(workspace).send("GET", "/v1/export")
         (tmp_path / "ledger.jsonl").write_bytes(export.content)

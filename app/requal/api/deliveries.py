@@ -31,13 +31,18 @@ async def get_delivery_record(call: Call, delivery_id: Id, wait_seconds: Wait = 
     return await call.while_connected(deliveries.watch(call.core, call.caller, delivery_id, wait_seconds))
 
 
-@router.post("/deliveries/{delivery_id}/redeliver", openapi_extra=refuses("illegal_move", "unknown_channel"))
+@router.post(
+    "/deliveries/{delivery_id}/redeliver",
+    openapi_extra=refuses("illegal_move", "unknown_channel", "changed_since_read"),
+)
 async def redeliver(call: Call, delivery_id: Id, given: Redelivery) -> DeliveryRecord:
     """Send the same message again, under the same id. The task does not run again."""
     return await call.write(deliveries.redeliver, delivery_id, given)
 
 
-@router.post("/deliveries/{delivery_id}/suppress", openapi_extra=refuses("illegal_move"))
+@router.post(
+    "/deliveries/{delivery_id}/suppress", openapi_extra=refuses("illegal_move", "changed_since_read")
+)
 async def suppress_delivery(call: Call, delivery_id: Id, given: Suppression) -> DeliveryRecord:
     """Give up on a message that has not arrived, with a reason."""
     return await call.write(deliveries.suppress, delivery_id, given)

@@ -4,12 +4,13 @@ from fastapi import Query
 
 from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.contract.base import Name, Page
-from requal.contract.incidents import Incident, Occurrence
+from requal.contract.incidents import Incident, IncidentFilter, IncidentNote, Occurrence
 from requal.contract.states import IncidentKind, IncidentState
-from requal.contract.workspaces import Explanation
 from requal.services import incidents
 
 router = new_router("Incidents")
+
+_OVERTAKEN = ("already_decided", "changed_since_read")
 
 
 @router.get("/incidents")
@@ -19,8 +20,10 @@ async def list_incidents(
     state: Annotated[list[IncidentState], Query(default_factory=list, max_length=3)],
     kind: IncidentKind | None = None,
     task_id: Name | None = None,
+    mended: bool | None = None,
 ) -> Page[Incident]:
-    return await call.read(incidents.search, state, kind, task_id, paging)
+    wanted = IncidentFilter(state=state, kind=kind, task_id=task_id, mended=mended)
+    return await call.read(incidents.search, wanted, paging)
 
 
 @router.get("/incidents/{incident_id}")
@@ -33,12 +36,12 @@ async def list_occurrences(call: Call, incident_id: Id, paging: Paged) -> Page[O
     return await call.read(incidents.occurrences, incident_id, paging)
 
 
-@router.post("/incidents/{incident_id}/acknowledge", openapi_extra=refuses("illegal_move"))
-async def acknowledge_incident(call: Call, incident_id: Id, given: Explanation) -> Incident:
+@router.post("/incidents/{incident_id}/acknowledge", openapi_extra=refuses("illegal_move", *_OVERTAKEN))
+async def acknowledge_incident(call: Call, incident_id: Id, given: IncidentNote) -> Incident:
     return await call.write(incidents.acknowledge, incident_id, given)
 
 
-@router.post("/incidents/{incident_id}/close")
-async def close_incident(call: Call, incident_id: Id, given: Explanation) -> Incident:
+@router.post("/incidents/{incident_id}/close", openapi_extra=refuses(*_OVERTAKEN))
+async def close_incident(call: Call, incident_id: Id, given: IncidentNote) -> Incident:
     """If the same thing happens again, that is a new incident."""
     return await call.write(incidents.close, incident_id, given)

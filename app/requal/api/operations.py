@@ -5,14 +5,22 @@ from fastapi import Query
 from requal.api.attempts import FENCED
 from requal.api.routing import Call, Id, Paged, Wait, new_router, refuses
 from requal.contract.base import Name, Page
-from requal.contract.operations import Approval, Begin, Lookup, Operation, Proposal, Resolution, SendResult
+from requal.contract.operations import (
+    Approval,
+    Begin,
+    Denial,
+    Lookup,
+    Operation,
+    Proposal,
+    Resolution,
+    SendResult,
+)
 from requal.contract.states import OperationState
-from requal.contract.workspaces import Explanation
 from requal.services import approvals, decisions, lookups, operations, sends
 
 router = new_router("Operations")
 
-_UNDECIDABLE = ("self_approval", "already_decided", "task_stopping")
+_UNDECIDABLE = ("self_approval", "already_decided", "task_stopping", "changed_since_read")
 
 
 @router.post(
@@ -60,14 +68,14 @@ async def approve_operation(call: Call, operation_id: Id, given: Approval) -> Op
 
 
 @router.post("/operations/{operation_id}/deny", openapi_extra=refuses(*_UNDECIDABLE))
-async def deny_operation(call: Call, operation_id: Id, given: Explanation) -> Operation:
+async def deny_operation(call: Call, operation_id: Id, given: Denial) -> Operation:
     """Also takes back an approval that could still lead to a send."""
     return await call.write(approvals.deny, operation_id, given)
 
 
 @router.post(
     "/operations/{operation_id}/resolve",
-    openapi_extra=refuses("self_approval", "operation_in_flight", "operation_settled"),
+    openapi_extra=refuses("self_approval", "operation_in_flight", "operation_settled", "changed_since_read"),
 )
 async def resolve_operation(call: Call, operation_id: Id, given: Resolution) -> Operation:
     """Say what really happened. `not_applied` lets it be sent again."""

@@ -8,7 +8,7 @@ from requal.contract.base import Page
 from requal.contract.schedules import RunRequest, RunStart, Schedule, ScheduleRequest, Slot
 from requal.contract.states import SlotState
 from requal.contract.summary import Summary
-from requal.contract.workspaces import Explanation
+from requal.contract.workspaces import Explanation, Resumption
 from requal.services import runs, schedules, summary
 
 router = new_router("Schedules")
@@ -44,8 +44,8 @@ async def pause_schedule(call: Call, name: Id, given: Explanation) -> Schedule:
     return await call.write(schedules.pause, name, given)
 
 
-@router.post("/schedules/{name}/resume")
-async def resume_schedule(call: Call, name: Id, given: Explanation) -> Schedule:
+@router.post("/schedules/{name}/resume", openapi_extra=refuses("changed_since_read"))
+async def resume_schedule(call: Call, name: Id, given: Resumption) -> Schedule:
     return await call.write(schedules.resume, name, given)
 
 

@@ -11,7 +11,7 @@ from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibilit
 from requal.contract.problems import BatchAnswer
 from requal.contract.reports import Review, ReviewRequest
 from requal.contract.states import TaskState
-from requal.contract.stops import StopBatch, StopRequest
+from requal.contract.stops import StopBatch, StopCheck, StopRequest
 from requal.contract.tasks import (
     Task,
     TaskBatch,
@@ -148,6 +148,12 @@ async def review_report(call: Call, task_id: Id, given: ReviewRequest) -> Review
 async def stop_task(call: Call, task_id: Id, given: StopRequest) -> Task:
     """The task stays `stopping`, with its slot and its key, until it is known that no worker has it."""
     return await call.one(stops.stop, task_id, given)
+
+
+@router.post("/tasks/{task_id}/stop/check", openapi_extra=refuses("illegal_move", "already_decided"))
+async def check_stop(call: Call, task_id: Id, given: StopCheck) -> Task:
+    """After a forced stop: record that you have seen the work ended, so that it needs no more attention."""
+    return await call.write(stops.check, task_id, given)
 
 
 @router.post("/batch/stops")

@@ -7,7 +7,14 @@ from requal.contract.base import Page
 from requal.contract.inbox import Inbox
 from requal.contract.states import WorkerState
 from requal.contract.workers import Worker
-from requal.contract.workspaces import Explanation, Queue, Restoration, Workspace, WorkspaceSettings
+from requal.contract.workspaces import (
+    Explanation,
+    Queue,
+    Restoration,
+    Resumption,
+    Workspace,
+    WorkspaceSettings,
+)
 from requal.services import inbox, queues, restorations, workers, workspaces
 
 router = new_router("Workspaces")
@@ -40,8 +47,8 @@ async def pause_queue(call: Call, name: Id, given: Explanation) -> Queue:
     return await call.write(queues.pause, name, given)
 
 
-@router.post("/queues/{name}/resume")
-async def resume_queue(call: Call, name: Id, given: Explanation) -> Queue:
+@router.post("/queues/{name}/resume", openapi_extra=refuses("changed_since_read"))
+async def resume_queue(call: Call, name: Id, given: Resumption) -> Queue:
     return await call.write(queues.resume, name, given)
 
 
@@ -70,6 +77,6 @@ async def declare_restoration(call: Call, given: Explanation) -> Restoration:
     return await restorations.declare(call.core, call.caller, given)
 
 
-@router.post("/restoration/resume")
-async def resume_after_restoration(call: Call, given: Explanation) -> Restoration:
+@router.post("/restoration/resume", openapi_extra=refuses("changed_since_read"))
+async def resume_after_restoration(call: Call, given: Resumption) -> Restoration:
     return await call.write(restorations.resume, given)

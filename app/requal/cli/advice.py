@@ -8,6 +8,7 @@ from requal.contract.facts import Blocker, Status
 Step = tuple[str, Sequence[str]]
 
 _UPSTREAMS_SHOWN = 5
+_RUN_BY_HAND: Step = "To repeat it, run its crontab line again, on the machine that has it.", []
 
 
 def next_steps(status: Status) -> Iterator[Step]:
@@ -20,11 +21,17 @@ def next_steps(status: Status) -> Iterator[Step]:
     for blocker in sorted(status.blockers, key=lambda blocker: blocker.code != "operation_unknown"):
         if blocker not in upstream[_UPSTREAMS_SHOWN:]:
             yield from _for_blocker(status, blocker)
-    if status.dependencies.verdict == "stale" and status.state in ("active", "review", "done"):
+    if (
+        status.dependencies.verdict == "stale"
+        and status.state in ("active", "review", "done")
+        and not status.external
+    ):
         yield _recover(
             status, "Run it again, on what holds now:", "It rests on a report that no longer holds"
         )
-    if status.state == "inbox" and not status.blockers:
+    if "external_run" in status.attention_reasons:
+        yield "Only the cron that started it can claim it again. To give it up:", ["stop", status.id]
+    elif status.state == "inbox" and not status.blockers:
         yield "It is ready, and waits for a worker to claim it. See who is working:", ["workers"]
 
 
@@ -42,8 +49,9 @@ def for_delivery(delivery: DeliveryRecord) -> Iterator[Step]:
     if delivery.channel:
         yield "See whether its channel works now:", ["channels", "test", delivery.channel]
     elsewhere = [] if delivery.channel else ["--channel", "CHANNEL"]
-    yield "Send it again, with no new run:", ["deliveries", "redeliver", delivery.id, *elsewhere]
-    yield "Or give it up:", ["deliveries", "suppress", delivery.id, "--reason", "It is no longer needed"]
+    seen = [delivery.id, "--state", delivery.state]
+    yield "Send it again, with no new run:", ["deliveries", "redeliver", *seen, *elsewhere]
+    yield "Or give it up:", ["deliveries", "suppress", *seen, "--reason", "It is no longer needed"]
 
 
 def _for_stop(status: Status) -> Iterator[Step]:
@@ -51,6 +59,9 @@ def _for_stop(status: Status) -> Iterator[Step]:
         return
     for operation_id in stop.unsettled_operations:
         yield _settle(operation_id)
+    if stop.is_unchecked:
+        checked = ["stop", status.id, "--checked", "--reason", "I saw that the work has ended"]
+        yield "Make sure that the work has ended, then record that:", checked
     if status.state != "stopping":
         return
     if stop.failure is None and stop.due_at > status.as_of and status.liveness.verdict != "lost":
@@ -69,8 +80,9 @@ def _for_attempt(status: Status) -> Iterator[Step]:
         yield for_operation(awaited) if awaited.startswith("op") else for_question(awaited)
     verdict = status.liveness.verdict
     if status.state == "active" and verdict in ("stalled", "lost"):
-        yield _recover(
-            status, "End this attempt, and run it again:", f"Attempt {status.attempt} is {verdict}"
+        why = f"Attempt {status.attempt} is {verdict}"
+        yield (
+            _RUN_BY_HAND if status.external else _recover(status, "End this attempt, and run it again:", why)
         )
         yield "Or stop it for good:", ["stop", status.id]
 
@@ -81,6 +93,11 @@ def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
         case "needs_recovery":
             yield _recover(status, "Run it again:", _why_it_ended(status))
             yield "Or give it up for good:", ["stop", status.id]
+        case "external_run":
+            yield _RUN_BY_HAND
+            yield "See when its next slot is:", ["schedules", "show", subject]
+        case "attempt_ending":
+            yield "Wait: it goes on by itself once the last attempt's work has ended.", []
         case "access_revoked":
             yield _recover(status, "Put it on your own access:", "The access behind it no longer holds")
         case "revision_changed":
@@ -106,9 +123,14 @@ def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
 def _upstream(status: Status, task_id: str) -> Iterator[Step]:
     yield f"See where {task_id} stands:", ["status", task_id]
     for edge in status.dependencies.prerequisites:
-        if edge.task == task_id and edge.grant_id and edge.upstream_state in ("stopping", "stopped"):
+        if edge.task != task_id or edge.upstream_state not in ("stopping", "stopped"):
+            continue
+        if edge.grant_id:
             why = f"{task_id} will never report. An approver can lift the hold:"
             yield why, ["grants", "lift", edge.grant_id, "--task", status.id]
+        else:
+            why = f"{task_id} is {edge.upstream_state} for good. Change what this waits for, or stop it too:"
+            yield why, ["stop", status.id]
 
 
 def _review(status: Status) -> Iterator[Step]:
@@ -122,7 +144,7 @@ def _settle(operation_id: str) -> Step:
 
 
 def _recover(status: Status, sentence: str, reason: str) -> Step:
-    return sentence, ["recover", status.id, "--reason", reason]
+    return sentence, ["recover", status.id, "--attempt", str(status.attempt), "--reason", reason]
 
 
 def _why_it_ended(status: Status) -> str:

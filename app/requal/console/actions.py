@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Json
@@ -13,12 +14,13 @@ from requal.contract.base import Name, Request
 from requal.contract.deliveries import Redelivery, Suppression
 from requal.contract.errors import refusal
 from requal.contract.grants import HoldLift
-from requal.contract.operations import Approval, Resolution
+from requal.contract.incidents import IncidentNote
+from requal.contract.operations import Approval, Denial, Resolution
 from requal.contract.questions import Reply
 from requal.contract.reports import ReviewRequest
 from requal.contract.states import Decision
-from requal.contract.stops import StopRequest
-from requal.contract.workspaces import Explanation
+from requal.contract.stops import StopCheck, StopRequest
+from requal.contract.workspaces import Explanation, Resumption
 from requal.services import (
     approvals,
     deliveries,
@@ -54,13 +56,27 @@ class _Choice(Request):
     option: Json[str]  # since a form would change the line breaks in an option
 
 
-def _write(use_case: Callable[..., Awaitable[Any]], body: type[BaseModel], notice: str) -> _Action:
-    """The usual action: a use case that takes an id, and a body whose fields are the form's."""
+def _write(
+    use_case: Callable[..., Awaitable[Any]],
+    body: type[BaseModel],
+    notice: str,
+    first: Callable[[Any], str | None] = lambda _: None,
+) -> _Action:
+    """The usual action: a use case that takes an id, and a body whose fields are the form's.
+
+    Where a repeat succeeds, `first` reads from the answer who really did it.
+    """
 
     async def run(visit: Visit, subject: str, form: Form) -> None:
-        await visit.write(use_case, subject, parse(body, form.only(*body.model_fields)))
+        answer = await visit.write(use_case, subject, parse(body, form.only(*body.model_fields)))
+        _require_first(visit, first(answer))
 
     return _Action(run, notice)
+
+
+def _require_first(visit: Visit, first: str | None) -> None:
+    if first not in (None, visit.caller.name):
+        raise refusal("already_decided", f"That was already done by {first}.")
 
 
 async def _review(decision: Decision, visit: Visit, task_id: str, form: Form) -> None:
@@ -81,7 +97,7 @@ async def _stop(visit: Visit, task_id: str, form: Form) -> Done | None:
 
 
 async def _resume_dispatch(visit: Visit, _: str, form: Form) -> None:
-    await visit.write(restorations.resume, parse(Explanation, form.only("reason")))
+    await visit.write(restorations.resume, parse(Resumption, form.only("reason", "paused_at")))
 
 
 async def _recover(visit: Visit, _: str, form: Form) -> Done:
@@ -99,22 +115,27 @@ _ACTIONS = {
         grants.approve, Explanation, "The grant is approved. Its grantee can now spend it."
     ),
     "deny_grant": _write(grants.deny, Explanation, "The grant is denied."),
-    "revoke_grant": _write(grants.revoke, Explanation, "The grant is revoked."),
+    "revoke_grant": _write(grants.revoke, Explanation, "The grant is revoked.", attrgetter("revoked_by")),
     "lift_hold": _write(grants.lift_holds, HoldLift, "The hold is lifted."),
     "approve_operation": _write(approvals.approve, Approval, "The operation is approved, for one effect."),
-    "deny_operation": _write(approvals.deny, Explanation, "The operation is denied."),
+    "deny_operation": _write(approvals.deny, Denial, "The operation is denied."),
     "resolve_operation": _write(lookups.resolve, Resolution, "The operation is resolved."),
     "answer": _Action(_answer, "The question is answered."),
     "accept": _Action(partial(_review, "accept"), "The report is accepted."),
     "reject": _Action(partial(_review, "reject"), "The report is rejected."),
     "redeliver": _write(deliveries.redeliver, Redelivery, "The result is being sent again."),
     "suppress": _write(deliveries.suppress, Suppression, "The delivery is suppressed."),
-    "acknowledge": _write(incidents.acknowledge, Explanation, "The incident is acknowledged."),
-    "close": _write(incidents.close, Explanation, "The incident is closed."),
-    "pause_queue": _write(queues.pause, Explanation, "The queue is paused. Running work goes on."),
-    "resume_queue": _write(queues.resume, Explanation, "The queue is resumed."),
+    "acknowledge": _write(
+        incidents.acknowledge, IncidentNote, "The incident is acknowledged.", attrgetter("acknowledged_by")
+    ),
+    "close": _write(incidents.close, IncidentNote, "The incident is closed.", attrgetter("closed_by")),
+    "pause_queue": _write(
+        queues.pause, Explanation, "The queue is paused. Running work goes on.", attrgetter("paused.by")
+    ),
+    "resume_queue": _write(queues.resume, Resumption, "The queue is resumed."),
     "resume_dispatch": _Action(_resume_dispatch, "Dispatch is resumed."),
     "stop": _Action(_stop, "The task is stopped."),
+    "check_stop": _write(stops.check, StopCheck, "Your check is recorded."),
     "recover": _Action(_recover, "Recovered: back in the inbox, to pass the gate again."),
 }
 

@@ -22,6 +22,8 @@ _REASONS = {
     "stop_failed": "Its worker could not stop it",
     "stop_overdue": "Its stop is overdue",
     "stop_unconfirmed": "Its stop was forced, so it may still be running",
+    "prerequisite_stopped": "It waits for a task that was stopped",
+    "external_run": "Only the cron that started it can go on with it",
     "access_revoked": "The access behind it was revoked",
     "revision_changed": "It was edited after its recovery",
     "operation_unknown": "An operation's outcome is unknown",

@@ -51,12 +51,16 @@ class Redelivery(Request):
 
     channel: Name | None = None
     """Send it here instead. Needed for a result that had no channel."""
+    state: DeliveryState | None = None
+    """As you read it. If somebody has dealt with it since, it is not sent again."""
 
 
 class Suppression(Request):
     model_config = example(reason="Read out at the stand-up.")
 
     reason: Reason
+    state: DeliveryState | None = None
+    """As you read it. If somebody has dealt with it since, it is not given up."""
 
 
 class DeliveryFilter(Request):

@@ -93,6 +93,8 @@ class Status(Answer):
     state: TaskState
     revision: int
     attempt: int
+    external: bool = False
+    """It is a run that an outside cron started. No retry or recovery repeats it."""
     as_of: datetime
     """The database's clock."""
     liveness: Liveness

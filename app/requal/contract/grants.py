@@ -95,3 +95,5 @@ class Grant(Answer):
     decision_reason: str | None
     expires_at: datetime | None
     revoked_by: str | None
+    revoked_at: datetime | None = None
+    revocation_reason: str | None = None

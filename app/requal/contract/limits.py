@@ -74,6 +74,10 @@ TOKEN_TTL_SECONDS = 3_650 * DAY
 IDEMPOTENCY_SECONDS = DAY
 INTERVAL_SECONDS = 366 * DAY
 SUMMARY_SECONDS = 366 * DAY
+# A worker hears within one lease that its attempt has ended, and then has this long to end the work.
+WIND_DOWN_SECONDS = MINUTE
+# However long the lease, a retry allows only this long for that worker to hear.
+ENDING_NOTICE_SECONDS = 10 * MINUTE
 # How long after its report a worker that delivers by itself has for the receipt.
 RECEIPT_SECONDS = 5 * MINUTE
 # How long after its attempt has ended an attempt token can still record a result or confirm a stop.

@@ -27,6 +27,7 @@ from requal.contract.states import (
     SendOutcome,
     SendState,
 )
+from requal.contract.workspaces import Explanation
 
 _ATTEMPT = "att_0198c2f4a1b27c3d9e5f60718293a4b5"
 
@@ -41,8 +42,13 @@ class Proposal(Request):
     arguments: Arguments = Field(default_factory=dict)
 
 
-class Approval(Request):
-    model_config = example(digest="sha256:" + "5d" * 32)
+class _Decision(Request):
+    send: Counter | None = None
+    """The operation's `send` as you read it. If it has been sent since, the decision is refused."""
+
+
+class Approval(_Decision):
+    model_config = example(digest="sha256:" + "5d" * 32, send=0)
 
     digest: Label
     """Of the operation that you read. Any other is refused."""
@@ -50,12 +56,21 @@ class Approval(Request):
     reason: Reason | None = None
 
 
-class Resolution(Request):
-    model_config = example(outcome="not_applied", reason="The deploy log shows no request for build 412.")
+class Denial(_Decision, Explanation):
+    model_config = example(send=0, reason="Not during the freeze.")
+
+    approval: ApprovalState | None = None
+    """As you read it: `approved` takes an approval back. With `send`, the default is `awaiting_approval`."""
+
+
+class Resolution(_Decision):
+    model_config = example(send=1, outcome="not_applied", reason="The deploy log shows no such request.")
 
     outcome: Literal["succeeded", "failed", "not_applied"]
     reason: Reason
     result: Result = None
+    state: OperationState | None = None
+    """As you read it. If the target has since said that it has the request, the decision is refused."""
 
 
 class Begin(Request):

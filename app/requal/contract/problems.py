@@ -6,6 +6,7 @@ from pydantic import ConfigDict
 
 from requal.contract.base import Answer, T
 from requal.contract.facts import Blocker
+from requal.contract.states import Ending
 
 
 class ProblemType(NamedTuple):
@@ -29,6 +30,7 @@ PROBLEM_TYPES = {
     "method_not_allowed": ProblemType(405, "The route does not take this method"),
     "already_exists": ProblemType(409, "The id or name is taken"),
     "already_decided": ProblemType(409, "The request has already been decided"),
+    "changed_since_read": ProblemType(409, "The decision was made on a state that has since changed"),
     "illegal_move": ProblemType(409, "The present state does not allow this"),
     "limit_reached": ProblemType(409, "A stated count has been used up"),
     "last_admin": ProblemType(409, "This would leave no admin who can sign in"),
@@ -85,6 +87,8 @@ class Problem(Answer):
     """With `not_dispatchable`."""
     errors: list[FieldError] | None = None
     """With `invalid_request`."""
+    ending: Ending | None = None
+    """With `lease_lost`."""
 
 
 class ItemAnswer(Answer, Generic[T]):

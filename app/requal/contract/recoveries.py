@@ -53,6 +53,8 @@ class RecoveryPlanRequest(Request):
     assignee: Name | None = None
     require_review: bool = False
     dry_run: bool = False
+    expected_attempt: Counter | None = None
+    """With one task: the attempt that you diagnosed. If another has started since, the task is skipped."""
 
     @model_validator(mode="after")
     def _says_what_and_why(self) -> Self:
@@ -60,6 +62,8 @@ class RecoveryPlanRequest(Request):
             raise ValueError("give tasks or an incident_id, not both")
         if not (self.tasks or self.incident_id or self.grant_id):
             raise ValueError("give tasks, an incident_id or a grant_id")
+        if self.expected_attempt is not None and len(self.tasks) != 1:
+            raise ValueError("an expected_attempt needs exactly one task")
         if not (self.reason or self.grant_id or self.dry_run):
             raise ValueError("a new grant needs a reason")
         return self

@@ -34,6 +34,13 @@ class StopBatch(Request):
     items: list[StopItem] = Field(min_length=1, max_length=limits.BATCH_ITEMS)
 
 
+class StopCheck(Request):
+    model_config = example(reason="I logged in to build-7, and the process is gone.")
+
+    reason: Reason
+    """How you know that the work has ended."""
+
+
 class StopConfirmation(Request):
     """Empty when the work has ended."""
 
@@ -56,8 +63,16 @@ class Stop(Answer):
     ended_at: datetime | None = None
     forced_by: str | None = None
     forced_reason: str | None = None
+    checked_by: str | None = None
+    """After a forced stop: the approver, or the worker itself, who has since seen that the work has ended."""
+    checked_at: datetime | None = None
+    checked_reason: str | None = None
     failure: str | None = None
     """What the worker said when it could not stop."""
     unsettled_operations: list[str] = []
     unconfirmed_attempts: list[str] = []
     """Attempts that ended with no word from their worker, which may therefore still be running."""
+
+    @property
+    def is_unchecked(self) -> bool:
+        return self.confirmation == "forced" and self.checked_by is None

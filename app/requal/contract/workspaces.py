@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from requal.contract import limits
 from requal.contract.base import Answer, Reason, Request, example
@@ -26,6 +26,11 @@ class Explanation(Request):
     model_config = example(reason="The staging cluster is being rebuilt.")
 
     reason: Reason | None = None
+
+
+class Resumption(Explanation):
+    paused_at: AwareDatetime | None = Field(default=None, strict=False)
+    """The `at` of the pause that you read. A later pause is not ended."""
 
 
 class Pause(Answer):

@@ -2,6 +2,7 @@
 
 from requal.contract.facts import Status
 from requal.rules.eligibility import NEEDING_ATTENTION
+from requal.rules.moves import STOP_STATES
 
 
 def reasons(status: Status) -> list[str]:
@@ -9,14 +10,21 @@ def reasons(status: Status) -> list[str]:
     dealt_with = status.state == "stopped"
     stop = status.stop
     found = {
-        status.liveness.verdict: status.liveness.verdict in ("stalled", "lost"),
+        status.liveness.verdict: status.liveness.verdict in ("stalled", "lost") and not dealt_with,
         status.state: status.state in ("failed", "interrupted"),
         "rejected": status.acceptance.verdict == "rejected" and status.state == "failed",
         "stale": status.dependencies.verdict == "stale" and status.state != "inbox" and not dealt_with,
         "undelivered": status.delivery.verdict in ("failed", "unknown"),
         "stop_failed": stop is not None and stop.failure is not None and not dealt_with,
         "stop_overdue": stop is not None and stop.due_at <= status.as_of and not dealt_with,
-        "stop_unconfirmed": stop is not None and dealt_with and not stop.confirmed,
+        "stop_unconfirmed": stop is not None and stop.is_unchecked,
+        "prerequisite_stopped": status.state == "inbox"
+        and any(
+            edge.upstream_state in STOP_STATES and edge.verdict != "satisfied"
+            for edge in status.dependencies.prerequisites
+        ),
+        # It has yielded, and no worker but its own runner can claim it.
+        "external_run": status.external and status.state == "inbox" and not status.blockers,
         **{blocker.code: True for blocker in status.blockers if blocker.code in NEEDING_ATTENTION},
     }
     return [reason for reason, holds in found.items() if holds]

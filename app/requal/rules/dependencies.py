@@ -7,6 +7,7 @@ from typing import Protocol
 from requal.contract.errors import refusal
 from requal.contract.facts import Blocker, ClearedBy
 from requal.contract.states import AcceptanceVerdict, Condition, Outcome, ReviewMode, TaskState
+from requal.rules.moves import STOP_STATES
 
 
 class Edge(Protocol):
@@ -34,6 +35,8 @@ _MOVED_ON_BY: dict[TaskState, ClearedBy] = {
 
 def shortfall(edge: Edge, upstream: Upstream) -> str | None:
     """Why the upstream's current report does not meet the prerequisite; None if it does."""
+    if upstream.report_id is None and upstream.state in STOP_STATES:
+        return f"is {upstream.state}, so it will never report"
     if upstream.report_id is None:
         return f"has no current report (it is {upstream.state})"
     if upstream.stale:
@@ -65,7 +68,7 @@ def blocker(edge: Edge, upstream: Upstream) -> Blocker | None:
 
 
 def _who_clears(edge: Edge, upstream: Upstream) -> ClearedBy:
-    if upstream.state in ("stopping", "stopped") and edge.grant_id:
+    if upstream.state in STOP_STATES and edge.grant_id:
         return "approver"  # by lifting the hold
     return _MOVED_ON_BY.get(upstream.state, "coordinator")
 

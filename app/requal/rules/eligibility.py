@@ -15,7 +15,11 @@ class TaskFacts(Protocol):
     assignee: str | None
     revision: int
     authority_revision: int | None
+    attempt: int
+    external: bool
+    schedule: str | None
     not_before: datetime | None
+    ending_due_at: datetime | None
     until_operation: str | None
     until_question: str | None
 
@@ -41,6 +45,10 @@ _NOT_IN_INBOX: dict[TaskState, tuple[str, ClearedBy, str]] = {
     "stopped": ("task_stopped", "nobody", "It was stopped, which is final."),
 }
 
+ONLY_ITS_CRON = (
+    "An outside cron started it, so no worker can repeat it. Run that command again, or await its next slot."
+)
+
 # Blockers that waiting for a worker will not clear, and that nobody is otherwise told of.
 NEEDING_ATTENTION = frozenset({"access_revoked", "revision_changed", "operation_unknown"})
 
@@ -50,12 +58,16 @@ def blockers(task: TaskFacts, around: Circumstances, now: datetime) -> list[Bloc
         _blocker("operation_unknown", "approver", f"Operation {id_} may have been applied. Resolve it.", id_)
         for id_ in around.unknown_operations
     ]
+    if task.external and task.state in ("failed", "interrupted"):
+        return [_blocker("external_run", "nobody", ONLY_ITS_CRON, task.schedule), *unknown]
     if task.state != "inbox":
         return [_blocker(*_NOT_IN_INBOX[task.state]), *unknown]
     return [*_authority(task, around), *unknown, *_waits(task, now), *_room(task, around)]
 
 
-def assignee_blockers(task: TaskFacts, claimant: str) -> list[Blocker]:
+def claimant_blockers(task: TaskFacts, claimant: str, *, by_name: bool) -> list[Blocker]:
+    if task.external and not by_name:
+        return [_blocker("external_run", "nobody", ONLY_ITS_CRON, task.schedule)]
     if task.assignee in (None, claimant):
         return []
     detail = f"It is assigned to {task.assignee}, not to {claimant}. Reassign it under a grant."
@@ -76,6 +88,13 @@ def _waits(task: TaskFacts, now: datetime) -> Iterator[Blocker]:
         yield _blocker("awaiting_approval", "approver", f"It yielded until operation {id_} is decided.", id_)
     if id_ := task.until_question:
         yield _blocker("awaiting_answer", "approver", f"It yielded until question {id_} is answered.", id_)
+    if task.ending_due_at and task.ending_due_at > now:
+        yield _blocker(
+            "attempt_ending",
+            "time",
+            f"The work of attempt {task.attempt} may still be running. It waits until its worker says that "
+            f"the work has ended, or until {task.ending_due_at:%Y-%m-%d %H:%M:%S} UTC.",
+        )
     if task.not_before and task.not_before > now:
         yield _blocker("backoff", "time", f"Its retry is due at {task.not_before:%Y-%m-%d %H:%M:%S} UTC.")
 

@@ -2,11 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 
 from requal.contract.documents import digest
 from requal.contract.states import IncidentKind, Severity
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+
+# After this long, trouble that strikes one more task is a new event, though its incident is still open.
+QUIET = timedelta(hours=1)
 
 # Ids, counts, addresses and times differ between runs of one and the same failure.
 _VARYING = re.compile(r"(?:0x)?[0-9a-f]{8,}(?:-[0-9a-f]{4,})*|\d+", re.IGNORECASE)
@@ -22,6 +26,8 @@ class Symptom:
     task_id: str | None = None
     attempt_id: str | None = None
     operation_id: str | None = None
+    about: str | None = None
+    """The schedule or channel, for a symptom that strikes no task."""
 
     @property
     def signature(self) -> str:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 from requal.contract.states import Ending, LivenessVerdict, TaskState
+from requal.contract.stops import Stop
 
 
 class Clocks(Protocol):
@@ -12,8 +13,16 @@ class Clocks(Protocol):
     deadline_at: datetime
     waiting_on: list[str]
     ending: Ending | None
+    confirmed: bool
 
 
+class TaskFacts(Protocol):
+    state: TaskState
+    release_id: str | None
+    stop: Stop | None
+
+
+_IDLE: tuple[LivenessVerdict, str] = "idle", "No attempt is running."
 _UNHEARD_FROM: dict[Ending | None, tuple[LivenessVerdict, str]] = {
     "lost": ("lost", "Its lease lapsed with no heartbeat. What it did is unknown."),
     "deadline": ("lost", "It ran past its deadline. What it did is unknown."),
@@ -39,14 +48,23 @@ def is_stalled(attempt: Clocks, now: datetime) -> bool:
 
 
 def verdict(
-    state: TaskState, awaits_person: bool, attempt: Clocks | None, now: datetime
+    task: TaskFacts, awaits_person: bool, attempt: Clocks | None, now: datetime
 ) -> tuple[LivenessVerdict, str]:
-    if state == "inbox" and awaits_person:
+    if task.state == "inbox" and awaits_person:
         return "waiting", "It has yielded until a person decides, and holds no worker."
-    if attempt is None or state not in ("active", "stopping", "interrupted"):
-        return "idle", "No attempt is running."
+    if attempt is None:
+        return _IDLE
+    if task.stop and task.stop.confirmation == "forced":
+        if task.stop.is_unchecked:
+            return "lost", "Its stop was forced, with no word from its worker. The work may still be running."
+        return "idle", f"Its stop was forced, and {task.stop.checked_by} has seen that the work has ended."
     if ended := ending(attempt, now):
-        return _UNHEARD_FROM.get(ended, ("idle", "No attempt is running."))
+        # A task that was withdrawn from the inbox has moved on from its last attempt.
+        is_current = task.state == "stopping" or (task.release_id and task.state in ("active", "interrupted"))
+        if is_current and ended in _UNHEARD_FROM:
+            return _UNHEARD_FROM[ended]
+        unheard = "No attempt holds it. The last one's worker has not said that its work has ended."
+        return _IDLE if attempt.confirmed else ("idle", unheard)
     if attempt.waiting_on:
         return "waiting", "It is alive, and waits for a person."
     if is_stalled(attempt, now):

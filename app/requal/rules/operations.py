@@ -10,7 +10,7 @@ from requal.contract.documents import canonical, digest
 from requal.contract.errors import refusal
 from requal.contract.operations import Proposal
 from requal.contract.states import ApprovalState, OperationState, PolicyDecision
-from requal.rules import sends
+from requal.rules import decisions, sends
 from requal.rules.sends import SendRecord
 
 
@@ -19,6 +19,8 @@ class OperationFacts(Protocol):
     approval: ApprovalState
     decided_by: str | None
     approval_expires_at: datetime | None
+    state: OperationState
+    resolved_by: str | None
     sends: list[SendRecord]
 
 
@@ -52,6 +54,20 @@ def state_of(approval: ApprovalState, history: Sequence[SendRecord]) -> Operatio
     if effect is None or (effect == "not_applied" and approval in ("awaiting_approval", "denied")):
         return approval
     return effect
+
+
+def describe(operation: OperationFacts) -> str:
+    """Its state, with the people who brought it there."""
+    words = f"it is {operation.state}"
+    if operation.decided_by and operation.approval in ("approved", "denied"):
+        words += f", {operation.decided_by} {operation.approval} it"
+    return words + (f", {operation.resolved_by} last resolved it" if operation.resolved_by else "")
+
+
+def check_same_send(operation: OperationFacts, seen: int | None) -> None:
+    if seen not in (None, latest := len(operation.sends)):
+        how = f"its latest send is {latest}, not {seen}, and {describe(operation)}"
+        raise decisions.changed(f"Operation {operation.id}", how)
 
 
 def check_unsent(operation: OperationFacts, replay_window_seconds: int | None, now: datetime) -> None:

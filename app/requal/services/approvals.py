@@ -2,11 +2,10 @@
 
 from requal.contract import limits
 from requal.contract.errors import refusal
-from requal.contract.operations import Approval, Operation, Proposal
+from requal.contract.operations import Approval, Denial, Operation, Proposal
 from requal.contract.states import ApprovalState, PolicyDecision
-from requal.contract.workspaces import Explanation
+from requal.rules import decisions, permissions, sends
 from requal.rules import operations as rules
-from requal.rules import permissions, sends
 from requal.rules import targets as policy
 from requal.rules.ledger import SERVICE
 from requal.rules.moves import STOP_STATES
@@ -53,8 +52,9 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
         )
     if operation.approval != "awaiting_approval":
         raise refusal(
-            "already_decided", f"Operation {operation.id} awaits no approval: it is {operation.state}."
+            "already_decided", f"Operation {operation.id} awaits no approval: {rules.describe(operation)}."
         )
+    rules.check_same_send(operation, given.send)
     await _decide(work, task, operation, "approved", caller.name, given.reason)
     operation.approval_expires_at = work.after(given.ttl_seconds)
     data = {"digest": operation.digest, "ttl_seconds": given.ttl_seconds}
@@ -62,13 +62,19 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
     return await operations.show(work, operation)
 
 
-async def deny(work: Work, caller: Caller, operation_id: str, given: Explanation) -> Operation:
+async def deny(work: Work, caller: Caller, operation_id: str, given: Denial) -> Operation:
     """Also takes back an approval, for as long as that could still lead to a send."""
     task, operation = await _lock_to_decide(work, caller, operation_id)
     if operation.approval == "denied" or operation.state in ("in_flight", "received", "succeeded", "failed"):
         raise refusal(
-            "already_decided", f"It is too late to deny operation {operation.id}: it is {operation.state}."
+            "already_decided",
+            f"It is too late to deny operation {operation.id}: {rules.describe(operation)}.",
         )
+    rules.check_same_send(operation, given.send)
+    seen = given.approval or (None if given.send is None else "awaiting_approval")
+    if operation.approval == "approved" and seen not in (None, "approved"):
+        how = f"it was approved by {operation.decided_by or 'policy'}, and a denial would take that back"
+        raise decisions.changed(f"Operation {operation.id}", how)
     await _decide(work, task, operation, "denied", caller.name, given.reason)
     await operations.record(work, task, operation, caller.name, "denied", {}, reason=given.reason)
     return await operations.show(work, operation)

@@ -3,6 +3,8 @@
 from requal.contract.base import Page
 from requal.contract.deliveries import DeliveryFilter, DeliveryRecord, Receipt, Redelivery, Suppression
 from requal.contract.errors import refusal
+from requal.contract.states import DeliveryState
+from requal.rules import decisions
 from requal.rules import deliveries as rules
 from requal.rules.ledger import SERVICE
 from requal.services import fencing, outbox, results
@@ -50,7 +52,7 @@ async def sweep_receipts(work: Work, delivery_ids: list[str]) -> None:
 
 async def redeliver(work: Work, caller: Caller, delivery_id: str, given: Redelivery) -> DeliveryRecord:
     """The same message under the same id, with a fresh allowance of tries. The task does not run again."""
-    delivery, task = await _lock_to_change(work, caller, delivery_id)
+    delivery, task = await _lock_to_change(work, caller, delivery_id, given.state)
     if (channel := given.channel or delivery.channel) is None:
         raise refusal("invalid_request", "channel: this result had none, so name the one to send it through.")
     outbox.require_channel(work, channel)
@@ -59,20 +61,22 @@ async def redeliver(work: Work, caller: Caller, delivery_id: str, given: Redeliv
     if task:
         results.record(work, task, delivery, caller.name, "redelivered")
     else:
-        await _record_in_workspace(work, caller, delivery, "redelivered")
+        await _record_in_workspace(work, caller, delivery, "redelivered", None)
     return outbox.show(work, delivery)
 
 
 async def suppress(work: Work, caller: Caller, delivery_id: str, given: Suppression) -> DeliveryRecord:
     """Give up on one that has not arrived. It reads `suppressed`, never `delivered`."""
-    delivery, task = await _lock_to_change(work, caller, delivery_id)
+    delivery, task = await _lock_to_change(work, caller, delivery_id, given.state)
     if delivery.state == "delivered":
         raise refusal("illegal_move", f"Delivery {delivery.id} has already been delivered.")
     if delivery.state != "suppressed":
         delivery.reason = given.reason
         results.settle(work, delivery, task, "suppressed", caller.name)
         if task is None:
-            await _record_in_workspace(work, caller, delivery, "suppressed")
+            await _record_in_workspace(work, caller, delivery, "suppressed", given.reason)
+    elif given.reason != delivery.reason:
+        await _record_in_workspace(work, caller, delivery, "noted", given.reason)
     return outbox.show(work, delivery)
 
 
@@ -97,15 +101,22 @@ async def search(work: Work, caller: Caller, wanted: DeliveryFilter, paging: Pag
     return Page(items=[outbox.show(work, row) for row in rows], next_cursor=cursor)
 
 
-async def _lock_to_change(work: Work, caller: Caller, delivery_id: str) -> tuple[DeliveryRow, TaskRow | None]:
+async def _lock_to_change(
+    work: Work, caller: Caller, delivery_id: str, seen: DeliveryState | None
+) -> tuple[DeliveryRow, TaskRow | None]:
     caller.require("coordinator")
     found = await work.db.require(DeliveryRow, delivery_id)
     if found.kind == "wake":
         raise refusal("illegal_move", "A wake belongs to its attempt. Recover or stop the task instead.")
     task = await work.db.require(TaskRow, found.task_id, LOCK) if found.task_id else None
-    return await work.db.require(DeliveryRow, delivery_id, LOCK), task
+    delivery = await work.db.require(DeliveryRow, delivery_id, LOCK)
+    if seen not in (None, state := rules.state_at(delivery, work.now)):
+        raise decisions.changed(f"Delivery {delivery.id}", f"it is {state}, not {seen}")
+    return delivery, task
 
 
-async def _record_in_workspace(work: Work, caller: Caller, delivery: DeliveryRow, verb: str) -> None:
+async def _record_in_workspace(
+    work: Work, caller: Caller, delivery: DeliveryRow, verb: str, reason: str | None
+) -> None:
     data = {"delivery_id": delivery.id, "channel": delivery.channel}
-    work.record(await workspaces.lock(work.db), caller.name, f"delivery.{verb}", data, reason=delivery.reason)
+    work.record(await workspaces.lock(work.db), caller.name, f"delivery.{verb}", data, reason=reason)

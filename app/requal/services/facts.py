@@ -72,6 +72,7 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
             state=task.state,
             revision=task.revision,
             attempt=task.attempt,
+            external=task.external,
             as_of=work.now,
             liveness=_liveness(work, task, attempts.get(task.attempt_id or "")),
             eligibility=_eligibility(standing, task),
@@ -102,9 +103,7 @@ def _summary(row: TaskRow, found: Status) -> TaskSummary:
 
 def _liveness(work: Work, task: TaskRow, attempt: AttemptRow | None) -> Liveness:
     awaited = [id_ for id_ in (task.until_operation, task.until_question) if id_]
-    # A task that was withdrawn from the inbox has moved on from its last attempt.
-    current = attempt if task.release_id or task.state == "stopping" else None
-    verdict, detail = liveness.verdict(task.state, bool(awaited), current, work.now)
+    verdict, detail = liveness.verdict(task, bool(awaited), attempt, work.now)
     if attempt is None:
         return Liveness(verdict=verdict, detail=detail)
     evidence = {"attempt_id": attempt.id, "waiting_on": awaited or attempt.waiting_on}

@@ -60,7 +60,8 @@ async def lock_own(work: Work, caller: Caller, attempt_id: str) -> Held:
 def lease_lost(work: Work, attempt: AttemptRow) -> Refused | None:
     if (ending := liveness.ending(attempt, work.now)) is None:
         return None
-    return refusal("lease_lost", f"Attempt {attempt.id} {_HOW_IT_ENDED[ending]}. Stop working on its task.")
+    detail = f"Attempt {attempt.id} {_HOW_IT_ENDED[ending]}. Stop working on its task."
+    return refusal("lease_lost", detail, ending=ending)
 
 
 def barrier(work: Work, held: Held) -> Refused | None:

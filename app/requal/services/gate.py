@@ -8,7 +8,7 @@ The caller holds the task's lock. Nobody is woken from here: the assignment leav
 from typing import NamedTuple
 
 from requal.contract import tokens
-from requal.contract.attempts import NamedClaim
+from requal.contract.attempts import Claim, NamedClaim
 from requal.contract.errors import refusal
 from requal.contract.releases import Authority, Binding
 from requal.rules import eligibility
@@ -29,16 +29,17 @@ class Passage(NamedTuple):
 
 
 def dispatch(work: Work, standings: Standings, task: TaskRow, claimant: Caller, claim: NamedClaim) -> Passage:
-    authority = authorise(standings, task, claimant)
+    authority = authorise(standings, task, claimant, claim)
     attempt, token = reconcile(work, task, claimant, claim)
     activate(work, standings, task, attempt)
     bindings = bind(standings, task)
     return Passage(task, attempt, write_release(work, task, attempt, authority, bindings), token)
 
 
-def authorise(standings: Standings, task: TaskRow, claimant: Caller) -> Authority:
+def authorise(standings: Standings, task: TaskRow, claimant: Caller, claim: NamedClaim) -> Authority:
     """The only step that refuses, and it changes nothing."""
-    if blockers := [*standings.blockers(task), *eligibility.assignee_blockers(task, claimant.name)]:
+    own = eligibility.claimant_blockers(task, claimant.name, by_name=not isinstance(claim, Claim))
+    if blockers := [*standings.blockers(task), *own]:
         more = f" ({len(blockers) - 1} more in blockers.)" if len(blockers) > 1 else ""
         detail = f"Task {task.id!r} cannot be dispatched. {blockers[0].detail}{more}"
         raise refusal("not_dispatchable", detail, blockers=blockers)
@@ -75,8 +76,10 @@ def reconcile(work: Work, task: TaskRow, claimant: Caller, claim: NamedClaim) ->
 def activate(work: Work, standings: Standings, task: TaskRow, attempt: AttemptRow) -> None:
     lifecycle.move(work, task, "dispatch")
     task.attempt, task.attempt_id, task.release_id = attempt.number, attempt.id, attempt.release_id
-    task.outcome = task.error = task.review_id = None
+    task.outcome = task.error = task.review_id = task.ending_due_at = None
     task.acceptance, task.stale = "none", False
+    if task.external:  # after a yield, only the one who ran it can go on with it
+        task.assignee = attempt.claimant
     if standings.free_slots is not None:
         standings.free_slots -= 1
 

@@ -1,10 +1,11 @@
 """Requesting, deciding and revoking recovery grants. Tasks are locked before the grant, always."""
 
 from requal.contract.base import Page
-from requal.contract.errors import refusal
+from requal.contract.errors import Refused, refusal
 from requal.contract.grants import Grant, GrantRequest, Hold, HoldLift, Pin
 from requal.contract.states import GrantState
 from requal.contract.workspaces import Explanation
+from requal.rules import decisions
 from requal.rules import grants as rules
 from requal.rules.ledger import SERVICE
 from requal.services import holds, lifecycle, principals
@@ -82,14 +83,18 @@ async def revoke(work: Work, caller: Caller, grant_id: str, given: Explanation) 
     tasks = await work.db.by_id(TaskRow, [pin.task for pin in grant.tasks], LOCK)
     grant = await work.db.require(GrantRow, grant_id, LOCK)
     if grant.state == "denied":
-        raise refusal("already_decided", f"Grant {grant.id} was denied, so there is nothing to revoke.")
-    if grant.state != "revoked":
-        grant.state, grant.revoked_by = "revoked", caller.name
-        work.record(grant, caller.name, "grant.revoked", {}, reason=given.reason)
-        for task in tasks.values():
-            if task.state == "inbox" and task.authority_id == grant.id:
-                lifecycle.move(work, task, "withdraw")
-                lifecycle.record(work, task, caller.name, "task.withdrawn", {"grant_id": grant.id})
+        raise _already_decided(work, grant)
+    if grant.state == "revoked":
+        if decisions.would_lose_note(grant.revoked_by, grant.revocation_reason, caller.name, given.reason):
+            raise _already_decided(work, grant)
+        return show(work, grant)
+    grant.state, grant.revoked_by = "revoked", caller.name
+    grant.revoked_at, grant.revocation_reason = work.now, given.reason
+    work.record(grant, caller.name, "grant.revoked", {}, reason=given.reason)
+    for task in tasks.values():
+        if task.state == "inbox" and task.authority_id == grant.id:
+            lifecycle.move(work, task, "withdraw")
+            lifecycle.record(work, task, caller.name, "task.withdrawn", {"grant_id": grant.id})
     return show(work, grant)
 
 
@@ -100,7 +105,11 @@ async def lift_holds(work: Work, caller: Caller, grant_id: str, given: HoldLift)
     grant = await work.db.require(GrantRow, grant_id, LOCK)
     standing = [hold for hold in grant.holds if hold.lifted_by is None and given.task in (None, hold.task)]
     if grant.expires_at is None or not standing:  # a grant that never took effect placed none
-        raise refusal("illegal_move", f"Grant {grant.id} has no such hold in force.")
+        lifters = {
+            hold.lifted_by for hold in grant.holds if hold.lifted_by and given.task in (None, hold.task)
+        }
+        first = f" It was lifted by {', '.join(sorted(lifters))}." if lifters else ""
+        raise refusal("illegal_move", f"Grant {grant.id} has no such hold in force.{first}")
     for hold in standing:
         if hold.task in tasks:
             await holds.lift(work, grant, hold, tasks[hold.task], caller.name)
@@ -150,8 +159,16 @@ async def _lock_pending(work: Work, caller: Caller, grant_id: str) -> GrantRow:
             "self_approval", f"{caller.name} requested this grant. Another approver must decide it."
         )
     if grant.state != "pending":
-        raise refusal("already_decided", f"Grant {grant.id} is already {rules.state_at(grant, work.now)}.")
+        raise _already_decided(work, grant)
     return grant
+
+
+def _already_decided(work: Work, grant: GrantRow) -> Refused:
+    name, state = f"Grant {grant.id}", rules.state_at(grant, work.now)
+    if state == "revoked":
+        return decisions.already(name, state, grant.revoked_by, grant.revoked_at)
+    decision = state if state == "denied" else f"{state}: it was approved"
+    return decisions.already(name, decision, grant.decided_by, grant.decided_at)
 
 
 def _decide(work: Work, grant: GrantRow, state: GrantState, approver: str, reason: str | None) -> None:

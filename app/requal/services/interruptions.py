@@ -9,6 +9,13 @@ from requal.services.fencing import Held
 from requal.services.work import Work
 from requal.store.session import LOCK_OR_SKIP
 
+_TITLES: dict[Ending, tuple[IncidentKind, str]] = {
+    "lost": ("lost", "Work was lost with {}"),
+    "stalled": ("stalled", "Work has stalled on {}"),
+    "deadline": ("deadline", "Work ran past its deadline in {}"),
+    "restored": ("lost", "Work was ended after a restore"),
+}
+
 
 async def sweep(work: Work, attempt_ids: list[str]) -> None:
     """Each is judged again under its lock, since a heartbeat or a report may have come in between."""
@@ -47,13 +54,12 @@ def _note_stall(work: Work, held: Held) -> None:
 
 def _symptom(held: Held, ending: Ending, title: str | None, *, needs_recovery: bool) -> Symptom:
     task, attempt = held
-    where = f"node {attempt.node}" if attempt.node else f"worker {attempt.claimant}"
-    descriptions: dict[Ending, tuple[IncidentKind, str]] = {
-        "lost": ("lost", f"Work was lost with {where}"),
-        "stalled": ("stalled", f"Work has stalled on {where}"),
-        "deadline": ("deadline", f"Work ran past its deadline in {task.scope}"),
-        "restored": ("lost", "Work was ended after a restore"),
-    }
-    kind, usual_title = descriptions[ending]
-    title = title or usual_title
-    return Symptom(kind, "critical" if needs_recovery else "warning", title, title, task.id, attempt.id)
+    kind, wording = _TITLES[ending]
+    if task.schedule or ending == "deadline":
+        where = group = task.scope
+    elif attempt.node:
+        where = group = f"node {attempt.node}"
+    else:  # nothing tells such workers' machines apart, and they often die together
+        where, group = f"worker {attempt.claimant}", "workers with no node"
+    cause, title = title or wording.format(group), title or wording.format(where)
+    return Symptom(kind, "critical" if needs_recovery else "warning", cause, title, task.id, attempt.id)

@@ -1,8 +1,9 @@
 """The steps that use cases share to move a task and to end an attempt. The caller holds their locks."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from requal.contract import limits
 from requal.contract.states import AuthorityKind, Ending, Outcome
 from requal.rules import liveness, moves, retries
 from requal.rules.ledger import SERVICE
@@ -32,7 +33,8 @@ def return_to_inbox(
     task.release_id = task.report_id = task.review_id = task.proof_seq = task.proof_hash = None
     task.until_operation = task.until_question = None
     task.acceptance = "rejected" if how == "reject" else "none"
-    task.not_before, task.ready_at, task.unclaimed_noted = not_before, not_before or work.now, False
+    task.not_before, task.unclaimed_noted = not_before, False
+    task.ready_at = max(not_before or work.now, task.ending_due_at or work.now)
 
 
 def end_attempt(
@@ -47,6 +49,9 @@ def end_attempt(
 def cut_short(work: Work, task: TaskRow, attempt: AttemptRow, actor: str, ending: Ending) -> None:
     """End an attempt that has not reported. A clock that has already run out is the truer cause."""
     end_attempt(work, task, attempt, liveness.lapse(attempt, work.now) or ending, "unknown")
+    if attempt.lease_expires_at > work.now:  # its worker is alive, and has yet to hear
+        heard_by = min(attempt.lease_expires_at, work.after(limits.ENDING_NOTICE_SECONDS))
+        task.ending_due_at = heard_by + timedelta(seconds=limits.WIND_DOWN_SECONDS)
     if attempt.ending == "lost":
         work.saw(attempt.claimant, attempt.node, attempt.queue, lost_at=attempt.lease_expires_at)
     record(work, task, actor, "attempt.ended", {"attempt_id": attempt.id, "ending": attempt.ending})
@@ -54,7 +59,8 @@ def cut_short(work: Work, task: TaskRow, attempt: AttemptRow, actor: str, ending
 
 def retry_if_allowed(work: Work, task: TaskRow, attempt: AttemptRow) -> bool:
     task.failures += 1
-    if (delay := retries.delay(task.failures, task.max_attempts, task.backoff_seconds)) is None:
+    delay = retries.delay(task.failures, task.max_attempts, task.backoff_seconds)
+    if delay is None or task.external:
         return False
     return_to_inbox(work, task, "retry", "retry_policy", attempt.id, work.now + delay if delay else None)
     data = {"attempt_id": attempt.id, "failures": task.failures, "delay_seconds": int(delay.total_seconds())}

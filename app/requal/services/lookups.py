@@ -6,9 +6,11 @@ from requal.contract.errors import refusal
 from requal.contract.operations import Lookup, LookupRecord, Operation, Resolution
 from requal.contract.states import Finding
 from requal.contract.targets import LookupAnswer, LookupQuery
+from requal.rules import decisions
 from requal.rules import sends as evidence
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
+from requal.rules.operations import check_same_send, describe
 from requal.rules.sends import UNSETTLED, SendRecord
 from requal.services import approvals, fencing, operations, sends
 from requal.services.callers import Caller
@@ -47,12 +49,15 @@ async def resolve(work: Work, caller: Caller, operation_id: str, given: Resoluti
     approvals.refuse_own(caller, operation)
     if operation.state not in UNSETTLED:
         raise refusal(
-            "operation_settled", f"Operation {operation.id} is {operation.state}: nothing to resolve."
+            "operation_settled", f"Operation {operation.id} has nothing to resolve: {describe(operation)}."
         )
+    check_same_send(operation, given.send)
     if any(send.state == "in_flight" for send in operation.sends):
         raise refusal(
             "operation_in_flight", f"Operation {operation.id}'s sender is alive. Wait for its result."
         )
+    if given.state not in (None, operation.state):
+        raise decisions.changed(f"Operation {operation.id}", f"it is {operation.state}, not {given.state}")
     for send in operation.sends:
         if send.state in UNSETTLED:
             send.state = given.outcome
@@ -61,9 +66,8 @@ async def resolve(work: Work, caller: Caller, operation_id: str, given: Resoluti
     if given.outcome == "succeeded":
         operation.error = None
     written = {"reason": given.reason, "result": given.result}
-    await operations.record(
-        work, task, operation, caller.name, "resolved", {"outcome": given.outcome}, **written
-    )
+    data = {"outcome": given.outcome, "send": operation.send}
+    await operations.record(work, task, operation, caller.name, "resolved", data, **written)
     return await operations.show(work, operation)
 
 

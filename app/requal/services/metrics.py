@@ -27,7 +27,7 @@ _GAUGES = (
     _Gauge("tasks", ("queue", "state"), store.TASKS, "Tasks that are not done."),
     _Gauge("oldest_ready_task_seconds", ("queue",), store.OLDEST_READY, "The longest wait for a worker."),
     _Gauge("attempts", ("liveness",), store.ATTEMPTS, "Attempts that have not been ended."),
-    _Gauge("incidents", ("kind", "severity", "state"), store.INCIDENTS, "Incidents that are not closed."),
+    _Gauge("incidents", ("kind", "severity", "state"), store.INCIDENTS, "Incidents that are still open."),
     _Gauge(
         "undelivered_results", (), store.UNDELIVERED_RESULTS, "Tasks whose delivery failed or is unknown."
     ),

@@ -5,6 +5,7 @@ from requal.contract.base import Page
 from requal.contract.errors import refusal
 from requal.contract.questions import Question, QuestionRequest, Reply
 from requal.contract.states import QuestionState
+from requal.rules import decisions
 from requal.rules.ledger import SERVICE
 from requal.rules.operations import derived_id
 from requal.services import fencing, lifecycle, waiting
@@ -42,7 +43,8 @@ async def answer(work: Work, caller: Caller, question_id: str, given: Reply) -> 
     if question.asked_by == caller.name:
         raise refusal("self_approval", f"{caller.name} asked this. Another approver must answer.")
     if question.state != "open":
-        raise refusal("already_decided", f"Question {question.id} is already {question.state}.")
+        name = f"Question {question.id}"
+        raise decisions.already(name, question.state, question.answered_by, question.answered_at)
     if question.options and given.answer not in question.options:
         raise refusal(
             "invalid_request", f"The answer must be one of: {', '.join(map(repr, question.options))}."

@@ -3,7 +3,8 @@
 from requal.contract import limits
 from requal.contract.base import Page
 from requal.contract.errors import refusal
-from requal.contract.workspaces import Explanation, Pause, Queue
+from requal.contract.workspaces import Explanation, Pause, Queue, Resumption
+from requal.rules import decisions
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
 from requal.services import lifecycle
@@ -33,12 +34,15 @@ async def pause(work: Work, caller: Caller, name: str, given: Explanation) -> Qu
             raise refusal("limit_reached", f"At most {limits.PAUSED_QUEUES} queues can be paused at once.")
         workspace.paused_queues[name] = Pause(by=caller.name, at=work.now, reason=given.reason)
         work.record(workspace, caller.name, "queue.paused", {"queue": name}, reason=given.reason)
+    elif given.reason not in (None, workspace.paused_queues[name].reason):
+        work.record(workspace, caller.name, "queue.noted", {"queue": name}, reason=given.reason)
     return _show(workspace, name, await workspaces.queue_counts(work.db, name))
 
 
-async def resume(work: Work, caller: Caller, name: str, given: Explanation) -> Queue:
+async def resume(work: Work, caller: Caller, name: str, given: Resumption) -> Queue:
     caller.require("coordinator")
     workspace = await workspaces.lock(work.db)
+    decisions.check_same_pause(f"Queue {name}", workspace.paused_queues.get(name), given)
     if workspace.paused_queues.pop(name, None):
         work.record(workspace, caller.name, "queue.resumed", {"queue": name}, reason=given.reason)
         work.topics.add(Topics.queue(work.workspace, name))
@@ -57,9 +61,9 @@ async def sweep_unclaimed(work: Work, task_ids: list[str]) -> None:
         if task.claimable and not task.unclaimed_noted:
             task.unclaimed_noted = True
             lifecycle.record(work, task, SERVICE, "task.unclaimed", {"queue": task.queue})
-            who = f"{task.assignee} is not" if task.assignee else "Nobody is"
-            title = f"{who} serving queue {task.queue}"
-            work.symptoms.append(Symptom("unclaimed", "warning", title, title, task.id))
+            cause = f"Nobody is serving queue {task.queue}"
+            title = f"{task.assignee} is not serving queue {task.queue}" if task.assignee else cause
+            work.symptoms.append(Symptom("unclaimed", "warning", cause, title, task.id))
 
 
 def _show(workspace: WorkspaceRow, name: str, counts: dict[str, tuple[int, int]]) -> Queue:

@@ -9,6 +9,7 @@ from requal.contract.recoveries import Recovery
 from requal.contract.tasks import Task, TaskHeader
 from requal.rules import grants as rules
 from requal.rules import moves
+from requal.rules.eligibility import ONLY_ITS_CRON
 from requal.rules.moves import Move
 from requal.services import fencing, lifecycle, views
 from requal.services.callers import Caller
@@ -48,6 +49,8 @@ class Scene:
         """Refuse what no grant could allow. The last check before a recovery, since it takes the key."""
         caller.require_level(task.permission)
         moves.state_after(move, task.state, task.id)
+        if task.external:
+            raise refusal("illegal_move", f"Task {task.id!r} cannot be recovered. {ONLY_ITS_CRON}")
         if (key := task.continuity_key) and self.key_holders.setdefault(key, task.id) != task.id:
             raise key_in_use(key, self.key_holders[key])
 

@@ -33,7 +33,8 @@ async def carry_out(work: Work, caller: Caller, given: RecoveryPlanRequest) -> R
     for task_id, still_needs_it in wanted.items():
         try:
             task = scene.task(task_id)
-            action = _action(standing, task, given.assignee, still_needs_it)
+            is_as_seen = still_needs_it and given.expected_attempt in (None, task.attempt)
+            action = _action(standing, task, given.assignee, is_as_seen)
             if grant:
                 _check_covered(grant, task, action, len(plan.steps))
             scene.reserve(caller, task, "reopen" if action == "reopen" else "recover")
@@ -72,7 +73,10 @@ def _action(
     standing: standings.Standings, task: TaskRow, assignee: str | None, still_needs_it: bool
 ) -> RecoveryAction:
     if not still_needs_it:
-        raise refusal("attempt_mismatch", f"Task {task.id!r} has moved on: it is now {task.state}.")
+        raise refusal(
+            "attempt_mismatch",
+            f"Task {task.id!r} has moved on: it is now {task.state}, at attempt {task.attempt}.",
+        )
     if task.state in ("review", "done"):
         return "reopen"
     if assignee is not None:

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from requal.contract import limits
-from requal.contract.workspaces import Explanation, Pause, Restoration
-from requal.rules import sends
+from requal.contract.workspaces import Explanation, Pause, Restoration, Resumption
+from requal.rules import decisions, sends
 from requal.rules.ledger import SERVICE
 from requal.services import fencing, interruptions, operations
 from requal.services.callers import Caller
@@ -31,8 +31,9 @@ async def distrust(core: Core, workspace: str, actor: str, reason: str | None) -
     )
 
 
-async def resume(work: Work, caller: Caller, given: Explanation) -> Restoration:
+async def resume(work: Work, caller: Caller, given: Resumption) -> Restoration:
     caller.require("admin")
+    decisions.check_same_pause("Dispatch", work.paused, given)
     if work.paused:
         await workspaces.set_pause(work.db, None)
         work.record(await workspaces.lock(work.db), caller.name, "service.resumed", {}, reason=given.reason)

@@ -99,5 +99,6 @@ def _symptom(delivery: DeliveryRow) -> Symptom | None:
         title = f"Results are not being delivered through {way}"
         return Symptom("undelivered_result", "critical", way, title, delivery.task_id, delivery.attempt_id)
     if delivery.kind in ("alert", "notice"):
-        return Symptom("undelivered_alert", "critical", way, f"Alerts are not being delivered through {way}")
+        title = f"Alerts are not being delivered through {way}"
+        return Symptom("undelivered_alert", "critical", way, title, about=delivery.channel)
     return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.reports import Review, ReviewRequest
-from requal.rules import moves
+from requal.rules import decisions, moves
 from requal.rules.incidents import Symptom
 from requal.services import lifecycle
 from requal.services.callers import Caller
@@ -20,14 +20,17 @@ async def review(work: Work, asks: Sequence[Ask[ReviewRequest]]) -> list[Review 
     attempts = await work.db.by_id(
         AttemptRow, [task.attempt_id for task in tasks.values() if task.attempt_id]
     )
+    reviewed = [task.review_id for task in tasks.values() if task.review_id]
+    latest = {row.task_id: row for row in (await work.db.by_id(ReviewRow, reviewed)).values()}
     reporters = {attempt.task_id: attempt.claimant for attempt in attempts.values()}
 
     def judge(ask: Ask[ReviewRequest]) -> Review:
         ask.caller.require("reviewer")
         if (task := tasks.get(ask.id)) is None:
             raise not_found("task", ask.id)
-        _check_reviewable(ask.caller, task, reporters.get(task.id), ask.body)
-        return Review.model_validate(_file(work, ask.caller, task, ask.body))
+        _check_reviewable(ask.caller, task, reporters.get(task.id), latest.get(task.id), ask.body)
+        latest[task.id] = _file(work, ask.caller, task, ask.body)
+        return Review.model_validate(latest[task.id])
 
     return answer_each(asks, judge)
 
@@ -49,7 +52,13 @@ def _file(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest) -> Re
     return row
 
 
-def _check_reviewable(caller: Caller, task: TaskRow, reporter: str | None, given: ReviewRequest) -> None:
+def _check_reviewable(
+    caller: Caller, task: TaskRow, reporter: str | None, first: ReviewRow | None, given: ReviewRequest
+) -> None:
+    if first and first.report_id == given.report_id and task.state not in moves.STOP_STATES:
+        code = "illegal_move" if task.report_id == given.report_id else "report_superseded"
+        signed = decisions.signed(first.reviewer, first.created_at)
+        raise refusal(code, f"That report of {task.id!r} was already {first.decision}ed{signed}.")
     if task.report_id != given.report_id:
         current = f"its current one is {task.report_id}" if task.report_id else "it has no current one"
         raise refusal("report_superseded", f"That is not the report to review for {task.id!r}: {current}.")
@@ -75,7 +84,7 @@ def _accept(work: Work, task: TaskRow, row: ReviewRow) -> None:
 
 def _reject(work: Work, task: TaskRow, row: ReviewRow) -> None:
     task.rejections += 1
-    if task.rejections <= task.max_rework:
+    if task.rejections <= task.max_rework and not task.external:
         lifecycle.return_to_inbox(work, task, "reject", "review", row.id)
     else:
         lifecycle.move(work, task, "reject_finally")

@@ -7,8 +7,8 @@ from requal.contract.base import Page
 from requal.contract.errors import not_found, refusal
 from requal.contract.schedules import RunTerms, Schedule, ScheduleRequest, Slot
 from requal.contract.states import SlotState
-from requal.contract.workspaces import Explanation, Pause
-from requal.rules import permissions
+from requal.contract.workspaces import Explanation, Pause, Resumption
+from requal.rules import decisions, permissions
 from requal.rules import schedules as rules
 from requal.services import outbox, slots
 from requal.services.callers import Caller
@@ -44,11 +44,14 @@ async def pause(work: Work, caller: Caller, name: str, given: Explanation) -> Sc
         schedule.paused = Pause(by=caller.name, at=work.now, reason=given.reason)
         slots.plan(schedule, None)
         work.record(schedule, caller.name, "schedule.paused", {}, reason=given.reason)
+    elif given.reason not in (None, schedule.paused.reason):
+        work.record(schedule, caller.name, "schedule.noted", {}, reason=given.reason)
     return Schedule.model_validate(schedule)
 
 
-async def resume(work: Work, caller: Caller, name: str, given: Explanation) -> Schedule:
+async def resume(work: Work, caller: Caller, name: str, given: Resumption) -> Schedule:
     schedule = await _lock_to_change(work, caller, name)
+    decisions.check_same_pause(f"Schedule {name}", schedule.paused, given)
     if schedule.paused is not None:
         schedule.paused = None
         slots.start_from(schedule, rules.slot_after(schedule, work.now))

@@ -91,4 +91,4 @@ async def _fire(work: Work, schedule: ScheduleRow, slot: datetime) -> None:
 def _miss(work: Work, schedule: ScheduleRow, slot: datetime, why: str) -> None:
     record(work, schedule, slot, "missed", None, why)
     title = f"Schedule {schedule.name} missed a run: {why}"
-    work.symptoms.append(Symptom("missed_run", "critical", title, title))
+    work.symptoms.append(Symptom("missed_run", "critical", title, title, about=schedule.name))

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
+from requal.contract import limits
 from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.states import Confirmation
-from requal.contract.stops import Stop, StopConfirmation, StopRequest
+from requal.contract.stops import Stop, StopCheck, StopConfirmation, StopRequest
 from requal.contract.tasks import Task, TaskHeader
+from requal.rules import decisions, liveness
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
-from requal.services import fencing, lifecycle, views
+from requal.services import fencing, interruptions, lifecycle, views
 from requal.services.callers import Caller
 from requal.services.work import Ask, Work, answer_each
 from requal.store.session import LOCK, LOCK_OR_SKIP
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.tasks import TaskRow
-
-# A worker hears of a stop within one lease length, and then has this long to end the work.
-_WIND_DOWN_SECONDS = 60
 
 
 async def stop(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[Task | Refused]:
@@ -35,6 +34,8 @@ async def _stop_each(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[TaskR
         ask.caller.require("approver" if ask.body.force else "coordinator")
         if (task := tasks.get(ask.id)) is None:
             raise not_found("task", ask.id)
+        if task.stop and not (ask.body.force and task.state == "stopping"):
+            _keep_note(work, task, task.stop, ask.caller.name, ask.body.reason)
         if task.state != "stopped":
             _stop(work, task, latest.get(task.id), ask.caller.name, ask.body)
         return task
@@ -43,15 +44,32 @@ async def _stop_each(work: Work, asks: Sequence[Ask[StopRequest]]) -> list[TaskR
 
 
 async def confirm(work: Work, caller: Caller, attempt_id: str, said: StopConfirmation) -> Task:
-    """Taken even from an attempt whose lease has lapsed: its worker is the one who knows."""
-    task, attempt = await fencing.lock_own(work, caller, attempt_id)
-    if task.stop is None:
+    """Also from an attempt that the service has ended: its worker is the one who knows."""
+    task, attempt = held = await fencing.lock_own(work, caller, attempt_id)
+    ending = liveness.ending(attempt, work.now)
+    if task.stop is None and (ending in (None, "reported", "yielded") or said.failed):
         raise refusal("illegal_move", f"Nobody is stopping task {task.id!r}. Report or yield instead.")
-    if not attempt.confirmed and said.failed:
+    if ending and attempt.ending is None:  # the worker has heard before the sweep
+        interruptions.interrupt(work, held, ending)
+    if task.stop and said.failed and not attempt.confirmed:
         _note_failure(work, task, task.stop, attempt, said.error or "The worker gave no reason.")
     elif not attempt.confirmed:
-        _note_confirmation(work, task, task.stop, attempt)
+        _note_confirmation(work, task, attempt)
     work.saw(attempt.claimant, attempt.node, attempt.queue)
+    return await views.task(work, task)
+
+
+async def check(work: Work, caller: Caller, task_id: str, given: StopCheck) -> Task:
+    """A forced stop stays unconfirmed, but needs nobody once a person has seen that the work has ended."""
+    caller.require("approver")
+    task = await work.db.require(TaskRow, task_id, LOCK)
+    if task.stop is None or task.stop.confirmation != "forced":
+        raise refusal("illegal_move", f"Task {task.id!r} is {task.state}, and has no forced stop to check.")
+    if task.stop.checked_by:
+        raise decisions.already(
+            f"The stop of {task.id!r}", "checked", task.stop.checked_by, task.stop.checked_at
+        )
+    _note_check(work, task, task.stop, caller.name, given.reason)
     return await views.task(work, task)
 
 
@@ -76,13 +94,19 @@ def _stop(work: Work, task: TaskRow, attempt: AttemptRow | None, actor: str, giv
         _end(work, task, stop, actor, "forced")
 
 
+def _keep_note(work: Work, task: TaskRow, stop: Stop, actor: str, reason: str | None) -> None:
+    """A second stop is never refused. The stop names whoever was first, and the ledger keeps both notes."""
+    if decisions.would_lose_note(stop.requested_by, stop.reason, actor, reason):
+        lifecycle.record(work, task, actor, "task.noted", {}, reason=reason)
+
+
 def _request(work: Work, task: TaskRow, actor: str, reason: str | None) -> Stop:
     if task.state != "stopping":
         lifecycle.move(work, task, "stop")
     if task.acceptance == "pending":
         task.acceptance = "none"
     task.until_operation = task.until_question = None
-    task.stop_due_at = work.after(task.lease_seconds + _WIND_DOWN_SECONDS)
+    task.stop_due_at = work.after(task.lease_seconds + limits.WIND_DOWN_SECONDS)
     task.stop = Stop(requested_by=actor, requested_at=work.now, reason=reason, due_at=task.stop_due_at)
     lifecycle.record(work, task, actor, "task.stopping", {"attempt_id": task.attempt_id}, reason=reason)
     return task.stop
@@ -97,15 +121,24 @@ def _end(work: Work, task: TaskRow, stop: Stop, actor: str, confirmation: Confir
     )
 
 
-def _note_confirmation(work: Work, task: TaskRow, stop: Stop, attempt: AttemptRow) -> None:
+def _note_confirmation(work: Work, task: TaskRow, attempt: AttemptRow) -> None:
     if attempt.ending is None:
         lifecycle.cut_short(work, task, attempt, attempt.claimant, "stopped")
     attempt.confirmed = True
     work.db.save(attempt)
     lifecycle.record(work, task, attempt.claimant, "attempt.confirmed", {"attempt_id": attempt.id})
-    # An earlier attempt speaks only for itself.
-    if task.state == "stopping" and attempt.id == task.attempt_id:
-        _end(work, task, stop, attempt.claimant, "worker")
+    if attempt.id != task.attempt_id:  # an earlier attempt speaks only for itself
+        return
+    task.ending_due_at, task.ready_at = None, task.not_before or work.now
+    if task.stop and task.state == "stopping":
+        _end(work, task, task.stop, attempt.claimant, "worker")
+    elif task.stop and task.stop.is_unchecked:
+        _note_check(work, task, task.stop, attempt.claimant, "Its worker said that the work had ended.")
+
+
+def _note_check(work: Work, task: TaskRow, stop: Stop, actor: str, reason: str) -> None:
+    stop.checked_by, stop.checked_at, stop.checked_reason = actor, work.now, reason
+    lifecycle.record(work, task, actor, "task.stop_checked", {}, reason=reason)
 
 
 def _note_failure(work: Work, task: TaskRow, stop: Stop, attempt: AttemptRow, error: str) -> None:

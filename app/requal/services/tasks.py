@@ -85,7 +85,13 @@ def create_run(work: Work, schedule: ScheduleRow) -> TaskRow:
     """A schedule's task rests on the access of whoever set the schedule."""
     spec = TaskSpec.model_construct(**vars(schedule.task), delivery=schedule.delivery)
     row = _new(
-        work, spec, schedule.set_by, schedule.access_id, schedule=schedule.name, declared=schedule.declared
+        work,
+        spec,
+        schedule.set_by,
+        schedule.access_id,
+        schedule=schedule.name,
+        declared=schedule.declared,
+        external=schedule.kind == "expect",
     )
     work.db.add(row)
     _open(work, row, spec, {})

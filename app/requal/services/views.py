@@ -64,8 +64,10 @@ async def stops(work: Work, rows: list[TaskRow]) -> dict[str, Stop]:
     shown = {row.id: row.stop.model_copy(deep=True) for row in rows if row.stop}
     if shown:
         await work.flush()  # this very transaction may have ended or confirmed an attempt
+        latest = {row.attempt_id for row in rows}
         for task_id, attempt_id in await attempts.unconfirmed(work.db, list(shown)):
-            shown[task_id].unconfirmed_attempts.append(attempt_id)
+            if shown[task_id].checked_by is None or attempt_id not in latest:
+                shown[task_id].unconfirmed_attempts.append(attempt_id)
         for operation in await operations.unsettled(work.db, [row for row in rows if row.stop]):
             shown[operation.task_id].unsettled_operations.append(operation.id)
     return shown

@@ -24,12 +24,12 @@ async def result_of(db: Session, task_id: str, attempt_id: str) -> str | None:
     return found
 
 
-async def alerted(db: Session, incident_ids: list[str]) -> set[tuple[str, str]]:
-    """Each incident with each channel that has been sent it."""
-    sql = (
-        "SELECT DISTINCT incident_id, channel FROM deliveries WHERE workspace = $1 AND incident_id = ANY($2)"
-    )
-    return set(map(tuple, await db.records(sql, incident_ids))) if incident_ids else set()
+async def alerted(db: Session, incident_ids: list[str]) -> dict[tuple[str, str], str]:
+    """By incident and channel, the id of the latest alert."""
+    sql = """SELECT incident_id, channel, max(id) FROM deliveries
+             WHERE workspace = $1 AND incident_id = ANY($2) GROUP BY 1, 2"""
+    records = await db.records(sql, incident_ids) if incident_ids else []
+    return {(incident_id, channel): latest for incident_id, channel, latest in records}
 
 
 async def page(db: Session, wanted: DeliveryFilter, paging: Paging) -> Found[DeliveryRow]:

@@ -40,7 +40,8 @@ LANES = f"""
 PUSH_WORKERS = f"""
     SELECT workspace, name FROM push_workers p WHERE EXISTS (
         SELECT FROM tasks WHERE workspace = p.workspace AND queue = ANY(p.queues) AND {CLAIMABLE}
-        AND coalesce(assignee, '') IN ('', p.name) AND coalesce(not_before <= {_NOW}, true) OFFSET 0)"""
+        AND coalesce(assignee, '') IN ('', p.name) AND NOT external
+        AND coalesce(greatest(not_before, ending_due_at) <= {_NOW}, true) OFFSET 0)"""
 
 
 def unclaimed(seconds: int) -> str:

@@ -17,7 +17,7 @@ ATTEMPTS = f"""
                 WHEN stall_at <= {_NOW} THEN 'stalled' ELSE 'progressing' END, count(*)
     FROM attempts WHERE workspace = $1 AND ended_at IS NULL GROUP BY 1"""
 INCIDENTS = """SELECT kind, severity, state, count(*) FROM incidents
-               WHERE workspace = $1 AND state <> 'closed' GROUP BY 1, 2, 3"""
+               WHERE workspace = $1 AND state <> 'closed' AND mended_at IS NULL GROUP BY 1, 2, 3"""
 UNDELIVERED_RESULTS = f"SELECT count(*) FROM tasks WHERE workspace = $1 AND {UNDELIVERED}"
 DELIVERIES = f"SELECT kind, state, count(*) FROM deliveries WHERE workspace = $1 AND {NOT_DONE} GROUP BY 1, 2"
 OLDEST_DELIVERY = f"""SELECT coalesce(extract(epoch FROM {_NOW} - min(created_at)), 0)

@@ -14,12 +14,13 @@ _TASKS = f"""
     SELECT id FROM tasks t
     WHERE workspace = $1 AND {LISTED} AND uid < 'tsk_' || {_OLD_STAMP} AND updated_at < $2
       AND state IN ('done', 'failed', 'stopped') AND unsettled = 0
-      AND stop ->> 'confirmation' IS DISTINCT FROM 'forced'
+      AND (stop ->> 'confirmation' IS DISTINCT FROM 'forced' OR stop ->> 'checked_by' IS NOT NULL)
       AND NOT EXISTS (SELECT FROM prerequisites WHERE (upstream_id, workspace) = (t.id, $1))
       AND NOT EXISTS (SELECT FROM former_prerequisites WHERE (upstream_id, workspace) = (t.id, $1))
       AND NOT EXISTS (SELECT FROM deliveries WHERE (task_id, workspace) = (t.id, $1) AND state = 'pending')
       AND NOT EXISTS (SELECT FROM occurrences o JOIN incidents i ON i.id = o.incident_id
-                      WHERE (o.task_id, o.workspace) = (t.id, $1) AND i.state <> 'closed')
+                      WHERE (o.task_id, o.workspace) = (t.id, $1) AND i.state <> 'closed'
+                        AND i.mended_at IS NULL)
       AND id NOT IN (SELECT pin ->> 'task' FROM grants, json_array_elements(tasks) AS pin
                      WHERE workspace = $1 AND state IN ('pending', 'effective'))"""
 
@@ -34,7 +35,7 @@ _GRANTS = f"""
           JOIN tasks t ON (t.id, t.workspace) = (item ->> 'task', $1))"""
 
 _INCIDENTS = """
-    SELECT id FROM incidents i WHERE workspace = $1 AND closed_at < $2
+    SELECT id FROM incidents i WHERE workspace = $1 AND coalesce(closed_at, mended_at) < $2
     AND NOT EXISTS (SELECT FROM deliveries WHERE incident_id = i.id AND state = 'pending')"""
 
 _MESSAGES = """

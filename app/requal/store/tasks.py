@@ -19,6 +19,12 @@ _SUSPECT = f"""uid IN (
     WHERE a.workspace = $1 AND a.ended_at IS NULL
       AND least(a.lease_expires_at, a.deadline_at, a.stall_at) <= (SELECT requal_now())
     UNION ALL
+    SELECT t.uid FROM tasks u JOIN prerequisites p ON (p.upstream_id, p.workspace) = (u.id, u.workspace)
+    JOIN tasks t ON (t.id, t.workspace) = (p.task_id, p.workspace)
+    WHERE u.workspace = $1 AND u.state IN ('stopping', 'stopped') AND NOT p.met AND t.state = 'inbox'
+    UNION ALL
+    SELECT uid FROM tasks WHERE workspace = $1 AND state = 'inbox' AND external
+    UNION ALL
     SELECT t.uid FROM tasks t JOIN access ON access.id = t.access_id
     WHERE t.workspace = $1 AND t.state = 'inbox'
       AND (access.revoked_at IS NOT NULL OR NOT access.roles && ARRAY['coordinator', 'admin']
@@ -48,7 +54,8 @@ async def lock_claimable(db: Session, lanes: Mapping[tuple[str, str], int], now:
             LATERAL (
                 SELECT * FROM tasks
                 WHERE workspace = $1 AND queue = lane.queue AND coalesce(assignee, '') = lane.assignee
-                  AND {CLAIMABLE} AND coalesce(not_before <= $5, true)
+                  AND {CLAIMABLE} AND NOT external
+                  AND coalesce(greatest(not_before, ending_due_at) <= $5, true)
                 ORDER BY priority DESC, uid LIMIT lane.wanted {LOCK_OR_SKIP}
             ) t""",
         [queue for queue, _ in lanes],

@@ -12,6 +12,7 @@ from requal.services import (
     deliveries,
     events,
     grants,
+    incidents,
     interruptions,
     lookups,
     queues,
@@ -21,6 +22,7 @@ from requal.services import (
 from requal.services.core import Core
 from requal.services.signals import Topics
 from requal.store import due
+from requal.store.incidents import MENDABLE
 from requal.watchdog import housekeeping, retention
 from requal.watchdog.courier import Courier
 from requal.watchdog.lookups import poll_targets
@@ -50,6 +52,7 @@ def passes(core: Core, outbound: Outbound, courier: Courier, retention_days: int
         "schedules": Pass(1, partial(sweep, core, due.SCHEDULES, slots.sweep)),
         "parked": Pass(10, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
         "unclaimed": Pass(30, unclaimed),
+        "incidents": Pass(5, partial(sweep, core, MENDABLE, incidents.sweep_mended)),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),
         "housekeeping": Pass(60, partial(housekeeping.forget, core)),
         "receipts": Pass(5, partial(sweep, core, due.RECEIPTS, deliveries.sweep_receipts)),

@@ -10,7 +10,7 @@ from requal.contract.grants import Grant, GrantRequest
 from requal.contract.incidents import Incident
 from requal.contract.operations import OperationSummary
 from requal.contract.recoveries import RecoveryItem
-from requal.contract.states import IncidentState, OperationState
+from requal.contract.states import OperationState
 from requal.contract.stops import StopItem
 from requal.contract.tasks import Task, TaskFilter, TaskSummary
 from requal.services import attempts, facts, grants, inbox, incidents, operations, recoveries, stops
@@ -22,7 +22,6 @@ from requal.services.work import Work
 _ITEMS = 20
 _ATTEMPTS = 3
 _TASKS_EXAMINED = 200
-_OPEN: list[IncidentState] = ["detected", "acknowledged"]
 _UNFINISHED: list[OperationState] = ["awaiting_approval", "in_flight", "received", "unknown"]
 
 
@@ -110,7 +109,7 @@ async def _trouble(work: Work, caller: Caller, cursor: str | None) -> Trouble:
     return Trouble(
         tasks=tasks.items,
         next_cursor=tasks.next_cursor,
-        incidents=(await incidents.search(work, caller, _OPEN, None, None, Paging(limit=_ITEMS))).items,
+        incidents=(await incidents.still_open(work, caller, None, Paging(limit=_ITEMS))).items,
         held_grants=(await inbox.awaiting(work, caller, _ITEMS)).held_grants,
     )
 
@@ -122,7 +121,7 @@ async def _diagnosis(work: Work, caller: Caller, task_id: str) -> Diagnosis:
         status=status,
         attempts=(await attempts.of_task(work, caller, task_id, Paging(limit=_ATTEMPTS))).items,
         operations=list(unfinished.items),
-        incidents=(await incidents.search(work, caller, _OPEN, None, task_id, Paging(limit=_ITEMS))).items,
+        incidents=(await incidents.still_open(work, caller, task_id, Paging(limit=_ITEMS))).items,
     )
 
 

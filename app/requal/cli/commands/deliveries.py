@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from requal.contract.deliveries import DeliveryRecord
 
 _delivery = click.argument("delivery")
+_state = click.option(
+    "--state", type=choice(DeliveryState), help="As you read it. In any other, this is refused."
+)
 
 
 @click.group(cls=Noun)
@@ -62,20 +65,23 @@ def show(client: Client, out: Output, delivery: str) -> None:
 @deliveries.command()
 @_delivery
 @click.option("--channel", metavar="NAME", help="Send it through this channel instead.")
+@_state
 @connected
-def redeliver(client: Client, out: Output, delivery: str, channel: str | None) -> None:
+def redeliver(client: Client, out: Output, delivery: str, **how: Any) -> None:
     """Send the same message again. The task does not run again."""
-    found = client.deliveries.redeliver(delivery, channel=channel)
+    found = client.deliveries.redeliver(delivery, **how)
     out.show(found, f"Sending {found.id} again, through {found.channel}.")
 
 
 @deliveries.command()
 @_delivery
 @reason_option("Why nobody need be told.", required=True)
+@_state
 @connected
-def suppress(client: Client, out: Output, delivery: str, reason: str) -> None:
+def suppress(client: Client, out: Output, delivery: str, **how: Any) -> None:
     """Give up on a message that has not arrived."""
-    out.show(client.deliveries.suppress(delivery, reason), f"Suppressed {delivery}.")
+    found = client.deliveries.suppress(delivery, **how)
+    out.show(found, f"Suppressed {delivery}: {found.reason}")
 
 
 def _render(out: Output, found: DeliveryRecord) -> None:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _RECOVERABLE = ("lost", "stalled", "deadline", "failure", "stale_result")
 _incident = click.argument("incident")
+_count = click.option(
+    "--count", type=int, metavar="N", help="Its occurrences when you read it. After more, this is refused."
+)
 
 
 @click.group(cls=Noun)
@@ -26,23 +29,19 @@ def incidents() -> None:
 
 
 @incidents.command("list")
-@click.option(
-    "--state",
-    type=choice(IncidentState),
-    multiple=True,
-    default=["detected", "acknowledged"],
-    show_default=True,
-    help="Repeatable.",
-)
+@click.option("--state", type=choice(IncidentState), multiple=True, help="Repeatable.")
+@click.option("--mended", is_flag=True, default=None, help="Those whose cause has passed.")
 @click.option("--kind", type=choice(IncidentKind))
 @click.option("--task", "task_id", metavar="TASK")
 @connected
 @paged
 def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:
-    """List the incidents that are not closed."""
+    """List incidents: by default, those that are neither mended nor closed."""
+    if not (wanted["state"] or wanted["mended"]):
+        wanted |= {"state": ["detected", "acknowledged"], "mended": False}
 
     def row(incident: Incident) -> list[object]:
-        words = map(out.verdict, (incident.severity, incident.state))
+        words = map(out.verdict, (incident.severity, "mended" if incident.mended_at else incident.state))
         seen = relative(incident.last_seen_at)
         return [incident.id, incident.kind, *words, incident.count, seen, shortened(incident.title)]
 
@@ -77,19 +76,27 @@ def occurrences(client: Client, out: Output, window: Window, incident: str) -> N
 @incidents.command()
 @_incident
 @reason_option()
+@_count
 @connected
-def acknowledge(client: Client, out: Output, incident: str, reason: str | None) -> None:
+def acknowledge(client: Client, out: Output, incident: str, reason: str | None, count: int | None) -> None:
     """Say that somebody is on it."""
-    out.show(client.incidents.acknowledge(incident, reason=reason), f"Acknowledged {incident}.")
+    found = client.incidents.acknowledge(
+        incident, reason=reason, count=count or client.incidents.get(incident).count
+    )
+    out.show(found, f"Acknowledged {incident}, by {found.acknowledged_by} {relative(found.acknowledged_at)}.")
 
 
 @incidents.command()
 @_incident
 @reason_option()
+@_count
 @connected
-def close(client: Client, out: Output, incident: str, reason: str | None) -> None:
+def close(client: Client, out: Output, incident: str, reason: str | None, count: int | None) -> None:
     """Close an incident. This changes no task."""
-    out.show(client.incidents.close(incident, reason=reason), f"Closed {incident}.")
+    found = client.incidents.close(
+        incident, reason=reason, count=count or client.incidents.get(incident).count
+    )
+    out.show(found, f"Closed {incident}, by {found.closed_by} {relative(found.closed_at)}.")
 
 
 def _render(out: Output, incident: Incident) -> None:
@@ -103,17 +110,23 @@ def _render(out: Output, incident: Incident) -> None:
             "Tasks": incident.tasks,
             "First seen": incident.first_seen_at,
             "Last seen": incident.last_seen_at,
+            "Mended": incident.mended_at,
             "Acknowledged by": incident.acknowledged_by,
             "Closed by": incident.closed_by,
             "Note": incident.note,
         }
     )
-    if incident.state == "closed":
+    if incident.state == "closed" or incident.mended_at:
         return
     steps = [("See where a task stands:", ["status", task]) for task in incident.tasks[:1]]
     if incident.kind in _RECOVERABLE:
         steps.append(("See what a recovery would do:", ["recover", "--incident", incident.id, "--dry-run"]))
-    out.next_steps([*steps, ("Once it is dealt with:", ["incidents", "close", incident.id])])
+    out.next_steps(
+        [
+            *steps,
+            ("Once it is dealt with:", ["incidents", "close", incident.id, "--count", str(incident.count)]),
+        ]
+    )
 
 
 COMMANDS = [incidents]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from requal.contract.operations import Operation
 
 _operation = click.argument("operation")
+_send = click.option(
+    "--send", type=int, metavar="N", help="The latest send when you read it. After another, this is refused."
+)
 
 
 @click.group(cls=Noun)
@@ -60,8 +64,11 @@ def show(client: Client, out: Output, operation: str) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Approve what is shown, without asking.")
 @duration_option("--ttl", "ttl_seconds", help="How long the approval lasts.  [default: 1d]")
 @reason_option()
+@_send
 @connected
-def approve(client: Client, out: Output, operation: str, digest: str | None, yes: bool, **terms: Any) -> None:
+def approve(
+    client: Client, out: Output, operation: str, digest: str | None, yes: bool, send: int | None, **terms: Any
+) -> None:
     """Show an operation's exact arguments, and approve the digest shown."""
     shown = client.operations.get(operation)
     _render(out.aside if out.as_json else out, shown)
@@ -71,7 +78,7 @@ def approve(client: Client, out: Output, operation: str, digest: str | None, yes
         elif not yes:
             raise Failure(f"It awaits no approval: it is {shown.state}.", Exit.CONFLICT)
         digest = shown.digest
-    approved = client.operations.approve(shown.id, digest, **terms)
+    approved = client.operations.approve(shown.id, digest, send=shown.send if send is None else send, **terms)
     out.show(
         approved,
         f"Approved {approved.digest}. The approval expires {relative(approved.approval_expires_at)}.",
@@ -92,10 +99,18 @@ def _confirm(out: Output, operation: Operation) -> None:
 @operations.command()
 @_operation
 @reason_option("Why. The agent reads it.")
+@_send
 @connected
-def deny(client: Client, out: Output, operation: str, reason: str | None) -> None:
-    """Deny an operation."""
-    out.show(client.operations.deny(operation, reason=reason), f"Denied {operation}.")
+def deny(client: Client, out: Output, operation: str, reason: str | None, send: int | None) -> None:
+    """Deny an operation. Without --send, this also takes back an approval."""
+    approval, done = None, f"Denied {operation}."
+    if send is None:
+        found = client.operations.get(operation)
+        send, approval = found.send, found.approval
+        if approval == "approved":
+            _ask_at_a_terminal(out, found, "It is approved. Take that back?")
+            done += f" That takes back the approval by {found.decided_by or 'policy'}."
+    out.show(client.operations.deny(operation, reason=reason, send=send, approval=approval), done)
 
 
 @operations.command()
@@ -103,14 +118,29 @@ def deny(client: Client, out: Output, operation: str, reason: str | None) -> Non
 @click.argument("outcome", type=click.Choice(["succeeded", "failed", "not_applied"]))
 @reason_option("Your evidence, for the ledger.", required=True)
 @click.option("--result", type=json_value, metavar="JSON", help="The result that the agent gets on a rerun.")
+@_send
+@click.option("--state", type=click.Choice(["unknown", "received"]), help="Its state when you read it.")
 @connected
-def resolve(client: Client, out: Output, operation: str, **resolution: Any) -> None:
+def resolve(client: Client, out: Output, operation: str, send: int | None, **resolution: Any) -> None:
     """Say what became of an unsettled operation.
 
     After not_applied it may be sent again, so be sure that no request is still on its way.
     """
-    resolved = client.operations.resolve(operation, **resolution)
-    out.show(resolved, f"{resolved.id} is now {resolved.state}.")
+    if send is None:
+        found = client.operations.get(operation)
+        send = found.send
+        if send > 1:
+            _ask_at_a_terminal(out, found, f"Is this about send {send}?")
+    resolved = client.operations.resolve(operation, send=send, **resolution)
+    out.show(resolved, f"{resolved.id} is now {resolved.state}, as of send {send}.")
+
+
+def _ask_at_a_terminal(out: Output, operation: Operation, question: str) -> None:
+    """For a command that does not say what its user saw, where that may be out of date."""
+    if sys.stdin.isatty():
+        _render(out.aside, operation)
+        if not click.confirm(f"\n{question}", err=True):
+            raise Failure("Nothing was changed.", Exit.NOT_GOOD)
 
 
 def _render(out: Output, operation: Operation) -> None:
@@ -168,11 +198,12 @@ def _history(out: Output, operation: Operation) -> None:
 
 
 def _next_steps(operation: Operation) -> Iterator[tuple[str, list[str]]]:
+    seen = [operation.id, "--send", str(operation.send)]
     if operation.approval == "awaiting_approval":
-        yield "Approve exactly this:", ["operations", "approve", operation.id, "--digest", operation.digest]
-        yield "Or deny it:", ["operations", "deny", operation.id]
+        yield "Approve exactly this:", ["operations", "approve", *seen, "--digest", operation.digest]
+        yield "Or deny it:", ["operations", "deny", *seen]
     if operation.state in ("unknown", "received"):
-        resolve = ["operations", "resolve", operation.id]
+        resolve = ["operations", "resolve", *seen, "--state", operation.state]
         yield (
             "Ask the target. If it was applied:",
             [*resolve, "succeeded", "--reason", "The target applied it"],

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 @reason_option("Why, for the new grant.")
 @click.option("--assignee", metavar="NAME", help="Give the tasks to this principal.")
 @click.option("--require-review", is_flag=True, help="Have them reviewed, even if they had waived it.")
+@click.option(
+    "--attempt", "expected_attempt", type=int, metavar="N", help="The one task's attempt that you diagnosed."
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be done, and do nothing.")
 @connected
 def recover(client: Client, out: Output, tasks: tuple[str, ...], **how: Any) -> None:

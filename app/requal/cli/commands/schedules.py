@@ -105,7 +105,8 @@ def slots(client: Client, out: Output, window: Window, name: str, state: tuple[S
 @connected
 def pause(client: Client, out: Output, name: str, reason: str | None) -> None:
     """Let no slot fall due until it is resumed."""
-    out.show(client.schedules.pause(name, reason=reason), f"Paused {name}.")
+    found = client.schedules.pause(name, reason=reason)
+    out.show(found, f"Paused {name}: by {found.paused and found.paused.by}.")
 
 
 @schedules.command()

@@ -126,6 +126,7 @@ def show_stop(out: Output, stop: Stop) -> None:
                 f"by {stop.requested_by}, {relative(stop.requested_at)}", stop.reason, by=": "
             ),
             "Confirmed": endings[stop.confirmation],
+            "Checked": stop.checked_by and f"by {stop.checked_by}: {stop.checked_reason}",
             "Could not stop": stop.failure,
             "Unsettled operations": stop.unsettled_operations,
             "Attempts that may still run": stop.unconfirmed_attempts,

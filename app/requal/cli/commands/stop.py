@@ -23,13 +23,21 @@ if TYPE_CHECKING:
 @click.option(
     "--force", is_flag=True, help="For an approver: end it with no word from the worker, unconfirmed."
 )
+@click.option("--checked", is_flag=True, help="After --force: record that you have seen the work ended.")
 @connected
-def stop(client: Client, out: Output, tasks: tuple[str, ...], reason: str | None, force: bool) -> None:
+def stop(
+    client: Client, out: Output, tasks: tuple[str, ...], reason: str | None, force: bool, checked: bool
+) -> None:
     """Stop tasks, for good.
 
     A task that a worker holds is `stopping` until that worker confirms. Of several tasks, those that can be
     stopped are, and the command exits 1 if any could not.
     """
+    if checked:
+        if force or reason is None or len(tasks) > 1:
+            raise click.UsageError("--checked takes one task whose stop was forced, and a --reason.")
+        out.show(client.tasks.check_stop(tasks[0], reason=reason), _render)
+        return
     if len(tasks) == 1:
         out.show(client.tasks.stop(tasks[0], reason=reason, force=force), _render)
         return

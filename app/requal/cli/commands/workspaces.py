@@ -89,7 +89,8 @@ def list_queues(client: Client, out: Output, window: Window) -> None:
 @connected
 def pause(client: Client, out: Output, queue: str, reason: str | None) -> None:
     """Dispatch nothing more from a queue. What is running goes on."""
-    out.show(client.queues.pause(queue, reason=reason), f"Paused {queue}.")
+    found = client.queues.pause(queue, reason=reason)
+    out.show(found, f"Paused {queue}: {found.paused and _pause(found.paused)}")
 
 
 @queues.command()

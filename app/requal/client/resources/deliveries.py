@@ -40,13 +40,17 @@ class Deliveries(Resource[M]):
         return await self._link.get(_path(delivery_id), DeliveryRecord, wait_seconds=wait_seconds)
 
     @method
-    async def redeliver(self, delivery_id: str, *, channel: str | None = None) -> DeliveryRecord:
+    async def redeliver(
+        self, delivery_id: str, *, channel: str | None = None, state: DeliveryState | None = None
+    ) -> DeliveryRecord:
         """Send the same message again. The task does not run again."""
-        body = given(Redelivery, channel=channel)
+        body = given(Redelivery, channel=channel, state=state)
         return await self._link.post(f"{_path(delivery_id)}/redeliver", body, DeliveryRecord)
 
     @method
-    async def suppress(self, delivery_id: str, reason: str) -> DeliveryRecord:
+    async def suppress(
+        self, delivery_id: str, reason: str, *, state: DeliveryState | None = None
+    ) -> DeliveryRecord:
         """Give up on a message that has not arrived."""
-        body = given(Suppression, reason=reason)
+        body = given(Suppression, reason=reason, state=state)
         return await self._link.post(f"{_path(delivery_id)}/suppress", body, DeliveryRecord)

@@ -6,9 +6,8 @@ from requal.client.bodies import given, listed, name
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract.base import Page
-from requal.contract.incidents import Incident, Occurrence
+from requal.contract.incidents import Incident, IncidentNote, Occurrence
 from requal.contract.states import IncidentKind, IncidentState
-from requal.contract.workspaces import Explanation
 
 
 def _path(incident_id: str) -> str:
@@ -22,9 +21,16 @@ class Incidents(Resource[M]):
         state: IncidentState | Iterable[IncidentState] = (),
         kind: IncidentKind | None = None,
         task_id: str | None = None,
+        mended: bool | None = None,
     ) -> Listing[M, Incident]:
         return Listing(
-            self._link, "/v1/incidents", Page[Incident], state=listed(state), kind=kind, task_id=task_id
+            self._link,
+            "/v1/incidents",
+            Page[Incident],
+            state=listed(state),
+            kind=kind,
+            task_id=task_id,
+            mended=mended,
         )
 
     @method
@@ -35,11 +41,15 @@ class Incidents(Resource[M]):
         return Listing(self._link, f"{_path(incident_id)}/occurrences", Page[Occurrence])
 
     @method
-    async def acknowledge(self, incident_id: str, *, reason: str | None = None) -> Incident:
-        body = given(Explanation, reason=reason)
+    async def acknowledge(
+        self, incident_id: str, *, reason: str | None = None, count: int | None = None
+    ) -> Incident:
+        body = given(IncidentNote, reason=reason, count=count)
         return await self._link.post(f"{_path(incident_id)}/acknowledge", body, Incident)
 
     @method
-    async def close(self, incident_id: str, *, reason: str | None = None) -> Incident:
-        body = given(Explanation, reason=reason)
+    async def close(
+        self, incident_id: str, *, reason: str | None = None, count: int | None = None
+    ) -> Incident:
+        body = given(IncidentNote, reason=reason, count=count)
         return await self._link.post(f"{_path(incident_id)}/close", body, Incident)

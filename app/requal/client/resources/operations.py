@@ -8,10 +8,18 @@ from requal.client.link import Call
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract.base import Page
-from requal.contract.operations import Approval, Begin, Lookup, Operation, Proposal, Resolution, SendResult
+from requal.contract.operations import (
+    Approval,
+    Begin,
+    Denial,
+    Lookup,
+    Operation,
+    Proposal,
+    Resolution,
+    SendResult,
+)
 from requal.contract.reports import ErrorReport
-from requal.contract.states import Finding, OperationState, ReportedOutcome, SendOutcome
-from requal.contract.workspaces import Explanation
+from requal.contract.states import ApprovalState, Finding, OperationState, ReportedOutcome, SendOutcome
 
 
 def _path(operation_id: str) -> str:
@@ -31,17 +39,30 @@ class Operations(Resource[M]):
 
     @method
     async def approve(
-        self, operation_id: str, digest: str, *, ttl_seconds: int | None = None, reason: str | None = None
+        self,
+        operation_id: str,
+        digest: str,
+        *,
+        ttl_seconds: int | None = None,
+        reason: str | None = None,
+        send: int | None = None,
     ) -> Operation:
-        """`digest` is that of the operation as you read it."""
-        body = given(Approval, digest=digest, ttl_seconds=ttl_seconds, reason=reason)
+        """`digest` and `send` are the operation's as you read it."""
+        body = given(Approval, digest=digest, ttl_seconds=ttl_seconds, reason=reason, send=send)
         return await self._link.post(f"{_path(operation_id)}/approve", body, Operation)
 
     @method
-    async def deny(self, operation_id: str, *, reason: str | None = None) -> Operation:
-        return await self._link.post(
-            f"{_path(operation_id)}/deny", given(Explanation, reason=reason), Operation
-        )
+    async def deny(
+        self,
+        operation_id: str,
+        *,
+        reason: str | None = None,
+        send: int | None = None,
+        approval: ApprovalState | None = None,
+    ) -> Operation:
+        """`send` and `approval` are the operation's as you read it."""
+        body = given(Denial, reason=reason, send=send, approval=approval)
+        return await self._link.post(f"{_path(operation_id)}/deny", body, Operation)
 
     @method
     async def resolve(
@@ -51,9 +72,11 @@ class Operations(Resource[M]):
         *,
         reason: str,
         result: Any = None,
+        send: int | None = None,
+        state: OperationState | None = None,
     ) -> Operation:
         """Say what became of an unsettled operation. After `not_applied` it may be sent again."""
-        body = given(Resolution, outcome=outcome, reason=reason, result=result)
+        body = given(Resolution, outcome=outcome, reason=reason, result=result, send=send, state=state)
         return await self._link.post(f"{_path(operation_id)}/resolve", body, Operation)
 
     @method

@@ -29,6 +29,7 @@ class Recoveries(Resource[M]):
         assignee: str | None = None,
         require_review: bool = False,
         dry_run: bool = False,
+        expected_attempt: int | None = None,
     ) -> RecoveryPlan:
         """Recover tasks, or an incident's, under a grant made to fit; or spend a grant that you hold."""
         body = given(
@@ -40,6 +41,7 @@ class Recoveries(Resource[M]):
             assignee=assignee,
             require_review=require_review,
             dry_run=dry_run,
+            expected_attempt=expected_attempt,
         )
         return await self._link.post("/v1/recoveries", body, RecoveryPlan)
 

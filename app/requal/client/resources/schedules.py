@@ -1,6 +1,7 @@
 """Schedules, their slots, and the runs that an outside cron starts."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
 from requal.client.bodies import checked, given, listed, name
@@ -18,7 +19,7 @@ from requal.contract.schedules import (
     Slot,
 )
 from requal.contract.states import Overlap, ScheduleKind, SlotState
-from requal.contract.workspaces import Explanation
+from requal.contract.workspaces import Explanation, Resumption
 
 
 class ScheduleTerms(TypedDict, total=False):
@@ -60,8 +61,11 @@ class Schedules(Resource[M]):
         return await self._link.post(f"{_path(schedule)}/pause", given(Explanation, reason=reason), Schedule)
 
     @method
-    async def resume(self, schedule: str, *, reason: str | None = None) -> Schedule:
-        return await self._link.post(f"{_path(schedule)}/resume", given(Explanation, reason=reason), Schedule)
+    async def resume(
+        self, schedule: str, *, reason: str | None = None, paused_at: datetime | None = None
+    ) -> Schedule:
+        body = given(Resumption, reason=reason, paused_at=paused_at)
+        return await self._link.post(f"{_path(schedule)}/resume", body, Schedule)
 
     def slots(self, schedule: str, *, state: SlotState | Iterable[SlotState] = ()) -> Listing[M, Slot]:
         """Newest first."""

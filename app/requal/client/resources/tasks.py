@@ -18,7 +18,7 @@ from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibilit
 from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.contract.reports import Review, ReviewRequest
 from requal.contract.states import Decision, OnStall, Permission, ReviewMode, TaskState
-from requal.contract.stops import StopBatch, StopRequest
+from requal.contract.stops import StopBatch, StopCheck, StopRequest
 from requal.contract.tasks import (
     Prerequisite,
     Task,
@@ -176,6 +176,11 @@ class Tasks(Resource[M]):
         """The task is `stopping` until its worker confirms, or an approver forces it."""
         body = given(StopRequest, reason=reason, force=force)
         return await self._link.post(f"{_path(task_id)}/stop", body, Task)
+
+    @method
+    async def check_stop(self, task_id: str, *, reason: str) -> Task:
+        """After a forced stop: record how you know that the work has ended."""
+        return await self._link.post(f"{_path(task_id)}/stop/check", given(StopCheck, reason=reason), Task)
 
     @method
     async def stop_many(

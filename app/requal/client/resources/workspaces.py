@@ -1,6 +1,7 @@
 """Workspaces, their queues and workers, and the pause that follows a restore."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from requal.client.bodies import checked, given, listed, name
 from requal.client.modes import M, Resource, method
@@ -8,7 +9,14 @@ from requal.client.pages import Listing
 from requal.contract.base import Page
 from requal.contract.states import WorkerState
 from requal.contract.workers import Worker
-from requal.contract.workspaces import Explanation, Queue, Restoration, Workspace, WorkspaceSettings
+from requal.contract.workspaces import (
+    Explanation,
+    Queue,
+    Restoration,
+    Resumption,
+    Workspace,
+    WorkspaceSettings,
+)
 
 
 class Workspaces(Resource[M]):
@@ -37,8 +45,10 @@ class Queues(Resource[M]):
         return await self._link.post(f"/v1/queues/{name(queue, 'name')}/pause", body, Queue)
 
     @method
-    async def resume(self, queue: str, *, reason: str | None = None) -> Queue:
-        body = given(Explanation, reason=reason)
+    async def resume(
+        self, queue: str, *, reason: str | None = None, paused_at: datetime | None = None
+    ) -> Queue:
+        body = given(Resumption, reason=reason, paused_at=paused_at)
         return await self._link.post(f"/v1/queues/{name(queue, 'name')}/resume", body, Queue)
 
 
@@ -58,5 +68,6 @@ class Restorations(Resource[M]):
         return await self._link.post("/v1/restoration", given(Explanation, reason=reason), Restoration)
 
     @method
-    async def resume(self, *, reason: str | None = None) -> Restoration:
-        return await self._link.post("/v1/restoration/resume", given(Explanation, reason=reason), Restoration)
+    async def resume(self, *, reason: str | None = None, paused_at: datetime | None = None) -> Restoration:
+        body = given(Resumption, reason=reason, paused_at=paused_at)
+        return await self._link.post("/v1/restoration/resume", body, Restoration)

@@ -6,26 +6,30 @@ from starlette.responses import Response
 
 from requal.console.visits import Visit, parse
 from requal.contract.base import Request
-from requal.contract.states import IncidentKind, IncidentState
+from requal.contract.incidents import IncidentFilter
+from requal.contract.states import IncidentKind
 from requal.services import incidents, triage
 from requal.services.callers import Caller
 from requal.services.work import Work
 
-OPEN: list[IncidentState] = ["detected", "acknowledged"]
-_STATES: dict[str, list[IncidentState]] = {"open": OPEN, "closed": ["closed"], "all": []}
+_SHOWN = {
+    "open": IncidentFilter(state=["detected", "acknowledged"], mended=False),
+    "mended": IncidentFilter(mended=True),
+    "closed": IncidentFilter(state=["closed"]),
+    "all": IncidentFilter(),
+}
 _PAGE_ITEMS = 50
 
 
 class _Filter(Request):
-    show: Literal["open", "closed", "all"] = "open"
+    show: Literal["open", "mended", "closed", "all"] = "open"
     kind: IncidentKind | None = None
 
 
 async def search(visit: Visit) -> Response:
     wanted = parse(_Filter, visit.query("show", "kind"))
-    page = await visit.read(
-        incidents.search, _STATES[wanted.show], wanted.kind, None, visit.paging(_PAGE_ITEMS)
-    )
+    shown = _SHOWN[wanted.show].model_copy(update={"kind": wanted.kind})
+    page = await visit.read(incidents.search, shown, visit.paging(_PAGE_ITEMS))
     return visit.render("incidents.html", page=page, wanted=wanted, kinds=get_args(IncidentKind))
 
 

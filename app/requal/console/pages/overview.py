@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 from starlette.responses import Response
 
-from requal.console.pages.incidents import OPEN
 from requal.console.visits import Visit
 from requal.contract.states import Severity
 from requal.contract.tasks import TaskFilter
@@ -39,7 +38,7 @@ async def show(visit: Visit) -> Response:
 
 
 async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:
-    still_open = await incidents.search(work, caller, OPEN, None, None, Paging(limit=_COUNTED))
+    still_open = await incidents.still_open(work, caller, None, Paging(limit=_COUNTED))
     still_open.items.sort(key=lambda one: (one.state != "detected", _WORST_FIRST.index(one.severity)))
     awaiting = await inbox.awaiting(work, caller, _COUNTED)
     return {

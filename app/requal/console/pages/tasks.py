@@ -5,7 +5,6 @@ from typing import Any, get_args
 from starlette.responses import Response
 
 from requal.console.drawing import draw
-from requal.console.pages.incidents import OPEN
 from requal.console.visits import Visit, parse
 from requal.contract import limits
 from requal.contract.states import OperationState, TaskState
@@ -49,10 +48,12 @@ async def show(visit: Visit) -> Response:
         return {
             "task": task,
             "status": graph.tasks[0],
+            "queue_pause": work.settings.paused_queues.get(task.queue),
+            "dispatch_pause": work.paused,
             "drawing": draw(graph),
             "channels": await _channel_names(work, caller) if task.delivery else [],
             "report": await reports.get(work, caller, task.report_id) if task.report_id else None,
-            "incidents": await incidents.search(work, caller, OPEN, None, id_, few),
+            "incidents": await incidents.still_open(work, caller, id_, few),
             "questions": await questions.search(work, caller, id_, "open", few),
             "undecided": await operations.search(work, caller, id_, _UNDECIDED, few),
             "operations": await operations.search(

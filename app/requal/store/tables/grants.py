@@ -30,6 +30,8 @@ class GrantRow(Subject):
     decision_reason: Str[str | None] = None
     expires_at: Time[datetime | None] = None
     revoked_by: Str[str | None] = None
+    revoked_at: Time[datetime | None] = None
+    revocation_reason: Str[str | None] = None
 
 
 class GrantTable(GrantRow, table=True):

@@ -5,6 +5,8 @@ from sqlalchemy import ForeignKeyConstraint, Index, PrimaryKeyConstraint, text
 from requal.contract.states import IncidentKind, IncidentState, Severity
 from requal.store.tables.base import Big, Row, Str, Strs, Subject, Time, one_of
 
+IS_OPEN = "state <> 'closed' AND mended_at IS NULL"
+
 
 class IncidentRow(Subject):
     chain = "incident"
@@ -16,10 +18,12 @@ class IncidentRow(Subject):
     state: Str[IncidentState] = "detected"
     title: Str[str]
     signature: Str[str]
+    about: Str[str | None] = None  # the schedule or channel, for a kind that strikes no task
     count: Big[int] = 0
     tasks: Strs[list[str]] = []
     first_seen_at: Time[datetime]
     last_seen_at: Time[datetime]
+    mended_at: Time[datetime | None] = None
     acknowledged_by: Str[str | None] = None
     acknowledged_at: Time[datetime | None] = None
     closed_by: Str[str | None] = None
@@ -37,7 +41,7 @@ class IncidentTable(IncidentRow, table=True):
             "workspace",
             "signature",
             unique=True,
-            postgresql_where=text("state <> 'closed'"),
+            postgresql_where=text(IS_OPEN),
         ),
     )
 

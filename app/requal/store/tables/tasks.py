@@ -64,6 +64,7 @@ class TaskRow(Subject):
     delivery: Json[DeliveryPlan | None] = None
     schedule: Str[str | None] = None
     declared: bool = False  # by its own worker
+    external: bool = False  # a run that an outside cron started, and that only it can repeat
 
     # What its next dispatch rests on and waits for.
     access_id: Str[str]
@@ -71,6 +72,7 @@ class TaskRow(Subject):
     authority_id: Str[str]
     authority_revision: int | None = None  # under a grant, the revision that was recovered
     not_before: Time[datetime | None] = None
+    ending_due_at: Time[datetime | None] = None  # until then, its last attempt's work may still be running
     until_operation: Str[str | None] = None
     until_question: Str[str | None] = None
 
