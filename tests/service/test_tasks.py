@@ -184,10 +184,14 @@ async def test_the_attention_filter_finds_exactly_the_tasks_whose_status_asks_fo
     assert calm == {"waiting", "upstream", "dismissed", "running"}
 
 
-async def test_a_batch_has_a_limit_on_all_its_prerequisites_together(pm, monkeypatch):
+async def test_a_batch_or_a_grant_has_a_limit_on_all_its_prerequisites_together(pm, monkeypatch):
     monkeypatch.setattr(limits, "BATCH_PREREQUISITES", 4)
     waiting = {"title": "t", "prerequisites": [{"task": (await pm.create(id_)).id} for id_ in "ab"]}
     await pm.post("/v1/tasks/batch", tasks=[waiting] * 2)
     with refused("invalid_request") as caught:
         await pm.post("/v1/tasks/batch", tasks=[waiting] * 3)
     assert "has 6 prerequisites in all, and the limit is 4" in str(caught.value)
+    holds = [{"task": id_, "until": waiting["prerequisites"]} for id_ in "xyz"]
+    with refused("invalid_request") as caught:
+        await pm.post("/v1/grants", reason="r", tasks=["a"], holds=holds)
+    assert "has 6 prerequisites in all" in str(caught.value)

@@ -1,14 +1,14 @@
 """Recovery grants: who may repair, and how far."""
 
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from requal.contract import limits
 from requal.contract.base import Answer, Counter, Name, Reason, Request, example
 from requal.contract.states import Condition, GrantState, RecoveryAction
-from requal.contract.tasks import Prerequisites
+from requal.contract.tasks import Prerequisites, bound_total_of
 
 
 class PinRequest(Request):
@@ -42,7 +42,7 @@ class GrantRequest(Request):
     incident_id: Name | None = None
     require_review: bool = False
     """What is recovered needs a review from then on, even if it had waived one."""
-    holds: list[HoldRequest] = Field(default=[], max_length=limits.GRANT_HOLDS)
+    holds: Annotated[list[HoldRequest], Field(max_length=limits.GRANT_HOLDS), bound_total_of("until")] = []
 
     @model_validator(mode="after")
     def _holds_each_task_once(self) -> Self:
