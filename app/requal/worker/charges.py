@@ -65,7 +65,7 @@ class Charge:
         """The first reason stands. The server's answer to our last word says whether it still holds."""
         if self.ended.done() or (reason == "lost" and self._tether.closed):
             return
-        if reason == "lost" and self._loop.time() >= self._deadline_at - _CLAIM_DELAY_SECONDS:
+        if reason == "lost" and self._is_past_deadline():
             reason = "deadline"
         seconds = self._means.stop_seconds
         if reason == "shutdown":
@@ -73,9 +73,14 @@ class Charge:
         elif self._stop_overdue is None:
             self._stop_overdue = self._loop.create_task(self._admit_failure_after(seconds))
         if self._tether.reason is None:
-            log.info("Interrupting %s (%s).", self._task.id, reason)
+            log.info("Interrupting %s (%s).", self._task.id, self._tether.ending or reason)
             self._tether.pull(reason, seconds)
             self._means.runner.cancel(self.errand)
+
+    def _is_past_deadline(self) -> bool:
+        if self._tether.ending:
+            return self._tether.ending == "deadline"
+        return self._loop.time() >= self._deadline_at - _CLAIM_DELAY_SECONDS  # an older server does not say
 
     def decline(self) -> None:
         """Hand it back unstarted; or start it after all if its yields may be used up, which would fail it."""
@@ -117,8 +122,12 @@ class Charge:
             else:
                 await self._confirm_stop()
         except (TaskStopping, LeaseLost) as refused:
-            log.info("The last word on %s came too late (%s).", self._task.id, refused.code)
-            # A stop that came after the lease lapsed also shows only as a lost lease.
+            log.info(
+                "The last word on %s came too late (%s).",
+                self._task.id,
+                refused.problem.ending or refused.code,
+            )
+            # The task's next attempt, or a stop, may be waiting to hear that the work has ended.
             await self._confirm_stop(None if report else "The worker shut down, and the work had not ended.")
 
     async def _report(self, report: ReportItem) -> None:
@@ -158,7 +167,7 @@ class Charge:
             log.info("Handed %s back%s.", self._task.id, " as abandoned" if abandoned else "")
 
     async def _confirm_stop(self, failure: str | None = None) -> None:
-        with suppress(Conflict):  # nobody is stopping the task
+        with suppress(Conflict):  # nothing waits for this word
             await self._post("stopped", StopConfirmation(failed=failure is not None, error=failure))
             log.info("Could not stop %s." if failure else "Stopped %s.", self._task.id)
 

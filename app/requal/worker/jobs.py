@@ -81,10 +81,10 @@ class _Job(AttemptHandle[M]):
             await self._link.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
         except (Unreachable, Unavailable):
             return False
-        except LeaseLost:
+        except LeaseLost as lost:
             if self._tether.closed:
                 raise
-            self._tether.told = True
+            self._tether.told, self._tether.ending = True, lost.problem.ending
             raise Interrupted(self._tether.reason or "lost") from None
         return True
 

@@ -105,6 +105,7 @@ class Pulse:
             answered.append(sent.attempt_id)
             member.tether.heard(sent)
             if item.answer is None:
+                member.tether.ending = item.problem.ending if item.problem else None
                 self._lose(member)
             elif item.answer.directive == "stop":
                 member.interrupt("stop")

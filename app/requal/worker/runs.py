@@ -70,7 +70,8 @@ class Run:
         return finished.result()
 
     def _cut_short(self, job: Job, interrupted: Interrupted) -> None:
-        message = f"The command was ended: {_WHY[interrupted.reason]}."
+        ending = job._tether.ending if interrupted.reason == "lost" else None
+        message = f"The command was ended: {_WHY[interrupted.reason]}{f' ({ending})' if ending else ''}."
         log.error("%s", message)
         number = self._worker._signals.received or signal.SIGTERM
         self._exit_code = _TIMED_OUT if interrupted.reason == "deadline" else _SIGNALLED + number

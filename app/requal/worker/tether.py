@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from requal.contract.attempts import HeartbeatItem
+from requal.contract.states import Ending
 
 Reason = Literal["stop", "lost", "deadline", "shutdown"]
 
@@ -42,6 +43,8 @@ class Tether:
     def __init__(self, attempt_id: str, on_news: Callable[[], None]) -> None:
         self.attempt_id = attempt_id
         self.reason: Reason | None = None
+        self.ending: Ending | None = None
+        """How the service ended the attempt, if it has said. To a handler, most endings are `lost`."""
         self.wind_down_seconds = 0.0
         self.told = False
         """The handler has heard the reason, so what it returns may be half done, and is no result."""
