@@ -12,6 +12,7 @@ from requal.client.errors import Unreachable
 from requal.client.handles import AttemptHandle
 from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Sync, method
+from requal.client.upstream import fetch_omitted
 from requal.contract.attempts import Assignment, Directive, Heartbeat
 from requal.contract.errors import LeaseLost, Unavailable
 from requal.worker.tether import Interrupted, Tether
@@ -54,8 +55,8 @@ class _Job(AttemptHandle[M]):
 
     @property
     def upstream(self) -> dict[str, Any]:
-        """The output of each prerequisite, by task id. One that the assignment had no room for is absent."""
-        return {bound.task: bound.output for bound in self.assignment.upstream if not bound.output_omitted}
+        """The output of each prerequisite, by task id."""
+        return {bound.task: bound.output for bound in self.assignment.upstream}
 
     @property
     def last_checkpoint(self) -> Any:
@@ -74,6 +75,11 @@ class _Job(AttemptHandle[M]):
         if self._tether.checkpoint is not None or not await self._store(given(Heartbeat, checkpoint=value)):
             self._note(checkpoint=value)
         self._after_news()
+
+    @method
+    async def _fetch_upstream(self) -> None:
+        """Before the handler starts."""
+        await fetch_omitted(self._link, self.assignment)
 
     async def _store(self, body: Heartbeat) -> bool:
         call = Call("POST", f"{self._path}/heartbeat", body, repeatable=False)

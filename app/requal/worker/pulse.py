@@ -47,11 +47,19 @@ class Pulse:
         self._line = line
         self._lease_seconds = lease_seconds
         self._news = asyncio.Event()
+        self._storing: asyncio.Task[set[str]] | None = None
 
     def hear_news(self) -> None:
         self._news.set()
 
     async def beat_while_needed(self) -> None:
+        try:
+            await self._beat_in_rounds()
+        finally:
+            if self._storing:
+                self._storing.cancel()
+
+    async def _beat_in_rounds(self) -> None:
         due = time.monotonic() + self._interval()
         owed: set[str] = set()
         while self.members:
@@ -62,15 +70,22 @@ class Pulse:
             if (now := time.monotonic()) >= due:
                 due, owed = now + self._interval(), set(self.members)
             members = [one for id_, one in self.members.items() if id_ in owed or one.tether.has_news]
-            owed = await self.beat(members)
+            self._start_storing_checkpoints(members)
+            owed = await self.beat(members, without="checkpoint")
             if any(member.tether.has_news for member in members):
                 self._news.set()
             await asyncio.sleep(now + _LEAST_GAP_SECONDS - time.monotonic())
 
-    async def beat(self, members: list[Member]) -> set[str]:
+    def _start_storing_checkpoints(self, members: list[Member]) -> None:
+        """In requests of their own, so that no lease waits behind a large one on a slow link."""
+        unstored = [member for member in members if member.tether.checkpoint is not None]
+        if unstored and (self._storing is None or self._storing.done()):
+            self._storing = asyncio.create_task(self.beat(unstored, without="progress"))
+
+    async def beat(self, members: list[Member], without: str | None = None) -> set[str]:
         """Returns the attempts that got no answer."""
         owed = {member.tether.attempt_id for member in members}
-        beats = ((member, member.tether.heartbeat()) for member in members)
+        beats = ((member, member.tether.heartbeat(without)) for member in members)
         try:
             for batch in batches(((beat, _size(beat[1])) for beat in beats), _BATCH_ITEMS):
                 owed.difference_update(await self._send(batch))

@@ -70,6 +70,7 @@ class ThreadRunner:
         try:
             job = Job(self._link, errand.server, errand.assignment, errand.tether)
             errand.begun.set()
+            job._fetch_upstream()
             job.check()
             return results.of_value(attempt_id, _not_awaitable(self._handler(job)))
         except BaseException as error:
@@ -121,6 +122,7 @@ class LoopRunner:
         try:
             job = AsyncJob(self._link, errand.server, errand.assignment, tether)
             errand.begun.set()
+            await job._fetch_upstream()
             tether.check()
             return results.of_value(tether.attempt_id, await self._handler(job))
         except asyncio.CancelledError as error:

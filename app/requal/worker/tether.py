@@ -83,9 +83,10 @@ class Tether:
         """One that the server does not have yet, or None."""
         return self._news.get("checkpoint")
 
-    def heartbeat(self) -> HeartbeatItem:
+    def heartbeat(self, without: str | None = None) -> HeartbeatItem:
         with self._lock:
-            return HeartbeatItem.model_construct(attempt_id=self.attempt_id, **self._news)
+            fields = {name: value for name, value in self._news.items() if name != without}
+        return HeartbeatItem.model_construct(attempt_id=self.attempt_id, **fields)
 
     def heard(self, sent: HeartbeatItem) -> None:
         """Forget what the server now has, and keep what has changed since."""
