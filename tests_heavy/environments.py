@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def environment(name: str, pins: Sequence[str], *, minimum_python: tuple[int, in
             _uv("pip", "install", "--python", str(path / "bin/python"), *pins)
             stamp.write_text(key)  # Written last, so that an interrupted build is done again.
     return path
+
+
+def lower_bounds(pyproject: Path) -> list[str]:
+    """A project's dependencies, each pinned to the oldest version that it allows."""
+    return [
+        each.replace(">=", "==") for each in tomllib.loads(pyproject.read_text())["project"]["dependencies"]
+    ]
 
 
 def _uv(*arguments: str) -> None:

@@ -1,24 +1,32 @@
-"""The service's own tests again: on the oldest Postgres that it supports, with the newest Python there is."""
+"""The service's tests again, with the oldest Postgres and libraries that it allows, and the newest Python."""
 
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
-from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, environment
+from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, environment, lower_bounds
 from tests_heavy.faults.programs import Postgres
 
 ROOT = Path(__file__).resolve().parents[2]
-SUITES = os.environ.get("REQUAL_TEST_SUITES", "tests/service tests/incidents").split()
+# For filelock, whose bound is far below its pin.
+_LOCKING = "tests/server/test_embedded.py::test_a_second_owner_is_refused_and_the_first_is_undisturbed"
+SUITES = os.environ.get("REQUAL_TEST_SUITES", f"tests/service tests/incidents {_LOCKING}").split()
+
+
+def oldest_pins():
+    """Ours at their lower bounds, and all others as they are pinned."""
+    lines = [line for line in (ROOT / "constraints.txt").read_text().splitlines() if line[:1].isalnum()]
+    bounds = [each for each in lower_bounds(ROOT / "pyproject.toml") if "==" in each]
+    return list({Requirement(pin).name: pin for pin in (*lines, *bounds)}.values())
 
 
 @pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
-def test_the_service_works_on_postgres_15_with_python_3_13():
-    pins = [line for line in (ROOT / "constraints.txt").read_text().splitlines() if line[:1].isalnum()]
-    python = (
-        environment("newest-python", [*pins, f"--editable={ROOT}"], minimum_python=(3, 13)) / "bin/python"
-    )
+def test_the_service_works_on_postgres_15_with_python_3_13_and_each_lower_bound():
+    pins = [*oldest_pins(), f"--editable={ROOT}"]
+    python = environment("other-versions", pins, minimum_python=(3, 13)) / "bin/python"
     with Postgres.running("fsync=off") as postgres:
         run = subprocess.run(
             [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *SUITES],
