@@ -69,7 +69,9 @@ def _of_operation(call: Call, verb: str, facts: Json, *, may_recur: bool = False
 def _unrecorded(case: Case) -> Iterator[str]:
     for call in case.calls:
         if call.ok and (due := promised(call)):
-            count = len(case.ledger.find(due.subject, due.kind, **due.facts))
+            # A report that leaves an operation unsettled counts as a yield.
+            kinds = [due.kind, "task.yielded"] if due.kind == "task.reported" else [due.kind]
+            count = sum(len(case.ledger.find(due.subject, kind, **due.facts)) for kind in kinds)
             if count == 0 or (count > 1 and not due.may_recur):
                 yield f"{call.route} succeeded, and {due.subject} has {count} of {due.kind} {due.facts}"
 

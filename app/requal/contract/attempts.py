@@ -146,6 +146,8 @@ class History(Answer):
     reviews: list[Review] = []
     answers: list[Question] = []
     operations: list[OperationSummary] = []
+    recovery_reason: str | None = None
+    """Of the grant that allowed this attempt. In a history, reasons are cut at 1,000 characters."""
 
 
 class Assignment(Answer):

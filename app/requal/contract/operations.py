@@ -86,6 +86,8 @@ class SendResult(Begin):
     outcome: SendOutcome
     result: Result = None
     error: ErrorReport | Diagnostic | None = None
+    retry_after_seconds: int | None = Field(default=None, ge=1, le=limits.DAY)
+    """The pause that the target asked for. No send begins until it is over."""
 
 
 class Lookup(Begin):
@@ -107,6 +109,8 @@ class Send(Answer):
     idempotency_key: str
     begun_at: datetime
     error: Error | None = None
+    retry_at: datetime | None = None
+    """The end of the pause that the target asked for."""
 
 
 class LookupRecord(Answer):
@@ -126,6 +130,10 @@ class OperationSummary(Answer):
     action: str
     digest: str
     state: OperationState
+    decided_by: str | None = None
+    """Null when policy decided."""
+    decision_reason: str | None = None
+    resolution_reason: str | None = None
 
 
 class Operation(OperationSummary):
@@ -137,9 +145,6 @@ class Operation(OperationSummary):
     updated_at: datetime
     approval: ApprovalState
     """Apart from `state`, since an operation that has been sent may need a new approval to be replayed."""
-    decided_by: str | None
-    """Null when policy decided."""
-    decision_reason: str | None
     approval_expires_at: datetime | None
     send: int
     """The latest send's number; 0 before the first."""
@@ -149,7 +154,8 @@ class Operation(OperationSummary):
     lookups: list[LookupRecord]
     replayable: bool = False
     """Unknown, but the target is replay-safe and its window is open: `begin` may be called again."""
+    retry_after_seconds: float | None = None
+    """What is left of the pause that the target asked for."""
     result: Any
     error: Error | None
     resolved_by: str | None
-    resolution_reason: str | None

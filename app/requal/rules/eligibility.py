@@ -54,8 +54,9 @@ NEEDING_ATTENTION = frozenset({"access_revoked", "revision_changed", "operation_
 
 
 def blockers(task: TaskFacts, around: Circumstances, now: datetime) -> list[Blocker]:
+    advice = "Resolve it, and the task goes on by itself." if task.state == "inbox" else "Resolve it."
     unknown = [
-        _blocker("operation_unknown", "approver", f"Operation {id_} may have been applied. Resolve it.", id_)
+        _blocker("operation_unknown", "approver", f"Operation {id_} may have been applied. {advice}", id_)
         for id_ in around.unknown_operations
     ]
     if task.external and task.state in ("failed", "interrupted"):

@@ -1,6 +1,8 @@
 """An operation's identity, its state, and whether it may be sent."""
 
 import hashlib
+import math
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Protocol
@@ -13,11 +15,16 @@ from requal.contract.states import ApprovalState, OperationState, PolicyDecision
 from requal.rules import decisions, sends
 from requal.rules.sends import SendRecord
 
+# The key of a model's tool call: what it does, and which repeat of that it is.
+TOOL_CALL_KEY = re.compile(r"tool:([0-9a-f]{32}):([0-9]{1,9})")
+
 
 class OperationFacts(Protocol):
     id: str
     approval: ApprovalState
     decided_by: str | None
+    decision_reason: str | None
+    resolution_reason: str | None
     approval_expires_at: datetime | None
     state: OperationState
     resolved_by: str | None
@@ -70,6 +77,11 @@ def check_same_send(operation: OperationFacts, seen: int | None) -> None:
         raise decisions.changed(f"Operation {operation.id}", how)
 
 
+def quote(reason: str | None) -> str:
+    """A person's reason, to follow a refusal's last sentence."""
+    return f" The reason given: {reason}" if reason else ""
+
+
 def check_unsent(operation: OperationFacts, replay_window_seconds: int | None, now: datetime) -> None:
     """Refuse unless a send now cannot make a second effect."""
     effect, name = sends.effect_of(operation.sends), f"Operation {operation.id}"
@@ -81,9 +93,17 @@ def check_unsent(operation: OperationFacts, replay_window_seconds: int | None, n
     if effect == "received":
         raise refusal("operation_in_flight", f"{name} is with its target. Follow it up with a lookup.")
     if effect in ("succeeded", "failed"):
-        raise refusal("operation_settled", f"{name} has {effect}. Use its stored result.")
+        raise refusal(
+            "operation_settled",
+            f"{name} has {effect}. Use its stored result.{quote(operation.resolution_reason)}",
+        )
     if len(operation.sends) >= limits.SENDS_PER_OPERATION:
         raise refusal("limit_reached", f"{name} has had the {len(operation.sends)} sends that it may.")
+    if retry_at := sends.retry_at(operation.sends, now):
+        seconds = math.ceil((retry_at - now).total_seconds())
+        raise refusal(
+            "limit_reached", f"{name} has a target that asked for a pause. Wait {seconds} s, or yield."
+        )
 
 
 def check_allowed(operation: OperationFacts, policy: PolicyDecision, sender: str, now: datetime) -> None:
@@ -91,7 +111,9 @@ def check_allowed(operation: OperationFacts, policy: PolicyDecision, sender: str
     if policy == "forbid":
         raise refusal("policy_forbids", f"{name} is forbidden by policy. Only an admin can change that.")
     if operation.approval == "denied":
-        raise refusal("operation_denied", f"{name} was denied. Do not send it.")
+        raise refusal(
+            "operation_denied", f"{name} was denied. Do not send it.{quote(operation.decision_reason)}"
+        )
     if operation.approval == "awaiting_approval":
         raise refusal("approval_required", f"{name} awaits an approver. Wait, or yield until it is decided.")
     if not is_approved_for(operation, policy, sender, now):

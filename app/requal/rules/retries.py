@@ -7,7 +7,9 @@ from requal.contract import limits
 
 def delay(failures: int, max_attempts: int, backoff_seconds: int) -> timedelta | None:
     """How long to wait before the next attempt; None once that would need a grant."""
-    if failures >= max_attempts:
-        return None
+    return None if failures >= max_attempts else backoff(failures, backoff_seconds)
+
+
+def backoff(times: int, backoff_seconds: int) -> timedelta:
     longest = max(backoff_seconds, limits.HOUR)
-    return timedelta(seconds=min(backoff_seconds << (failures - 1), longest))
+    return timedelta(seconds=min(backoff_seconds << (times - 1), longest))

@@ -18,6 +18,8 @@ class SendRecord(Send):
     """Its sender has given a result. Having said "unknown", it cannot go on to say "never sent"."""
     barred: bool = False
     """The target has promised to refuse its key."""
+    awaited_by: str | None = None
+    """The attempt that was told to wait for it, and has not been told since how it ended."""
 
 
 def effect_of(sends: Sequence[SendRecord]) -> SendState | None:
@@ -26,6 +28,19 @@ def effect_of(sends: Sequence[SendRecord]) -> SendState | None:
         by_key[send.idempotency_key].append(send.state)
     effects = (min(states, key=_UNDER_ONE_KEY.index) for states in by_key.values())
     return min(effects, key=_ACROSS_KEYS.index, default=None)
+
+
+def retry_at(sends: Sequence[SendRecord], now: datetime) -> datetime | None:
+    """The end of the pause that the target asked for, while that still holds up a send."""
+    at = sends[-1].retry_at if effect_of(sends) in ("not_applied", "unknown") else None
+    return at if at and at > now else None
+
+
+def after_exit(exit_code: int) -> SendOutcome:
+    """A command that `timeout` (124) or a signal (129 to 192) cut off may have had its effect first."""
+    if exit_code < 0 or exit_code == 124 or 129 <= exit_code <= 192:
+        return "unknown"
+    return "failed" if exit_code else "succeeded"
 
 
 def may_replay(sends: Sequence[SendRecord], window_seconds: int | None, now: datetime) -> bool:

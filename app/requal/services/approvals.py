@@ -41,7 +41,7 @@ async def propose(work: Work, caller: Caller, attempt_id: str, given: Proposal) 
         await _seek_approval(work, held, operation)
         if operation.approval == "awaiting_approval":
             waiting.start(work, attempt, operation.id)
-    return await operations.show(work, operation)
+    return await operations.show_to(work, attempt, operation)
 
 
 async def approve(work: Work, caller: Caller, operation_id: str, given: Approval) -> Operation:

@@ -13,6 +13,7 @@ from requal.services.work import Work
 from requal.store import assignments as store
 from requal.store import attempts, operations, questions, reports, tasks
 from requal.store.tables.dependencies import EdgeRow
+from requal.store.tables.grants import GrantRow
 from requal.store.tables.reports import ReportRow
 from requal.store.tables.tasks import TaskRow
 
@@ -100,6 +101,12 @@ async def _histories(work: Work, rerun: list[TaskRow]) -> dict[str, History]:
         db, [task.id for task in rerun if task.operations], limits.HISTORY_ITEMS
     )
     histories = {id_: History(checkpoint=checkpoints.get(id_), operations=proposed[id_]) for id_ in ids}
+
+    recovered = [task for task in rerun if task.authority_kind == "grant"]
+    grants = await db.by_id(GrantRow, [task.authority_id for task in recovered])
+    for task in recovered:
+        if grant := grants.get(task.authority_id):
+            histories[task.id].recovery_reason = grant.reason[:1000]
 
     earlier = await attempts.of_tasks(db, ids, limits.HISTORY_ITEMS)
     reported = await reports.of_attempts(

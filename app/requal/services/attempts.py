@@ -1,15 +1,21 @@
 """Reading attempts, and handing a task back without spending a retry."""
 
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
 from requal.contract.attempts import AttemptRecord, Until, Yield
 from requal.contract.base import Page
 from requal.contract.errors import not_found, refusal
 from requal.contract.tasks import Task
+from requal.rules import retries, sends
 from requal.services import fencing, lifecycle, views
 from requal.services.callers import Caller
+from requal.services.fencing import Held
 from requal.services.paging import number_cursor
 from requal.services.work import Work
 from requal.store import attempts as store
-from requal.store import reports
+from requal.store import operations, reports, targets
 from requal.store.session import Paging
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import OperationRow
@@ -26,17 +32,50 @@ async def hand_back(work: Work, caller: Caller, attempt_id: str, given: Yield) -
             "limit_reached", f"Task {task.id!r} has had its {task.max_yields} yields. Finish, or fail."
         )
     operation_id, question_id = await _still_undecided(work, task, given.until)
+    # Only for the operation that it names: a worker that is shutting down yields too.
+    named = given.until.operation if given.until and not operation_id else None
+    not_before = (await pauses(work, [task], lambda row: row.id == named)).get(task.id) if named else None
 
-    lifecycle.end_attempt(work, task, attempt, "yielded", "unknown" if given.abandoned else None)
-    attempt.confirmed = not given.abandoned
     lifecycle.keep_checkpoint(work, attempt, given.checkpoint)
-    lifecycle.return_to_inbox(work, task, "yield", "continuation", attempt.id)
-    task.yields += 1
+    data = {"until": operation_id or question_id, "abandoned": given.abandoned}
+    end_as_yielded(work, held, caller.name, not_before, data, checkpoint=given.checkpoint)
     task.until_operation, task.until_question = operation_id, question_id
-    data = {"attempt_id": attempt.id, "until": operation_id or question_id, "abandoned": given.abandoned}
-    lifecycle.record(work, task, caller.name, "task.yielded", data, checkpoint=given.checkpoint)
-    work.saw(attempt.claimant, attempt.node, attempt.queue)
     return await views.task(work, task)
+
+
+def end_as_yielded(
+    work: Work, held: Held, actor: str, not_before: datetime | None, data: dict[str, Any], **payload: Any
+) -> None:
+    task, attempt = held
+    lifecycle.end_attempt(work, task, attempt, "yielded", "unknown" if data["abandoned"] else None)
+    attempt.confirmed = not data["abandoned"]
+    lifecycle.return_to_inbox(work, task, "yield", "continuation", attempt.id, not_before)
+    task.yields += 1
+    lifecycle.record(work, task, actor, "task.yielded", {"attempt_id": attempt.id, **data}, **payload)
+    work.saw(attempt.claimant, attempt.node, attempt.queue)
+
+
+async def pauses(
+    work: Work, tasks: list[TaskRow], counts: Callable[[OperationRow], bool]
+) -> dict[str, datetime | None]:
+    """By id, the tasks whose attempt was left waiting for an operation, each with the time to try again.
+
+    None where the gate alone decides, by holding the task until its unknown operation is settled.
+    """
+    awaited = [row for row in await operations.awaited(work.db, tasks) if counts(row)]
+    registered = await targets.by_name(work.db, [row.target for row in awaited])
+    replay_safe = {name for name, target in registered.items() if target.replay_window_seconds}
+    by_id = {task.id: task for task in tasks}
+    found: dict[str, datetime | None] = {}
+    for row in awaited:
+        task, at = by_id[row.task_id], sends.retry_at(row.sends, work.now)
+        # A later attempt can follow these up by itself, with a lookup or a replay.
+        if at is None and (
+            row.state == "received" or (row.state in sends.UNSETTLED and row.target in replay_safe)
+        ):
+            at = work.now + retries.backoff(task.yields + 1, max(task.backoff_seconds, 1))
+        found[task.id] = max(filter(None, [at, found.get(task.id)]), default=None)
+    return found
 
 
 async def get(work: Work, caller: Caller, attempt_id: str) -> AttemptRecord:

@@ -74,7 +74,7 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
             attempt=task.attempt,
             external=task.external,
             as_of=work.now,
-            liveness=_liveness(work, task, attempts.get(task.attempt_id or "")),
+            liveness=_liveness(standing, task, attempts.get(task.attempt_id or "")),
             eligibility=_eligibility(standing, task),
             dependencies=_dependencies(standing, task, releases.get(task.release_id or "")),
             delivery=_delivery(work, task, results.get(task.delivery_id or "")),
@@ -101,9 +101,11 @@ def _summary(row: TaskRow, found: Status) -> TaskSummary:
     return TaskSummary.model_validate({**vars(row), **shown})
 
 
-def _liveness(work: Work, task: TaskRow, attempt: AttemptRow | None) -> Liveness:
+def _liveness(standing: Standings, task: TaskRow, attempt: AttemptRow | None) -> Liveness:
+    work = standing.work
+    awaits_outcome = task.authority_kind == "continuation" and bool(standing.unknown_operations[task.id])
     awaited = [id_ for id_ in (task.until_operation, task.until_question) if id_]
-    verdict, detail = liveness.verdict(task, bool(awaited), attempt, work.now)
+    verdict, detail = liveness.verdict(task, bool(awaited) or awaits_outcome, attempt, work.now)
     if attempt is None:
         return Liveness(verdict=verdict, detail=detail)
     evidence = {"attempt_id": attempt.id, "waiting_on": awaited or attempt.waiting_on}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.states import Ending
 from requal.rules import liveness
+from requal.rules.operations import quote
 from requal.services.callers import Caller
 from requal.services.work import Work
 from requal.store import attempts as attempt_store
@@ -68,8 +69,9 @@ def barrier(work: Work, held: Held) -> Refused | None:
     """What keeps this attempt from doing anything new."""
     if held.task.state == "stopping" and held.attempt.ending is None:
         confirm = f"/v1/attempts/{held.attempt.id}/stopped"
+        why = quote(held.task.stop.reason if held.task.stop else None)
         return refusal(
-            "task_stopping", f"Task {held.task.id!r} is stopping. End the work, then post {confirm}."
+            "task_stopping", f"Task {held.task.id!r} is stopping. End the work, then post {confirm}.{why}"
         )
     return lease_lost(work, held.attempt)
 

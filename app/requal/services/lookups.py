@@ -40,7 +40,7 @@ async def submit(work: Work, caller: Caller, operation_id: str, given: Lookup) -
     if send.attempt_id != held.attempt.id and (refused := fencing.lease_lost(work, held.attempt)):
         raise refused
     await _apply(work, held.task, operation, send, caller.name, given.finding, given, is_final=False)
-    return await operations.show(work, operation)
+    return await operations.show_to(work, held.attempt, operation)
 
 
 async def resolve(work: Work, caller: Caller, operation_id: str, given: Resolution) -> Operation:

@@ -5,6 +5,7 @@ from typing import Any
 
 from requal.contract.base import Page
 from requal.contract.operations import Operation
+from requal.contract.reports import Error
 from requal.contract.states import OperationState
 from requal.rules import operations as rules
 from requal.rules import sends
@@ -17,6 +18,7 @@ from requal.services.work import Work
 from requal.store import operations as store
 from requal.store import targets
 from requal.store.session import LOCK, LOCK_OR_SKIP, Lock
+from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.tasks import TaskRow
 
@@ -57,6 +59,8 @@ async def record(
     task.unsettled += (after in UNSETTLED) - (before in UNSETTLED)
     if after != before:
         await _plan_follow_up(work, operation)
+    if before in UNSETTLED and after not in UNSETTLED:
+        _resume(work, task, operation)
     if operation.approval == "awaiting_approval" and after in ("received", "succeeded", "failed"):
         # An earlier send got through after all, so there is nothing left to approve or to wait for.
         operation.approval = "expired"
@@ -68,6 +72,19 @@ async def record(
     lifecycle.record(work, task, actor, f"operation.{verb}", facts, **payload)
     if lifecycle.waive_if_clear(work, task):
         lifecycle.record(work, task, SERVICE, "task.waived", {"report_id": task.report_id})
+
+
+def _resume(work: Work, task: TaskRow, operation: OperationRow) -> None:
+    """The operation has just been settled, so its task must neither wait for it nor say that it does."""
+    awaited = operation.sends[-1].awaited_by == task.attempt_id
+    if task.state == "inbox":
+        if awaited and task.authority_kind == "continuation":
+            task.not_before = sends.retry_at(operation.sends, work.now)
+        task.ready_at = max(filter(None, [work.now, task.not_before, task.ending_due_at]))
+    elif awaited and task.state == "failed" and task.error:
+        was = f"Attempt {task.attempt} failed while operation {operation.id} was unsettled"
+        now = f"That has since been settled as {operation.state}. The attempt's report has its own error."
+        task.error = Error(kind=task.error.kind, message=f"{was}. {now}")
 
 
 async def _plan_follow_up(work: Work, operation: OperationRow) -> None:
@@ -94,11 +111,23 @@ async def show_all(work: Work, rows: list[OperationRow]) -> list[Operation]:
         operation.approval = rules.approval_at(row, work.now)
         operation.state = rules.state_of(operation.approval, row.sends)
         operation.replayable = sends.may_replay(row.sends, windows.get(row.target), work.now)
+        if retry_at := sends.retry_at(row.sends, work.now):
+            operation.retry_after_seconds = (retry_at - work.now).total_seconds()
     return shown
 
 
 async def show(work: Work, row: OperationRow) -> Operation:
     return (await show_all(work, [row]))[0]
+
+
+async def show_to(work: Work, attempt: AttemptRow, row: OperationRow) -> Operation:
+    """Notes whether the answer leaves this attempt waiting. If it then fails, that counts as a yield."""
+    waits = row.state in UNSETTLED or sends.retry_at(row.sends, work.now)
+    awaited_by = attempt.id if waits else None
+    if row.sends and attempt.ending is None and row.sends[-1].awaited_by != awaited_by:
+        row.sends[-1].awaited_by = awaited_by
+        work.db.save(row)
+    return await show(work, row)
 
 
 async def get(work: Work, caller: Caller, operation_id: str) -> Operation:

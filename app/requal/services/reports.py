@@ -1,6 +1,7 @@
 """A worker's account of its attempt: one, immutable, and never the last word on acceptance."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from requal.contract import limits
@@ -10,12 +11,14 @@ from requal.contract.reports import Report, ReportRequest, ReportSummary
 from requal.rules import incidents
 from requal.rules import reports as rules
 from requal.rules.incidents import Symptom
-from requal.services import fencing, lifecycle, results
+from requal.rules.operations import TOOL_CALL_KEY
+from requal.services import attempts, fencing, lifecycle, results
 from requal.services.callers import Caller
 from requal.services.fencing import Held
 from requal.services.work import Ask, Work, answer_each
 from requal.store import reports as store
 from requal.store.tables.attempts import AttemptRow
+from requal.store.tables.operations import OperationRow
 from requal.store.tables.releases import ReleaseRow
 from requal.store.tables.reports import ReportRow
 from requal.store.tables.tasks import TaskRow
@@ -24,7 +27,13 @@ from requal.store.tables.tasks import TaskRow
 async def report(work: Work, asks: Sequence[Ask[ReportRequest]]) -> list[ReportSummary | Refused]:
     locked = await fencing.lock(work, [ask.id for ask in asks])
     filed = await store.of_attempts(
-        work.db, [id_ for id_, held in locked.items() if held.attempt.ending == "reported"]
+        work.db, [id_ for id_, held in locked.items() if held.attempt.closing_digest]
+    )
+    failing = {locked[a.id].task.id for a in asks if a.id in locked and rules.outcome_of(a.body) == "failed"}
+    pauses = await attempts.pauses(
+        work,
+        [held.task for held in locked.values() if _may_yield(held.task)],
+        lambda operation: operation.task_id in failing or _has_stopped_a_model(operation),
     )
 
     def file(ask: Ask[ReportRequest]) -> ReportSummary:
@@ -36,8 +45,13 @@ async def report(work: Work, asks: Sequence[Ask[ReportRequest]]) -> list[ReportS
                 _keep_as_evidence(work, held, row, said, refused)
                 raise refused
             held.attempt.closing_digest = said
-            filed[ask.id] = _file(work, held, row)
-            results.deliver_report(work, held.task, row, ask.body.suppress)
+            work.db.add(row)
+            filed[ask.id] = row
+            if held.task.id in pauses:
+                _wait_for_outcome(work, held, row, pauses[held.task.id])
+            else:
+                _file(work, held, row)
+                results.deliver_report(work, held.task, row, ask.body.suppress)
         return ReportSummary.model_validate(vars(filed[ask.id]))
 
     return answer_each(asks, file)
@@ -90,9 +104,23 @@ def _facts(row: ReportRow) -> dict[str, Any]:
     }
 
 
-def _file(work: Work, held: Held, row: ReportRow) -> ReportRow:
+def _may_yield(task: TaskRow) -> bool:
+    return task.yields < task.max_yields and not task.external
+
+
+def _has_stopped_a_model(operation: OperationRow) -> bool:
+    """A model that is told to leave a call to a person ends its turn, which its framework calls a success."""
+    return operation.state != "received" and bool(TOOL_CALL_KEY.fullmatch(operation.key))
+
+
+def _wait_for_outcome(work: Work, held: Held, row: ReportRow, not_before: datetime | None) -> None:
+    """An attempt that gave up with an operation unsettled has not failed: nobody knows that yet."""
+    data = {"until": None, "abandoned": False, "report_id": row.id, "outcome": row.outcome}
+    attempts.end_as_yielded(work, held, row.reported_by, not_before, data, **_written(row))
+
+
+def _file(work: Work, held: Held, row: ReportRow) -> None:
     task, attempt = held
-    work.db.add(row)
     work.saw(attempt.claimant, attempt.node, attempt.queue)
     lifecycle.end_attempt(work, task, attempt, "reported", row.outcome)
     attempt.confirmed = True
@@ -109,7 +137,6 @@ def _file(work: Work, held: Held, row: ReportRow) -> ReportRow:
     task.proof_seq, task.proof_hash = task.seq, task.hash
     if row.outcome == "failed" and not lifecycle.retry_if_allowed(work, task, attempt):
         work.symptoms.append(_failure(task, row))
-    return row
 
 
 def _keep_as_evidence(work: Work, held: Held, row: ReportRow, said: str, refused: Refused) -> None:

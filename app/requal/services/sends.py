@@ -38,7 +38,7 @@ async def begin(work: Work, caller: Caller, operation_id: str, given: Begin) -> 
     operation.result = operation.error = None
     data = {"attempt_id": attempt.id, "send": send.number, "idempotency_key": send.idempotency_key}
     await operations.record(work, task, operation, caller.name, "begun", data)
-    return await operations.show(work, operation)
+    return await operations.show_to(work, attempt, operation)
 
 
 async def record_result(work: Work, caller: Caller, operation_id: str, given: SendResult) -> Operation:
@@ -55,6 +55,7 @@ async def record_result(work: Work, caller: Caller, operation_id: str, given: Se
     if state != send.state or not send.answered:
         was_settled = operation.state in ("succeeded", "failed")
         send.state, send.answered, send.error = state, True, as_error(given.error)
+        send.retry_at = work.after(given.retry_after_seconds) if given.retry_after_seconds else None
         is_decisive = given.outcome == state == evidence.effect_of(operation.sends)
         if is_decisive and not (was_settled and state == operation.state):
             operation.result, operation.error = given.result, send.error
@@ -63,7 +64,7 @@ async def record_result(work: Work, caller: Caller, operation_id: str, given: Se
         await operations.record(
             work, held.task, operation, caller.name, "result", data, result=given.result, error=error
         )
-    return await operations.show(work, operation)
+    return await operations.show_to(work, held.attempt, operation)
 
 
 async def doubt_orphaned(work: Work) -> None:

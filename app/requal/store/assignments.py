@@ -27,7 +27,9 @@ async def sizes(db: Session, task_ids: list[str], latest: int) -> dict[str, int]
                 UNION ALL
                 SELECT octet_length(q::text) FROM questions q WHERE workspace = $1 AND task_id = task.id
                 UNION ALL
-                (SELECT octet_length(key || target || action || digest) FROM operations
+                (SELECT octet_length(concat(key, target, action, digest,
+                                            left(decision_reason, 1000), left(resolution_reason, 1000)))
+                 FROM operations
                  WHERE workspace = $1 AND task_id = task.id ORDER BY uid DESC LIMIT $3)
             ) parts)
             FROM unnest($2::text[]) AS task (id)""",

@@ -8,7 +8,11 @@ from requal.store.session import LOCK, LOCK_OR_SKIP, Found, Paging, Session
 from requal.store.tables.operations import IS_UNSETTLED, OperationRow
 from requal.store.tables.tasks import TaskRow
 
-_SUMMARY = ", ".join(OperationSummary.model_fields)
+# A history holds many reasons, and each may be long.
+_SUMMARY = ", ".join(
+    f"left({name}, 1000) AS {name}" if name.endswith("_reason") else name
+    for name in OperationSummary.model_fields
+)
 
 # In every workspace. What is `received` may yet be disproved and sent again; a stop never lets that happen.
 SENDABLE = """
@@ -32,6 +36,15 @@ async def unsettled(db: Session, tasks: list[TaskRow], *, lock: bool = False) ->
         f"SELECT * FROM operations WHERE workspace = $1 AND task_id = ANY($2) AND {IS_UNSETTLED} ORDER BY uid"
     )
     return await db.rows(OperationRow, f"{sql} {LOCK if lock else ''}", ids, locked=lock)
+
+
+async def awaited(db: Session, tasks: list[TaskRow]) -> list[OperationRow]:
+    """Those that each task's latest attempt was left waiting for."""
+    if not (tasks := [task for task in tasks if task.operations]):
+        return []
+    sql = """SELECT * FROM operations
+             WHERE workspace = $1 AND task_id = ANY($2) AND sends -> -1 ->> 'awaited_by' = ANY($3)"""
+    return await db.rows(OperationRow, sql, [task.id for task in tasks], [task.attempt_id for task in tasks])
 
 
 async def lock_approvable(db: Session, tasks: list[TaskRow]) -> list[OperationRow]:

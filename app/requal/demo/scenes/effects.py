@@ -29,7 +29,8 @@ def _time_out(stage: Stage, tell: Narrator, prod: CountingTarget) -> None:
     for name in _FAULTS:
         stage.approve(name)
     for name in _FAULTS:
-        stage.when(name, "failed")
+        stage.operation(name, "unknown")
+        stage.when(name, "inbox")
     tell.check(
         "Operations of web, api and db", [stage.operation(name).state for name in _FAULTS], ["unknown"] * 3
     )
@@ -70,4 +71,4 @@ def _call_a_person(stage: Stage, tell: Narrator) -> None:
     incident = stage.incident("billing", "unknown_operation")
     awaiting = [operation.task_id for operation in stage.admin.inbox().unknown_operations]
     tell.check("It stays unknown, in ADMIN's inbox", awaiting, ["billing"], incident.title)
-    stage.when("billing", "failed")
+    stage.when("billing", "inbox")
