@@ -1,11 +1,17 @@
 """Each way in which an effect's body can end, against a real target."""
 
 import asyncio
+import json
+import subprocess
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from subprocess import CompletedProcess
+from dataclasses import asdict
 
 import anyio
 import httpx
+import httpx2
 import pytest
 
 from requal import (
@@ -17,7 +23,10 @@ from requal import (
     NotApplied,
     OperationUnknown,
     Received,
+    RequalError,
+    Undecided,
     Unreachable,
+    Yielded,
 )
 from tests.client.support import DEPLOY, DROP, HANG, both_kinds, do, overloaded, raises, reply
 
@@ -103,6 +112,7 @@ async def test_a_handshake_that_times_out_sent_nothing(attempt, target, posting)
 
 async def test_a_request_that_may_have_arrived_is_not_repeated(attempt, admin, target, posting):
     cues = {"dropped": DROP, "withheld": HANG, "503": reply(503), "408": reply(408)}
+    cues |= {"409": reply(409), "499": reply(499)}
     for name, cue in cues.items():
         target.cue("/", cue)
         body, effect = (
@@ -112,7 +122,7 @@ async def test_a_request_that_may_have_arrived_is_not_repeated(attempt, admin, t
         await raises(OperationUnknown, attempt.effect, body, **effect)
         await raises(OperationUnknown, attempt.effect, never, **effect)
     kinds = {found.key: found.error.kind for found in await admin.operations.list(state="unknown").all()}
-    assert kinds == {"dropped": "exception", "withheld": "timeout", "503": "exception", "408": "timeout"}
+    assert kinds == {name: "timeout" if name in ("withheld", "408", "499") else "exception" for name in cues}
     assert len(target.seen) == len(cues)
 
 
@@ -145,7 +155,7 @@ async def test_what_an_inner_effect_sent_counts_for_the_outer_and_a_heartbeat_do
     await raises(OperationUnknown, attempt.effect, nesting, **DEPLOY)
 
 
-async def test_an_errors_text_and_an_unwitnessed_error_prove_nothing(attempt):
+async def test_an_errors_text_and_an_unobserved_error_prove_nothing(attempt):
     for error in httpx.ReadError("Connection refused"), httpx.ConnectError("made up"):
 
         def body(permit, error=error):
@@ -167,6 +177,131 @@ async def test_a_refusal_after_a_redirect_is_unknown(attempt, target, posting):
     target.cue("/deploy", reply(303, Location="/receipt"))
     target.cue("/receipt", reply(404))
     await raises(OperationUnknown, attempt.effect, posting(f"{target.url}/deploy"), **DEPLOY)
+
+
+@both_kinds
+async def test_a_permits_client_sends_its_key_and_proves_what_never_left(attempt, admin, target, dead_url):
+    unwrapped, permits = httpx.HTTPTransport.handle_request, []
+
+    def body(permit):
+        permits.append(permit)
+        return permit.http.post(dead_url if permit.send == 1 else target.url, json=permit.arguments)
+
+    await raises(EffectNotApplied, attempt.effect, body, **DEPLOY)
+    await raises(RequalError, permits[0].http.post, target.url)
+    assert await do(attempt.effect, body, **DEPLOY) == {"receipt": 1}
+    assert target.seen[0].headers["Idempotency-Key"] == (await recorded(admin)).idempotency_key
+    assert json.loads(json.dumps(asdict(permits[1])))["send"] == 2
+    assert httpx.HTTPTransport.handle_request is unwrapped
+
+
+async def test_a_permits_client_is_observed_on_any_thread_and_through_redirects(attempt, target, dead_url):
+    def body(permit):
+        pool.submit(permit.http.post, target.url).result()
+        return permit.http.post(dead_url)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        await raises(OperationUnknown, attempt.effect, body, **DEPLOY)
+    target.cue("/", reply(307, Location=dead_url))
+    following = lambda permit: permit.http.post(target.url, follow_redirects=True)  # noqa: E731
+    await raises(OperationUnknown, attempt.effect, following, **named("redirected"))
+
+
+@pytest.mark.parametrize("kind", [AsyncClient])
+async def test_failing_to_connect_proves_nothing_while_a_task_may_still_send(
+    attempt, target, dead_url, posting
+):
+    go = asyncio.Event()
+
+    async def later(permit):
+        await go.wait()
+        await posting(target.url)(permit)
+
+    both = lambda permit: asyncio.gather(posting(dead_url)(permit), later(permit))  # noqa: E731
+    with pytest.raises(OperationUnknown):
+        await attempt.effect(both, **DEPLOY)
+    go.set()
+    await target.wait_for("/")
+    with pytest.raises(EffectNotApplied):
+        await attempt.effect(lambda permit: asyncio.wait_for(posting(dead_url)(permit), 9), **named("lone"))
+
+
+async def test_a_connection_error_of_the_contents_own_proves_nothing(attempt, target, dead_url):
+    def rows():
+        yield b"first row"
+        httpx.get(dead_url, verify=False)
+
+    for name, body in {
+        "own": lambda permit: permit.http.post(target.url, content=rows()),
+        "httpx": lambda permit: httpx.post(target.url, content=rows(), verify=False),
+    }.items():
+        error = await raises(OperationUnknown, attempt.effect, body, **named(name))
+        assert isinstance(error.__cause__, httpx.ConnectError)
+
+
+async def test_failing_to_connect_proves_nothing_after_a_step_by_other_means(attempt, server, dead_url):
+    live = f"{server.url}/health/live"
+    with httpx2.Client(verify=False) as sdk:
+        await do(sdk.get, live)  # so that its connection is open already
+        steps = {
+            "httpx2": lambda: sdk.get(live),
+            "urllib": lambda: urllib.request.urlopen(live).close(),
+            "process": lambda: subprocess.run(["true"]),
+            "thread": lambda: threading.Thread().start(),
+        }
+        for name, step in steps.items():
+
+            def body(permit, step=step):
+                step()
+                return permit.http.post(dead_url)
+
+            error = await raises(OperationUnknown, attempt.effect, body, **named(name))
+            assert isinstance(error.__cause__, httpx.ConnectError)
+
+
+async def test_only_a_redirect_that_keeps_the_method_can_end_in_a_success(attempt, admin, target, posting):
+    for status in 301, 302, 303, 307, 308:
+        target.cue("/old", reply(status, Location="/new"))
+        with suppress(OperationUnknown):
+            await do(attempt.effect, posting(f"{target.url}/old"), **named(str(status)))
+    found = {operation.key: operation.state for operation in await admin.operations.list().all()}
+    assert [found[key] for key in sorted(found)] == ["unknown"] * 3 + ["succeeded"] * 2
+
+
+@both_kinds
+async def test_a_rate_limited_request_is_sent_again_when_the_target_allows(attempt, target, posting):
+    target.cue("/", reply(425))
+    await raises(EffectNotApplied, attempt.effect, posting(target.url), **DEPLOY)
+    assert await do(attempt.effect, posting(target.url), **DEPLOY) == {"receipt": 2}
+    assert target.seen[1].at - target.seen[0].at >= 1
+
+
+async def test_a_long_retry_after_hands_the_task_back_until_then(
+    attempt, server, admin, worker, target, posting
+):
+    target.cue("/", reply(429, Retry_After=600))
+    await raises(EffectNotApplied, attempt.effect, posting(target.url), **DEPLOY)
+    await raises(Undecided, attempt.effect, never, **DEPLOY, wait_seconds=0, then_yield=False)
+    await raises(Yielded, attempt.effect, never, **DEPLOY, wait_seconds=0)
+    await server.advance(590)
+    assert await do(worker.attempts.claim) == []
+    await server.advance(11)
+    later = await do(worker.attempts.claim_task, "dev")
+    assert await do(later.effect, posting(target.url), **DEPLOY) == {"receipt": 2}
+
+
+async def test_a_rate_limit_disproves_neither_an_earlier_step_nor_an_earlier_send(
+    attempt, admin, target, posting
+):
+    target.cue("/second", reply(429))
+    await raises(
+        OperationUnknown, attempt.effect, posting(target.url, f"{target.url}/second"), **named("steps")
+    )
+    await admin.targets.set("prod", replay_window_seconds=3600)
+    target.cue("/", DROP, reply(429))
+    for _ in range(2):
+        await raises(OperationUnknown, attempt.effect, posting(target.url), **DEPLOY)
 
 
 async def test_queued_work_is_pending_until_a_lookup_finds_it(attempt, target, posting):
@@ -198,7 +333,9 @@ async def test_a_replay_safe_target_gets_the_same_key_again(attempt, admin, targ
 
 
 async def test_a_returned_object_that_may_hold_a_failure_is_no_success(attempt, admin):
-    await raises(TypeError, attempt.effect, lambda permit: CompletedProcess(["deploy"], 1), **DEPLOY)
+    await raises(
+        TypeError, attempt.effect, lambda permit: subprocess.CompletedProcess(["deploy"], 1), **DEPLOY
+    )
     assert (await recorded(admin)).state == "unknown"
 
 

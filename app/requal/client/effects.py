@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -22,8 +23,8 @@ from requal.client.link import Link
 from requal.client.modes import Async
 from requal.client.outcomes import Outcome
 from requal.client.resources.operations import Operations
+from requal.client.traffic import Traffic, http_client, observing
 from requal.client.waiting import Wait
-from requal.client.witness import Witness, watching
 from requal.contract.attempts import Until
 from requal.contract.errors import Conflict, Refused, RequalError, refusal
 from requal.contract.operations import Operation, Proposal
@@ -35,6 +36,8 @@ RECORD_SECONDS = 300
 _PARTING_SECONDS = 2
 # How often the operation may change between reading it and `begin` before that is the caller's problem.
 _BEGIN_ROUNDS = 3
+# A thread that sleeps cannot hear that its work must end.
+_PAUSE_STEP_SECONDS = 2
 _OVERTAKEN = {
     "approval_required",
     "operation_denied",
@@ -48,7 +51,8 @@ _WITHOUT_RESULT: dict[OperationState, type[EffectError]] = {
     "failed": EffectFailed,
     "in_flight": EffectPending,
     "received": EffectPending,
-    "not_applied": EffectNotApplied,
+    # An operation that has been sent shows the state of its approval only if no send was applied.
+    **dict.fromkeys(("not_applied", "awaiting_approval", "approved", "expired"), EffectNotApplied),
 }
 
 
@@ -68,6 +72,14 @@ class Permit:
     def headers(self) -> dict[str, str]:
         return {"Idempotency-Key": self.idempotency_key}
 
+    @cached_property
+    def http(self) -> Any:
+        """An httpx client that sends `headers`, and is an async one in an async attempt.
+
+        In an effect's body, it proves whether a request left, and sends nothing once the body has ended.
+        """
+        return http_client(self.headers, vars(self).get("_traffic"))
+
 
 Body = Callable[[Permit], Any]
 
@@ -86,17 +98,20 @@ class Effects:
             permit = await self.permit(proposal, wait)
         except EffectDone as done:
             return done.operation.result
-        witness = Witness()
+        traffic = Traffic(blocking=isinstance(self._link.channel, BlockingChannel))
+        vars(permit)["_traffic"] = traffic  # no field, so that a permit stays plain data
         try:
-            with watching(witness):
-                outcome = outcomes.of_value(await self._call(body, permit), witness, replay=permit.replay)
+            with observing(traffic):
+                value = await self._call(body, permit)
+            outcome = outcomes.of_value(value, traffic, permit.send, replay=permit.replay)
         except httpx.HTTPError as error:
-            outcome = outcomes.of_error(error, witness, replay=permit.replay)
+            outcome = outcomes.of_error(error, traffic, permit.send, replay=permit.replay)
             return _result(await self.record(permit.operation_id, permit.send, outcome), error)
         except GeneratorExit:  # a coroutine that is being destroyed may await nothing more
             raise
         except BaseException as error:
-            await self._record_escape(permit, error, outcomes.of_error(error, witness, replay=permit.replay))
+            outcome = outcomes.of_error(error, traffic, permit.send, replay=permit.replay)
+            await self._record_escape(permit, error, outcome)
             raise
         return _result(await self.record(permit.operation_id, permit.send, outcome))
 
@@ -128,9 +143,13 @@ class Effects:
         operation = await self._operations.propose(self._attempt_id, **dict(proposal))
         while True:
             _check_sendable(operation)
-            if operation.approval == "approved":
+            approved, pause = operation.approval == "approved", operation.retry_after_seconds
+            if approved and not pause:
                 return operation
-            seconds = await wait.next_poll(operation.task_id, Until(operation=operation.id))
+            why = f"The target of the operation {operation.id} has asked for a pause" if approved else None
+            seconds = await wait.next_poll(operation.task_id, Until(operation=operation.id), why)
+            if approved and pause:
+                await self._link.channel.sleep(min(seconds, pause, _PAUSE_STEP_SECONDS))
             operation = await self._operations.get(operation.id, wait_seconds=seconds)
             if operation.approval == "expired":
                 operation = await self._operations.propose(self._attempt_id, **dict(proposal))
@@ -172,9 +191,7 @@ class Effects:
             await self._post(self._link.with_options(_PARTING_SECONDS, 0), operation_id, send, outcome)
 
     async def _post(self, link: Link, operation_id: str, send: int, outcome: Outcome) -> Operation:
-        return await Operations[Async](link).record(
-            operation_id, self._attempt_id, send, outcome.outcome, result=outcome.result, error=outcome.error
-        )
+        return await Operations[Async](link).record(operation_id, self._attempt_id, send, **outcome._asdict())
 
 
 def _check_sendable(operation: Operation) -> None:
@@ -195,9 +212,9 @@ def _result(operation: Operation, cause: Exception | None = None) -> Any:
 
 
 def _failure(operation: Operation) -> RequalError:
-    if operation.state != "unknown":
-        # What remains are the approval's states, which a sent operation shows only if no send was applied.
-        return _WITHOUT_RESULT.get(operation.state, EffectNotApplied)(operation)
+    if error := _WITHOUT_RESULT.get(operation.state):
+        return error(operation)
+    # A state that only a newer server knows proves nothing either.
     cause = f" ({operation.error.message})" if operation.error else ""
     advice = (
         "Its target is replay-safe, so it may be tried again."

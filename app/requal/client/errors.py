@@ -36,7 +36,8 @@ class EffectError(RequalError):
         return f"The operation {operation.key!r} ({operation.id}) {self._what}{cause}."
 
     def _why(self) -> str | None:
-        return self.operation.error.message if self.operation.error else None
+        operation = self.operation
+        return operation.error.message if operation.error else operation.resolution_reason
 
 
 class EffectDenied(EffectError):

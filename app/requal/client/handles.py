@@ -218,9 +218,11 @@ class AttemptHandle(Resource[M]):
         *,
         result: Any = None,
         error: ErrorReport | str | None = None,
+        retry_after_seconds: int | None = None,
     ) -> Operation:
         """The second half of `effect`, from any process that has the token. It retries for five minutes."""
-        return await Effects(self._link, self.id).record(operation_id, send, Outcome(outcome, result, error))
+        said = Outcome(outcome, result, error, retry_after_seconds)
+        return await Effects(self._link, self.id).record(operation_id, send, said)
 
     @method
     async def lookup(

@@ -1,14 +1,25 @@
 """What the way in which an effect's body ended says about the effect. Types decide, never texts."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import httpx
 from pydantic import BaseModel
 
-from requal.client.witness import Witness
+from requal.client.retries import retry_after
+from requal.client.traffic import Traffic
+from requal.contract import limits
 from requal.contract.reports import ErrorReport
 from requal.contract.states import ErrorKind, SendOutcome
+
+# Somebody gave up waiting (499 and 460 are proxies' codes for it), perhaps while the target went on.
+_TIMED_OUT = {408, 460, 499, 504}
+# A target's usual answer while it still works on a request with the same key.
+_CONFLICT = 409
+# The target has turned the request away unread, and invites it again.
+_TRY_LATER = {425, 429}
+_LONGEST_BACKOFF_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,10 @@ class Outcome(NamedTuple):
     outcome: SendOutcome
     result: Any = None
     error: ErrorReport | str | None = None
+    retry_after_seconds: int | None = None
 
 
-def of_value(value: Any, witness: Witness, *, replay: bool) -> Outcome:
+def of_value(value: Any, traffic: Traffic, send: int, *, replay: bool) -> Outcome:
     match value:
         case Received(result):
             return Outcome("received", result)
@@ -48,7 +60,7 @@ def of_value(value: Any, witness: Witness, *, replay: bool) -> Outcome:
         case NotApplied(message):
             return Outcome("not_applied", None, _error("refusal", message))
         case httpx.Response():
-            return _of_response(value, witness, replay=replay)
+            return _of_response(value, traffic, send, replay=replay)
         case BaseModel():
             return Outcome("succeeded", value.model_dump(mode="json"))
         case None | str() | int() | float() | dict() | list() | tuple():
@@ -58,26 +70,37 @@ def of_value(value: Any, witness: Witness, *, replay: bool) -> Outcome:
     raise TypeError(f"The body returned a {kind}, which says nothing of the effect. Return a JSON value.")
 
 
-def of_error(error: BaseException, witness: Witness, *, replay: bool) -> Outcome:
+def of_error(error: BaseException, traffic: Traffic, send: int, *, replay: bool) -> Outcome:
     if isinstance(error, httpx.HTTPStatusError):
-        return _of_response(error.response, witness, replay=replay)
+        return _of_response(error.response, traffic, send, replay=replay)
     timed_out = isinstance(error, httpx.TimeoutException | TimeoutError)
     report = _error("timeout" if timed_out else "exception", f"{type(error).__name__}: {error}".rstrip(": "))
-    return Outcome("not_applied" if witness.saw_nothing_leave(error) else "unknown", None, report)
+    never_left = error in traffic.requests and traffic.is_only(sent=0)
+    return Outcome("not_applied" if never_left else "unknown", None, report)
 
 
-def _of_response(response: httpx.Response, witness: Witness, *, replay: bool) -> Outcome:
+def _of_response(response: httpx.Response, traffic: Traffic, send: int, *, replay: bool) -> Outcome:
     status = response.status_code
+    if response.history and (method := response.history[0].request.method) != response.request.method:
+        message = f"The target redirected the {method}, and the {response.request.method} that followed"
+        return Outcome("unknown", None, _error("exception", f"{message} says nothing of it"))
     if response.is_success:
         return Outcome("received" if status == 202 else "succeeded", _content(response))
     # The URL is left out, since it may hold a secret.
     message = f"The target answered {status} {response.reason_phrase}".rstrip()
-    if status in (408, 504):
-        return Outcome("unknown", None, _error("timeout", message))
+    wait = math.ceil(min(retry_after(response), limits.DAY)) or None
+    if status in _TIMED_OUT:
+        return Outcome("unknown", None, _error("timeout", message), wait)
     # A refusal says nothing of an earlier send or request, which may be the very reason for it.
-    if response.is_client_error and not replay and witness.may_have_sent <= 1:
+    if status in _TRY_LATER:
+        if traffic.is_only(sent=1) and not response.history:
+            wait = wait or min(2 ** (send - 1), _LONGEST_BACKOFF_SECONDS)
+            return Outcome("not_applied", None, _error("refusal", message), wait)
+    elif response.is_client_error and not (
+        status == _CONFLICT or replay or response.history or traffic.sent > 1
+    ):
         return Outcome("failed", _content(response), _error("refusal", message))
-    return Outcome("unknown", None, _error("exception", message))
+    return Outcome("unknown", None, _error("exception", message), wait)
 
 
 def _content(response: httpx.Response) -> Any:

@@ -26,11 +26,11 @@ class Wait:
         self._ends_at = time.monotonic() + self.seconds
         self._lease_seconds: int | None = None
 
-    async def next_poll(self, task_id: str, until: Until) -> float:
+    async def next_poll(self, task_id: str, until: Until, why: str | None = None) -> float:
         """Renew the lease, and say how long the next long poll may take. Raises when the time is up."""
         left = self._ends_at - time.monotonic()
         if left <= 0:
-            raise await self._give_up(until)
+            raise await self._give_up(until, why)
         if self._lease_seconds is None:
             self._lease_seconds = (await self.link.get(f"/v1/tasks/{task_id}", Task)).lease_seconds
         beat = await self.link.post(f"/v1/attempts/{self.attempt_id}/heartbeat", Heartbeat(), Directive)
@@ -38,10 +38,11 @@ class Wait:
             raise refusal("task_stopping", "The task is being stopped. End the work, then confirm the stop.")
         return round(min(left, self._lease_seconds / 3, _LONGEST_POLL_SECONDS), 3)
 
-    async def _give_up(self, until: Until) -> Exception:
+    async def _give_up(self, until: Until, why: str | None) -> Exception:
         subject = f"the operation {until.operation}" if until.operation else f"the question {until.question}"
+        why = why or f"Nobody has decided {subject} yet"
         if not self.then_yield:
-            return Undecided(f"Nobody has decided {subject} yet.")
+            return Undecided(f"{why}.")
         body = given(Yield, checkpoint=self.checkpoint, until=until)
         await self.link.post(f"/v1/attempts/{self.attempt_id}/yield", body, Task)
-        return Yielded(f"The task was handed back until somebody decides {subject}.")
+        return Yielded(f"{why}, so the task was handed back. It goes on by itself.")

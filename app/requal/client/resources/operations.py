@@ -105,9 +105,16 @@ class Operations(Resource[M]):
         *,
         result: Any = None,
         error: ErrorReport | str | None = None,
+        retry_after_seconds: int | None = None,
     ) -> Operation:
         body = given(
-            SendResult, attempt_id=attempt_id, send=send, outcome=outcome, result=result, error=error
+            SendResult,
+            attempt_id=attempt_id,
+            send=send,
+            outcome=outcome,
+            result=result,
+            error=error,
+            retry_after_seconds=retry_after_seconds,
         )
         return await self._link.for_agent().post(f"{_path(operation_id)}/result", body, Operation)
 
