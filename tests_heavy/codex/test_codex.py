@@ -92,3 +92,30 @@ class TestCodex(Scenarios):
 
         assert "Read-only file system" in agent.model.told[0]
         assert (agent.effects, (await operations(pm))[0].state) == ([], "failed")
+
+    async def test_of_mcp_tools_that_write_only_an_approved_call_passes_codex(self, agent, admin, pm):
+        await allow_all(admin)
+        agent.model.script = [agent.deploy(7)]
+        (patterns := agent.home / "gate.toml").write_text("defaults = false")
+        await pm.create("ungated")
+        await agent.work("--patterns", str(patterns))
+        assert (agent.effects, "requires approval" in agent.model.told[0]) == ([], True)
+
+        await pm.create("ship")
+        await agent.work()
+        assert (agent.effects, (await operations(pm))[0].state) == (["deploy 7"], "succeeded")
+
+    async def test_a_call_that_codex_refuses_after_the_gate_was_not_applied(self, agent, admin, pm):
+        await allow_all(admin)
+        await pm.create("ship")
+        (rules := agent.config.with_name("rules")).mkdir()
+        (rules / "own.rules").write_text('prefix_rule(pattern=["./kubectl", "delete"], decision="forbidden")')
+        hooks = json.loads((path := agent.config.with_name("hooks.json")).read_text())
+        own = {"type": "command", "command": "if grep -q 'apply\\|deploy'; then echo No. >&2; exit 2; fi"}
+        hooks["hooks"]["PreToolUse"].append({"hooks": [own]})
+        path.write_text(json.dumps(hooks, indent=2) + "\n")
+        agent.trust(own["command"])
+        agent.model.script = [agent.shell(APPLY), agent.deploy(7), agent.shell("./kubectl delete pod")]
+        await agent.work()
+
+        assert (agent.effects, [each.state for each in await operations(pm)]) == ([], ["not_applied"] * 3)

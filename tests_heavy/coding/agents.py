@@ -6,9 +6,12 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
+from requal.adapters.coding import codex_server
+from requal.adapters.coding.codex_settings import with_trust
 from tests.harness.server import eventually
 from tests_heavy.coding import programs
 from tests_heavy.coding.model import Use
@@ -121,6 +124,13 @@ class Codex(Agent):
     def deploy(self, build):
         return Use("deploy", {"build": build}, "mcp__my_ops")
 
+    def trust(self, command):
+        """A hook of the user's own."""
+        with patch.dict(os.environ, self.environment):
+            (listed,) = codex_server.ask(self.program, "hooks/list", {"cwds": [str(self.project)]})["data"]
+        (hook,) = (each for each in listed["hooks"] if each["command"] == command)
+        self.config.write_text(with_trust(self.config.read_text(), hook["key"], hook["currentHash"]))
+
     def configure(self):
         self.config = self.home / ".codex/config.toml"
         self.config.parent.mkdir()
@@ -149,7 +159,6 @@ wire_api = "responses"
 command = "{sys.executable}"
 args = ["-S", "{OPS_SERVER}", "{self.project}/effects"]
 required = true
-default_tools_approval_mode = "approve"
 """)
 
 

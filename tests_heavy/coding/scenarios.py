@@ -209,7 +209,8 @@ class Scenarios:
             ("my_ops_deploy", "succeeded"),
             ("my_ops_deploy", self.tool_error_is),
         ]
-        assert (await pm.status("ship")).outcome == "failed"
+        status = await pm.status("ship")
+        assert (status.state, status.blockers[0].code) == ("inbox", "operation_unknown")
 
     async def test_a_read_only_task_writes_nothing_and_a_model_error_fails_it(self, agent, pm):
         await pm.create("ship", permission="read-only")

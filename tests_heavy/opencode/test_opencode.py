@@ -1,12 +1,13 @@
 """The real OpenCode, against a scripted model."""
 
+import json
 import re
 
 import httpx
 
 from tests.harness.server import eventually
 from tests_heavy.coding import agents
-from tests_heavy.coding.scenarios import APPLY, Scenarios, approve, asked, attempts, operations
+from tests_heavy.coding.scenarios import APPLY, Scenarios, allow_all, approve, asked, attempts, operations
 
 
 class TestOpenCode(Scenarios):
@@ -41,6 +42,22 @@ class TestOpenCode(Scenarios):
 
         assert agent.effects == []
         assert (await operations(pm))[0].state in ("approved", "not_applied")
+
+    async def test_a_call_that_opencode_refuses_after_the_gate_was_not_applied(self, agent, admin, pm):
+        await allow_all(admin)
+        await pm.create("ship")
+        rules = {"bash": {"*": "allow", "*apply*": "deny"}, "my-ops_deploy": "ask"}
+        agent.environment["OPENCODE_PERMISSION"] = json.dumps(rules)
+        agent.model.script = [
+            agent.shell(APPLY),
+            agent.shell("./kubectl scale app", workdir=str(agent.home)),
+            agent.shell("./kubectl delete pod", timeout="soon"),
+            agent.deploy(7),
+        ]
+        await agent.work()
+
+        assert (agent.effects, [each.state for each in await operations(pm)]) == ([], ["not_applied"] * 4)
+        assert await pm.blockers("ship") == ["needs_recovery"]
 
     async def test_a_hook_that_cannot_start_blocks_the_call(self, agent, pm, worker):
         await pm.create("ship")

@@ -21,13 +21,14 @@ async def test_only_matching_commands_are_operations_and_their_exit_codes_decide
         shell("ls"),
         shell("echo $PASSWORD; echo one >> effects"),
         shell("echo two >> effects; false"),
+        shell("echo cut >> effects; timeout 0.1 sleep 20"),
         shell("echo three >> effects; sleep 20", timeout=1),
         shell("echo three >> effects; sleep 20", timeout=30, reset=True),
     ]
     assert (await scene.run(terminal=True)).returned.status == "finished"
     assert (scene.effects, await scene.states()) == (
-        ["one", "two", "three"],
-        ["succeeded", "failed", "unknown"],
+        ["one", "two", "cut", "three"],
+        ["succeeded", "failed", "unknown", "unknown"],
     )
     [first, *_] = await scene.operations()
     assert "<secret-hidden>" in first.result and "hunter2" not in str(first)

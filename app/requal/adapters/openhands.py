@@ -16,7 +16,6 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from requal.adapters.tool_calls import (
-    KEY_PATTERN,
     Blocked,
     Passage,
     Ran,
@@ -30,6 +29,8 @@ from requal.client.handles import Attempt
 from requal.contract.base import Label
 from requal.contract.errors import RequalError
 from requal.contract.states import SendOutcome
+from requal.rules.operations import TOOL_CALL_KEY
+from requal.rules.sends import after_exit
 
 try:
     from openhands.sdk import Action, Observation, TextContent, Tool, ToolDefinition
@@ -48,7 +49,6 @@ __all__ = ["bind", "current_permit", "gated", "run"]
 
 # A secret, because OpenHands keeps those out of its logs and carries them to an agent server.
 _ATTEMPT_SECRET = "REQUAL_ATTEMPT"
-_STILL_RUNNING = -1
 # They say how long to watch a command, and in which shell. A model that retries often changes them.
 _TERMINAL_OPTIONS = {"timeout", "reset"}
 
@@ -189,12 +189,8 @@ class _GatedExecutor(ToolExecutor[Action, Observation]):
 
     def _ending(self, observation: Observation) -> tuple[SendOutcome, Any]:
         text = "".join(part.text for part in observation.to_llm_content if isinstance(part, TextContent))
-        exit_code = getattr(observation, "exit_code", None)
-        if exit_code == _STILL_RUNNING:
-            return "unknown", text
-        if observation.is_error:
-            return self._options.errors, text
-        return "failed" if exit_code else "succeeded", text
+        outcome = after_exit(getattr(observation, "exit_code", None) or 0)  # -1 while it still runs
+        return self._options.errors if observation.is_error and outcome != "unknown" else outcome, text
 
 
 def _attempt(state: ConversationState) -> AbstractContextManager[Attempt]:
@@ -225,7 +221,7 @@ def _keys_in(state: ConversationState) -> list[str]:
     ]
     endings = [getattr(found.content[-1], "text", "") for found in observations if found.content]
     keys = (text.removeprefix("\n[Requal: ").removesuffix("]") for text in endings)
-    return [key for key in keys if KEY_PATTERN.fullmatch(key)]
+    return [key for key in keys if TOOL_CALL_KEY.fullmatch(key)]
 
 
 def _answer(passed: Ran[Observation] | Replayed) -> Observation:

@@ -8,7 +8,6 @@ conversation therefore finds the same operation, and only a model that has seen 
 import asyncio
 import inspect
 import os
-import re
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
@@ -29,13 +28,12 @@ from requal.contract.errors import InvalidRequest, Refused, RequalError
 from requal.contract.operations import Operation, Proposal
 from requal.contract.states import SendOutcome
 from requal.contract.tokens import attempt_of
-from requal.rules.operations import digest_of
+from requal.rules.operations import TOOL_CALL_KEY, digest_of
 
 T = TypeVar("T")
 # Calls a method of an attempt, which may be a blocking one or an async one.
 _Ask = Callable[[Callable[[], Any]], Awaitable[Any]]
 
-KEY_PATTERN = re.compile(r"tool:([0-9a-f]{32}):([0-9]{1,9})")
 _UNSETTLED = "Do not cause this effect in any other way. Say that a person has to settle it in Requal."
 # After these refusals the agent can still do other work. Any other means that it has to stop.
 _TOLD_TO_THE_MODEL = {"operation_unknown", "operation_unsettled"}
@@ -159,7 +157,7 @@ class Passage(Generic[T]):
         proposal = given(Proposal, key="-", target=call.target, action=call.action, arguments=call.arguments)
         # With the task in it, the results of another task that shared the conversation do not count.
         subject = digest_of(proposal.model_copy(update={"arguments": [task_id, proposal.arguments]}))[-32:]
-        keys = filter(None, map(KEY_PATTERN.fullmatch, call.shown))
+        keys = filter(None, map(TOOL_CALL_KEY.fullmatch, call.shown))
         return f"tool:{subject}:{max((int(key[2]) for key in keys if key[1] == subject), default=0) + 1}"
 
     async def _permit(self, key: str, ask: _Ask) -> Permit:

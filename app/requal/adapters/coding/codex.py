@@ -21,6 +21,11 @@ _SANDBOXES: dict[Permission, str] = {
     "workspace-write": "workspace-write",
     "full-access": "danger-full-access",
 }
+# Codex's own words for an MCP call that it did not pass on.
+_REFUSALS = {
+    "MCP tool call requires approval, but approval policy is never",
+    "MCP tool call blocked by app configuration",
+}
 
 
 class Codex(Runtime):
@@ -30,6 +35,7 @@ class Codex(Runtime):
         super().__init__(program)
         home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve()
         self._hooks, self._config = home / "hooks.json", home / "config.toml"
+        self._permission_hook: list[str] = []
 
     def install(self) -> list[Path]:
         _consult(self._config, settings.check_config)
@@ -67,7 +73,8 @@ class Codex(Runtime):
     def invocation(self, permission: Permission, model: str | None) -> tuple[list[str], dict[str, str]]:
         options = ["--json", "--skip-git-repo-check", "--sandbox", _SANDBOXES[permission]]
         options += ["--config", 'approval_policy="never"']  # or a reviewer could lift the sandbox
-        return [self.program, "exec", *options, *([f"--model={model}"] if model else []), "-"], {}
+        options += [*self._permission_hook, *([f"--model={model}"] if model else [])]
+        return [self.program, "exec", *options, "-"], {}
 
     def hear(self, event: dict[str, Any], story: Story) -> None:
         match event:
@@ -101,7 +108,13 @@ class Codex(Runtime):
             raise self._not_loaded(f"Codex would skip the hook, which it lists as {state}")
 
     def _listed(self) -> dict[str, Any]:
-        (answer,) = codex_server.ask(self.program, "hooks/list", {"cwds": [str(Path.cwd())]})["data"]
+        option = settings.permission_option()
+        (answer,) = codex_server.ask(self.program, "hooks/list", {"cwds": [str(Path.cwd())]}, [option])[
+            "data"
+        ]
+        for each in answer["hooks"]:
+            if each["source"] == "sessionFlags":
+                self._permission_hook = [option, settings.trust_option(each["key"], each["currentHash"])]
         match [each for each in answer["hooks"] if settings.is_ours(each)]:
             case [dict(listed)]:
                 return listed
@@ -129,5 +142,6 @@ def _script(command: str) -> str:
 
 def _answered(item: dict[str, Any]) -> Outcome:
     if not item.get("result"):
-        return results.of_silence(str((item.get("error") or {}).get("message", "The tool gave no answer.")))
+        message = str((item.get("error") or {}).get("message", "The tool gave no answer."))
+        return results.of_refusal(message) if message in _REFUSALS else results.of_silence(message)
     return results.of_answer(item["result"].get("content"), is_error=item.get("status") != "completed")

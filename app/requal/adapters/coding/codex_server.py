@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -15,7 +16,7 @@ from requal.adapters.coding.runtime import CHECK_SECONDS, as_event
 from requal.worker.commands import environment
 
 
-def ask(program: str, method: str, params: dict[str, Any]) -> Any:
+def ask(program: str, method: str, params: dict[str, Any], options: Sequence[str] = ()) -> Any:
     requests = [
         {
             "id": 1,
@@ -26,7 +27,7 @@ def ask(program: str, method: str, params: dict[str, Any]) -> Any:
         {"id": 2, "method": method, "params": params},
     ]
     with tempfile.TemporaryFile() as log:
-        with _start(program, log) as server:
+        with _start(program, options, log) as server:
             answer = _exchange(server, requests)
         if "result" in answer:
             return answer["result"]
@@ -35,10 +36,10 @@ def ask(program: str, method: str, params: dict[str, Any]) -> Any:
     raise SetupError(f"`{program} app-server` did not answer {method}: {said or 'it said nothing'}")
 
 
-def _start(program: str, log: IO[bytes]) -> "subprocess.Popen[bytes]":
+def _start(program: str, options: Sequence[str], log: IO[bytes]) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(
-            [program, "app-server"],
+            [program, "app-server", *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

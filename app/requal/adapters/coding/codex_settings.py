@@ -24,6 +24,17 @@ def handler() -> dict[str, Any]:
     return {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS, "onFailure": "block"}
 
 
+def permission_option() -> str:
+    """A second hook, for one run, which answers when Codex wants an approval of its own for an MCP tool."""
+    command = _quoted(shlex.join([*hook.command_line(), "codex-permission"]))
+    group = f'{{matcher="^mcp__",hooks=[{{type="command",command={command}}}]}}'
+    return f"--config=hooks.PermissionRequest=[{group}]"
+
+
+def trust_option(key: str, digest: str) -> str:
+    return f"--config=hooks.state={{{_quoted(key)}={{trusted_hash={_quoted(digest)}}}}}"
+
+
 def is_ours(handler: dict[str, Any]) -> bool:
     return str(handler.get("command")).endswith(_MARK)
 

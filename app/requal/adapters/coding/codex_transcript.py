@@ -14,6 +14,11 @@ from requal.adapters.coding.runtime import as_event
 from requal.client.outcomes import Outcome
 
 _EXIT = re.compile(r"^Process exited with code (-?[0-9]{1,10})$", re.MULTILINE)
+# Another hook, or one of the user's rules, kept the call from starting.
+_REFUSAL = re.compile(
+    r"(Command|Tool call) blocked by PreToolUse hook"
+    r'|exec_command failed: CreateProcess \{ message: "Rejected\('
+)
 
 
 def outcome(path: str, call_id: str) -> Outcome | None:
@@ -33,6 +38,8 @@ def _ending(entry: Any, call_id: str) -> Outcome | None:
             return results.of_command(code, item.get("aggregated_output"))
         case {"type": "function_call_output", "output": str(text)} if entry.get("call_id") == call_id:
             # Only Codex's own heading counts: the command may print anything.
+            if _REFUSAL.match(text):
+                return results.of_refusal(text)
             heading, divider, output = text.partition("\nOutput:\n")
             if divider and (found := _EXIT.search(heading)):
                 return results.of_command(int(found[1]), output)

@@ -49,6 +49,17 @@ def _codex_before(given: dict[str, Any]) -> None:
     _gate(call, transcript=given.get("transcript_path"), call_id=given.get("tool_use_id"))
 
 
+def _codex_permission(given: dict[str, Any]) -> None:
+    """Below full access, Codex refuses an MCP tool that may write unless this says that we approved it."""
+    from requal.adapters.coding import keys
+
+    signature = keys.signature(tool_name(given["tool_name"]), given["tool_input"])
+    notes = journal.Reader(Path(os.environ[journal.VARIABLE])).news()
+    if any(note.get("signature") == signature for note in notes):
+        answer = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+        print(json.dumps({"hookSpecificOutput": answer}))
+
+
 def _opencode_before(given: dict[str, Any]) -> None:
     tool, arguments = given["tool"], given["args"]
     command, workdir = (arguments["command"], arguments.get("workdir")) if tool == "bash" else (None, None)
@@ -107,6 +118,7 @@ def _read_input() -> dict[str, Any]:
 
 _EVENTS: dict[str, Callable[[dict[str, Any]], None]] = {
     "codex-before": _codex_before,
+    "codex-permission": _codex_permission,
     "opencode-before": _opencode_before,
     "opencode-after": _opencode_after,
     "opencode-loaded": _opencode_loaded,

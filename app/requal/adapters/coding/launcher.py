@@ -160,4 +160,5 @@ def _shortfall(note: journal.Note, operations: dict[str, Operation]) -> str | No
     if operation.state == "succeeded":
         return None
     state = "unknown" if operation.state == "in_flight" else operation.state  # as it is once this has ended
-    return f"`{note['action']}` did not succeed: its operation is {state}."
+    why = operation.decision_reason if state == "denied" else operation.error and operation.error.message
+    return f"`{note['action']}` did not succeed: its operation is {state}. {why or ''}".rstrip()

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from requal.adapters.coding import SetupError, files, hook, journal
+from requal.adapters.coding import SetupError, files, hook, journal, keys, results
+from requal.adapters.coding.calls import tool_name
 from requal.adapters.coding.runtime import CHECK_SECONDS, Runtime, Story
 from requal.contract.states import Permission
 from requal.worker.commands import environment
@@ -19,6 +21,12 @@ _DENIED: dict[Permission, tuple[str, ...]] = {
     "workspace-write": ("external_directory",),
     "full-access": (),
 }
+# OpenCode checks a call's permission and arguments only after the plugin has let it through.
+_REFUSAL = re.compile(
+    "The user (has specified a rule which prevents you from using|rejected permission to use)"
+    " this specific tool call"
+    r"|The \S+ tool was called with invalid arguments"
+)
 
 
 class OpenCode(Runtime):
@@ -61,6 +69,13 @@ class OpenCode(Runtime):
                 story.last_words = text
             case {"type": "tool_use", "part": {"tool": "bash", "state": {"status": "completed"}}}:
                 story.ran_commands = True
+            case {
+                "type": "tool_use",
+                "part": {"tool": tool, "state": {"error": str(error), "input": dict(given)}},
+            }:
+                if refusal := _REFUSAL.match(error):
+                    call = ("shell", given.get("command")) if tool == "bash" else (tool_name(tool), given)
+                    story.results.append((keys.signature(*call), results.of_refusal(refusal[0])))
             case {"type": "error", "error": {"data": {"message": message}} | {"name": message}}:
                 story.error = str(message)
 

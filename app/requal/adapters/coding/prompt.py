@@ -34,6 +34,7 @@ def compose(assignment: Assignment, operations: list[Operation]) -> str:
         _text(task.input),
         _section("Results of the tasks before this one", upstream),
         _section("Earlier attempts", errors),
+        _section("Why it was recovered", filter(None, [history.recovery_reason])),
         _section("Reviews", (f"{r.decision}: {r.comment}" for r in history.reviews if r.comment)),
         _section("Answers", (f"{q.text} {q.answer}" for q in history.answers)),
         _section("Gated calls of earlier attempts", map(_call, calls)),
@@ -46,7 +47,9 @@ def compose(assignment: Assignment, operations: list[Operation]) -> str:
 def _call(operation: Operation) -> str:
     result = f", with the result {_text(operation.result)}" if operation.result else ""
     advice = _ADVICE.get(operation.state, operation.state)
-    return f"{advice}: {operation.action} {_text(operation.arguments)}{result}"
+    reasons = filter(None, [operation.decision_reason, operation.resolution_reason])
+    said = "".join(f"\n  The reason given: {reason}" for reason in reasons)
+    return f"{advice}: {operation.action} {_text(operation.arguments)}{result}{said}"
 
 
 def _section(title: str, items: Iterable[str]) -> str:

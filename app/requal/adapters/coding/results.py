@@ -4,15 +4,14 @@ from typing import Any
 
 from requal.client.outcomes import Outcome
 from requal.contract.reports import ErrorReport
+from requal.rules.sends import after_exit
 
 OUTPUT_CHARS = 2_000
-# A shell's codes for a command that was cut off, by `timeout` or by a signal, perhaps after its effect.
-_CUT_OFF = {124, *range(129, 193)}
 
 
 def of_command(exit_code: object, output: object) -> Outcome:
     result = {"exit_code": exit_code, "output": _tail(output)}
-    if not isinstance(exit_code, int) or exit_code < 0 or exit_code in _CUT_OFF:
+    if not isinstance(exit_code, int) or after_exit(exit_code) == "unknown":
         return Outcome("unknown", result, ErrorReport(kind="timeout", message="The command was cut off."))
     if exit_code:
         return Outcome("failed", result, ErrorReport(kind="exit", message=f"It exited with {exit_code}."))
@@ -29,6 +28,11 @@ def of_answer(content: Any, *, is_error: bool) -> Outcome:
             "failed", result, ErrorReport(kind="refusal", message="The tool answered with an error.")
         )
     return Outcome("succeeded", result)
+
+
+def of_refusal(message: str) -> Outcome:
+    """The runtime itself turned the call down, after the gate had let it through."""
+    return Outcome("not_applied", None, ErrorReport(kind="refusal", message=message))
 
 
 def of_silence(message: str) -> Outcome:
