@@ -85,6 +85,21 @@ async def test_a_range_of_days_may_end_on_sunday(server, worker, days, slot):
     assert (await start(worker, "later", f"0 9 * * {days}")).schedule.next_slot_at[8:10] == "07"
 
 
+async def test_a_run_past_its_deadline_is_overlapped_by_none_until_its_work_has_ended(server, worker):
+    terms = {"cron": "@reboot", "deadline_seconds": 5}
+    first = (await start(worker, **terms)).assignment
+    await server.advance(6)
+    assert (await start(worker, **terms)).assignment is None
+    await server.sweep("attempts")
+    assert (await start(worker, **terms)).assignment is None
+
+    await worker.act(first, "stopped")
+    assert (await start(worker, **terms)).assignment
+    await server.lapse(6)
+    await server.advance(120)  # this one's worker says nothing
+    assert (await start(worker, **terms)).assignment
+
+
 async def test_a_run_at_reboot_is_supervised_and_has_no_slots(server, pm, worker):
     started = await start(worker, cron="@reboot")
     await worker.report(started.assignment)

@@ -108,7 +108,8 @@ async def test_the_deadline_ends_the_command_and_its_last_output_is_kept(run, se
     assert (await program.exit_code(), living(command)) == (124, [])
     assert "deadline" in program.stderr
     assert (await pm.get(f"/v1/tasks/{task}")).outcome == "unknown"
-    assert (await pm.list(f"/v1/tasks/{task}/events"))[-1].payload.summary == "halfway"
+    *_, late_report, confirmation = await pm.list(f"/v1/tasks/{task}/events")
+    assert (late_report.payload.summary, confirmation.kind) == ("halfway", "attempt.confirmed")
 
 
 async def test_ctrl_c_ends_the_command_and_fails_the_run_since_nobody_would_take_it_up(run, pm, tmp_path):

@@ -36,13 +36,18 @@ async def delivering_to(db: Session, channel: str) -> str | None:
 
 
 async def run_in_the_way(db: Session, schedule: ScheduleRow, now: datetime) -> str | None:
-    """A run that is still going. One whose lease has lapsed is not, even before the sweep has found it."""
+    """A run that is still going. One whose lease has lapsed is not, even before the sweep has found it.
+
+    The latest run also counts while the service has ended it, and its worker has yet to confirm that.
+    """
     task_id: str | None = await db.value(
         f"""SELECT id FROM tasks t WHERE workspace = $1 AND schedule = $2 AND {OPEN_RUN} AND CASE state
                 WHEN 'inbox' THEN $3
-                WHEN 'active' THEN (SELECT least(lease_expires_at, deadline_at) > $4
-                                    FROM attempts WHERE id = t.attempt_id)
+                WHEN 'active' THEN (SELECT lease_expires_at > $4 FROM attempts WHERE id = t.attempt_id)
                 ELSE true END
+            UNION ALL
+            SELECT id FROM (SELECT id, ending_due_at FROM tasks WHERE workspace = $1 AND schedule = $2
+                            ORDER BY uid DESC LIMIT 1) latest WHERE ending_due_at > $4
             LIMIT 1""",
         schedule.name,
         schedule.kind == "create",  # an outside cron starts its own run, and claims none that waits
