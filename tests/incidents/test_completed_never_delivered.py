@@ -64,7 +64,8 @@ async def test_72_silenced_failures_are_one_incident_that_is_heard(server, admin
     assert (incident.count, incident.severity) == (72, "critical")
     assert [state for _, state in await slots(worker, "heartbeat")] == ["ran"] * 72
     # It reaches even a channel that wants only the critical, and the one that the runs kept quiet.
-    assert [alerts(receiver, name) for name in ("alerts", "pager", "chat")] == [["failure"]] * 3
+    assert [alerts(receiver, name) for name in ("pager", "chat")] == [["failure"]] * 2
+    assert sorted(receiver.types("alerts")) == ["incident.detected", "incident.escalated"]
 
 
 async def test_a_run_still_going_after_30_minutes_is_interrupted_with_an_alert(server, worker, receiver):

@@ -58,7 +58,10 @@ def _fail_in_silence(stage: Stage, tell: Narrator) -> None:
     )
     incident = stage.incident("heartbeat-1", "failure")
     tell.check("Failures that make up one incident", incident.count, _HOURS, incident.title)
-    tell.check("Alerts that reach the pager", _alerts(stage, incident), 1)
+    wait_for("the second alert", lambda: _alerts(stage, incident) > 1)
+    tell.check(
+        "Alerts that reach the pager", _alerts(stage, incident), 2, "One warns, and one says critical."
+    )
 
 
 def _overrun_and_miss(stage: Stage, tell: Narrator) -> None:
