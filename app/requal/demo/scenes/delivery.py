@@ -1,3 +1,4 @@
+from requal.contract.deliveries import Message
 from requal.contract.incidents import Incident
 from requal.demo.narrator import Narrator
 from requal.demo.stage import Stage
@@ -58,10 +59,8 @@ def _fail_in_silence(stage: Stage, tell: Narrator) -> None:
     )
     incident = stage.incident("heartbeat-1", "failure")
     tell.check("Failures that make up one incident", incident.count, _HOURS, incident.title)
-    wait_for("the second alert", lambda: _alerts(stage, incident) > 1)
-    tell.check(
-        "Alerts that reach the pager", _alerts(stage, incident), 2, "One warns, and one says critical."
-    )
+    # A warning comes first too, unless the first failures were reported together.
+    tell.check("Critical alerts that reach the pager", _alerts(stage, incident), 1)
 
 
 def _overrun_and_miss(stage: Stage, tell: Narrator) -> None:
@@ -80,4 +79,8 @@ def _overrun_and_miss(stage: Stage, tell: Narrator) -> None:
 
 
 def _alerts(stage: Stage, incident: Incident) -> int:
-    return len(wait_for(f"the alert of {incident.title!r}", lambda: stage.service.pager.alerts(incident.id)))
+    def as_severe() -> list[Message]:
+        sent = stage.service.pager.alerts(incident.id)
+        return [alert for alert in sent if alert.data["incident"]["severity"] == incident.severity]
+
+    return len(wait_for(f"the alert of {incident.title!r}", as_severe))
