@@ -1,14 +1,16 @@
 """Puts the routes together."""
 
+from functools import cached_property
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from requal.api import (
     attempts,
     channels,
     deliveries,
+    direct,
     events,
     grants,
     health,
@@ -25,11 +27,10 @@ from requal.api import (
     tasks,
     workspaces,
 )
-from requal.api.direct import Shortcut
 from requal.api.middleware import RequestLog
 from requal.services.hub import Hub
 
-# Routes are tried in order, so the busiest come first.
+# Routes are tried in order, so the busier come first.
 _ROUTERS = (
     attempts,
     tasks,
@@ -49,22 +50,29 @@ _ROUTERS = (
     health,
 )
 _ROUTES = [route for module in _ROUTERS for route in module.router.routes]
-_SHORTCUT = Shortcut(_ROUTES)
+_BUSIEST = direct.busiest(_ROUTES)
 
 
 class App(FastAPI):
     def __init__(self, hub: Hub | None) -> None:
         """With no hub it serves nothing, but can describe itself."""
         super().__init__(routes=list(_ROUTES), docs_url=None, redoc_url=None, redirect_slashes=False)
+        if self.router.dependencies:  # the routes are built once, and shared by every app
+            raise TypeError("An app's dependencies would not reach its routes. Give them to `new_router`.")
         self.state.hub = hub
         self.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
         problems.install(self)
-        self._shortcut = RequestLog(_SHORTCUT, hub.metrics if hub else None)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = self
-        serve = self._shortcut if _SHORTCUT.takes(scope) else super().__call__
-        await serve(scope, receive, send)
+        await (self._direct if direct.select(_BUSIEST, scope) else super().__call__)(scope, receive, send)
+
+    @cached_property
+    def _direct(self) -> ASGIApp:
+        app: ASGIApp = direct.serve
+        for middleware, args, options in reversed(self.user_middleware):
+            app = middleware(app, *args, **options)
+        return app
 
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:

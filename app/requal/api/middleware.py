@@ -8,6 +8,7 @@ import time
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from requal.api.problems import CLIENT_CLOSED_REQUEST, respond
+from requal.api.routing import CALL
 from requal.contract.errors import refusal
 from requal.services.metrics import Metrics
 
@@ -65,7 +66,7 @@ def _log(scope: Scope, request_id: str, status: int, seconds: float) -> None:
     # The ledger already tells of all that succeeded, and every worker that leaves gives up a long poll.
     level = logging.INFO if status >= 400 and status != CLIENT_CLOSED_REQUEST else logging.DEBUG
     if log.isEnabledFor(level):
-        call = scope.get("requal.call")
+        call = scope.get(CALL)
         who = {"principal": call.caller.name, "workspace": call.caller.workspace} if call else {}
         extra = {"request_id": request_id, "duration_ms": round(seconds * 1000, 1), **who}
         log.log(level, "%s %s %d", *_route(scope), status, extra=extra)

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
@@ -13,6 +13,8 @@ from starlette.types import Receive, Scope
 from requal.contract import documents, limits
 from requal.contract.base import NAME_PATTERN
 from requal.contract.errors import Refused, invalid_request, refusal
+
+M = TypeVar("M", bound=BaseModel)
 
 _NAME = re.compile(NAME_PATTERN)
 _KEY = re.compile(rf"[ -~]{{1,{limits.IDEMPOTENCY_KEY_CHARS}}}")
@@ -89,9 +91,10 @@ class JsonRequest(Request):
                 parser, _read_large, body, field and field.field_info.annotation
             )
 
-    def declare_json(self) -> None:
+    def declare_json(self) -> Self:
         headers = [pair for pair in self.scope["headers"] if pair[0] != b"content-type"]
         self.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+        return self
 
     async def json(self) -> Any:
         return self._parsed
@@ -115,19 +118,19 @@ def _read_large(body: bytes, model: type[BaseModel] | None) -> BaseModel | dict[
             "body_too_large",
             f"A request may hold {limits.BODY_VALUES} JSON values. Split the batch, or link to the data.",
         )
+    return validated(model, _object_in(body)) if model else _object_in(body)
+
+
+def validated(model: type[M], given: Any) -> M:
     try:
-        return model.model_validate(_object_in(body)) if model else _object_in(body)
+        return model.model_validate(given)
     except ValidationError as error:
-        refused = _invalid(error)
+        if (count := error.error_count()) <= _ERRORS_DESCRIBED:
+            refused = invalid_request(error.errors(include_url=False, include_input=False))
+        else:
+            detail = f"{count} fields are unknown or invalid. Send a small part to learn which."
+            refused = refusal("invalid_request", detail)
     raise refused  # out here, it does not keep the errors alive as its context
-
-
-def _invalid(error: ValidationError) -> Refused:
-    if (count := error.error_count()) <= _ERRORS_DESCRIBED:
-        return invalid_request(error.errors(include_url=False, include_input=False))
-    return refusal(
-        "invalid_request", f"{count} fields are unknown or invalid. Send a small part to learn which."
-    )
 
 
 def _too_large() -> Refused:

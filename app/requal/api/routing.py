@@ -10,23 +10,25 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
-from requal.api.direct import direct
 from requal.api.requests import JsonRequest
 from requal.contract import limits
 from requal.contract.base import Name
 from requal.contract.documents import clean_text
 from requal.contract.errors import refusal
-from requal.services import idempotency
 from requal.services.authentication import Keyed
 from requal.services.calls import AuthenticatedCall
 from requal.services.hub import Hub
+from requal.services.idempotency import Replayed
 from requal.services.paging import Paging
 
 T = TypeVar("T")
+_Handler = Callable[[JsonRequest], Coroutine[Any, Any, Response]]
 
 # Marks the one route whose answer must never be given twice.
 SINGLE_USE = "x-single-use"
 PROBLEMS = "x-problems"
+# Where in the ASGI scope the call is kept, for its route and for the request log.
+CALL = "requal.call"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ class _Call(AuthenticatedCall):
 
 
 async def _call(request: Request) -> _Call:
-    call: _Call = request.scope["requal.call"]
+    call: _Call = request.scope[CALL]
     return call
 
 
@@ -73,15 +75,22 @@ Id = Annotated[Name, Path()]
 Wait = Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS, description="How long to wait, for a long poll.")]
 
 
-class _AuthenticatedRoute(APIRoute):
+class AuthenticatedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, run_directly = super().get_route_handler(), direct(self)
+        handle = self.authenticated(super().get_route_handler())
+
+        async def handle_json(request: Request) -> Response:
+            return await handle(JsonRequest(request.scope, request.receive).declare_json())
+
+        return handle_json
+
+    def authenticated(self, handle: _Handler) -> _Handler:
+        """Not a dependency, since FastAPI reads a stranger's whole body before it solves any."""
         parameters = {parameter.alias for parameter in get_flat_params(self.dependant)}
         writes = self.methods != {"GET"}
         honours_key = self.methods == {"POST"} and SINGLE_USE not in (self.openapi_extra or {})
 
-        async def authenticated(plain: Request) -> Response:
-            request = plain if type(plain) is JsonRequest else JsonRequest(plain.scope, plain.receive)
+        async def authenticate_and_handle(request: JsonRequest) -> Response:
             hub: Hub = request.app.state.hub
             token = request.bearer_token()
             key = request.idempotency_key() if honours_key else None
@@ -93,17 +102,15 @@ class _AuthenticatedRoute(APIRoute):
                 _refuse_unknown_parameters(request, parameters)
                 if self.body_field:
                     await request.parse()
-                call = request.scope["requal.call"] = _Call(hub.core, caller, request, hub)
-                if run_directly is None:
-                    request.declare_json()
-                    return await handle(request)
-                body = idempotency.encode(caller, await run_directly(call, request))
-                return Response(body, self.status_code or 200, None, "application/json")
-            except idempotency.Replayed as replayed:
-                headers = {"Idempotency-Replayed": "true"}
-                return Response(replayed.body, self.status_code or 200, headers, "application/json")
+                request.scope[CALL] = _Call(hub.core, caller, request, hub)
+                return await handle(request)
+            except Replayed as replayed:
+                return self.answer(replayed.body, {"Idempotency-Replayed": "true"})
 
-        return authenticated
+        return authenticate_and_handle
+
+    def answer(self, body: bytes, headers: dict[str, str] | None = None) -> Response:
+        return Response(body, self.status_code or 200, headers, "application/json")
 
 
 def _refuse_unknown_parameters(request: Request, known: set[str]) -> None:
@@ -117,7 +124,7 @@ def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
     return APIRouter(
         prefix=prefix,
         tags=[tag],
-        route_class=_AuthenticatedRoute,
+        route_class=AuthenticatedRoute,
         generate_unique_id_function=lambda route: route.name,
     )
 

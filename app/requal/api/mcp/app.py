@@ -12,8 +12,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from requal.api.mcp import coordinating, working
 from requal.api.mcp.loading import LazySdk
-from requal.api.mcp.tools import SCOPE_KEY, Call
+from requal.api.mcp.tools import Call
 from requal.api.requests import JsonRequest
+from requal.api.routing import CALL
 from requal.contract.errors import refusal
 from requal.services.hub import Hub
 
@@ -48,7 +49,7 @@ class _Endpoint:
         message = await request.json()
         if caller.may("admin") and _writes(message):  # nobody else can name a workspace that is not there
             await self._hub.authenticator.authenticate(token, workspace, writes=True)
-        scope[SCOPE_KEY] = Call(self._hub.core, caller, _take_arguments(message))
+        scope[CALL] = Call(self._hub.core, caller, _take_arguments(message))
         serve = await self._sdk.app()
         await serve(scope, _starting_with(json.dumps(message).encode(), receive), send)
 

@@ -10,7 +10,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from requal import __version__
 from requal.api.mcp import coordinating, working
-from requal.api.mcp.tools import SCOPE_KEY, Call, Tool
+from requal.api.mcp.tools import Call, Tool
+from requal.api.routing import CALL
 from requal.contract import limits
 from requal.contract.errors import Refused, refusal
 
@@ -99,5 +100,5 @@ async def _read_resource(_: Context, params: types.ReadResourceRequestParams) ->
 
 def _call(context: Context) -> Call:
     assert context.request is not None
-    call: Call = context.request.scope[SCOPE_KEY]
+    call: Call = context.request.scope[CALL]
     return call

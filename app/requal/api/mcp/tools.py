@@ -6,18 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from requal.api.field_docs import describe_fields
+from requal.api.requests import validated
 from requal.contract.base import Request
-from requal.contract.errors import invalid_request
 from requal.services.callers import Caller
 from requal.services.calls import AuthenticatedCall
 
 R = TypeVar("R", bound=Request)
-
-# Where the request's log line also looks for the caller.
-SCOPE_KEY = "requal.call"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +56,7 @@ class Tool:
         return plain
 
     async def run(self, call: Call) -> BaseModel:
-        try:
-            given = self.model.model_validate(call.arguments)
-        except ValidationError as error:
-            raise invalid_request(error.errors(include_url=False, include_input=False)) from None
-        return await self.handler(call, given)
+        return await self.handler(call, validated(self.model, call.arguments))
 
 
 def tool(
