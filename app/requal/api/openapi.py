@@ -1,17 +1,19 @@
 """The OpenAPI document: FastAPI's, with our problems, headers and security in place of its defaults."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from inspect import cleandoc
 from typing import Any
 
+from docstring_parser import parse_from_object
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from requal import __version__
-from requal.api.field_docs import describe_fields
 from requal.api.problems import MEDIA_TYPE
 from requal.api.routing import PROBLEMS, SINGLE_USE
 from requal.contract import limits
-from requal.contract.base import NAME_PATTERN
+from requal.contract.base import NAME_PATTERN, Answer, Request
 from requal.contract.errors import refusal
 from requal.contract.problems import PROBLEM_TYPES
 
@@ -65,6 +67,18 @@ def document(app: FastAPI) -> dict[str, Any]:
             if not path.startswith("/health"):
                 _complete(operation, method, "{" in path, components["schemas"])
     return spec
+
+
+def describe_fields(schemas: dict[str, Any], models: Iterable[type] = (Request, Answer)) -> None:
+    """From their docstrings. Pydantic's `use_attribute_docstrings` would slow every client's start."""
+    for model in models:
+        describe_fields(schemas, model.__subclasses__())
+        if properties := schemas.get(model.__name__, {}).get("properties"):
+            ancestors = (one for one in model.__mro__ if one.__module__.startswith("requal.contract"))
+            for field in (field for one in ancestors for field in parse_from_object(one).params):
+                properties.get(field.arg_name, {}).setdefault(
+                    "description", cleandoc(field.description or "")
+                )
 
 
 def _complete(operation: dict[str, Any], method: str, names_something: bool, schemas: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel
 
-from requal.api.field_docs import describe_fields
+from requal.api.openapi import describe_fields
 from requal.api.requests import validated
 from requal.contract.base import Request
 from requal.services.callers import Caller
