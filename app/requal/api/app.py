@@ -58,7 +58,7 @@ class App(FastAPI):
         """With no hub it serves nothing, but can describe itself."""
         super().__init__(routes=list(_ROUTES), docs_url=None, redoc_url=None, redirect_slashes=False)
         if self.router.dependencies:  # the routes are built once, and shared by every app
-            raise TypeError("An app's dependencies would not reach its routes. Give them to `new_router`.")
+            raise TypeError("An app's dependencies would not reach its routes. Add them in `new_router`.")
         self.state.hub = hub
         self.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
         problems.install(self)

@@ -10,7 +10,7 @@ from requal.services import incidents
 
 router = new_router("Incidents")
 
-_OVERTAKEN = ("already_decided", "changed_since_read")
+_OUTDATED = ("already_decided", "changed_since_read")
 
 
 @router.get("/incidents")
@@ -36,12 +36,12 @@ async def list_occurrences(call: Call, incident_id: Id, paging: Paged) -> Page[O
     return await call.read(incidents.occurrences, incident_id, paging)
 
 
-@router.post("/incidents/{incident_id}/acknowledge", openapi_extra=refuses("illegal_move", *_OVERTAKEN))
+@router.post("/incidents/{incident_id}/acknowledge", openapi_extra=refuses("illegal_move", *_OUTDATED))
 async def acknowledge_incident(call: Call, incident_id: Id, given: IncidentNote) -> Incident:
     return await call.write(incidents.acknowledge, incident_id, given)
 
 
-@router.post("/incidents/{incident_id}/close", openapi_extra=refuses(*_OVERTAKEN))
+@router.post("/incidents/{incident_id}/close", openapi_extra=refuses(*_OUTDATED))
 async def close_incident(call: Call, incident_id: Id, given: IncidentNote) -> Incident:
     """If the same thing happens again, that is a new incident."""
     return await call.write(incidents.close, incident_id, given)

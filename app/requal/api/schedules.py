@@ -13,7 +13,7 @@ from requal.services import runs, schedules, summary
 
 router = new_router("Schedules")
 
-_BAD_TERMS = ("unknown_channel", "permission_exceeded", "limit_reached")
+_BAD_SETTINGS = ("unknown_channel", "permission_exceeded", "limit_reached")
 
 
 @router.get("/schedules")
@@ -26,7 +26,7 @@ async def get_schedule(call: Call, name: Id) -> Schedule:
     return await call.read(schedules.get, name)
 
 
-@router.put("/schedules/{name}", openapi_extra=refuses(*_BAD_TERMS))
+@router.put("/schedules/{name}", openapi_extra=refuses(*_BAD_SETTINGS))
 async def set_schedule(call: Call, name: Id, given: ScheduleRequest) -> Schedule:
     """Create it, or replace its terms. From now on its runs rest on the caller's access."""
     return await call.write(schedules.put, name, given)
@@ -60,7 +60,7 @@ async def list_slots(
 
 
 @router.post(
-    "/schedules/{name}/runs", openapi_extra=refuses("wrong_schedule", "not_dispatchable", *_BAD_TERMS)
+    "/schedules/{name}/runs", openapi_extra=refuses("wrong_schedule", "not_dispatchable", *_BAD_SETTINGS)
 )
 async def start_run(call: Call, name: Id, given: RunRequest) -> RunStart:
     """Take a run of an expecting schedule through the gate. Outside any slot it is a plain task."""

@@ -39,7 +39,7 @@ class OfGrant(Request):
     grant_id: Name
 
 
-class Trouble(Answer):
+class NeedsAttention(Answer):
     tasks: list[TaskSummary]
     next_cursor: str | None
     incidents: list[Incident]
@@ -62,10 +62,10 @@ def _coordinates(caller: Caller) -> bool:
 
 
 @tool(_reads, read_only=True)
-async def find_trouble(call: Call, given: Search) -> Trouble:
+async def find_trouble(call: Call, given: Search) -> NeedsAttention:
     """List the tasks that need attention, the latest open incidents, and the grants that you can spend.
     Tasks are examined newest first: while next_cursor is not null, older ones may need attention too."""
-    return await call.read(_trouble, given.cursor or None)
+    return await call.read(_needs_attention, given.cursor or None)
 
 
 @tool(_reads, read_only=True)
@@ -104,9 +104,9 @@ async def stop(call: Call, given: StopItem) -> Task:
     return await call.one(stops.stop, given.task_id, given)
 
 
-async def _trouble(work: Work, caller: Caller, cursor: str | None) -> Trouble:
+async def _needs_attention(work: Work, caller: Caller, cursor: str | None) -> NeedsAttention:
     tasks = await facts.search(work, caller, TaskFilter(attention=True), Paging(cursor, _TASKS_EXAMINED))
-    return Trouble(
+    return NeedsAttention(
         tasks=tasks.items,
         next_cursor=tasks.next_cursor,
         incidents=(await incidents.still_open(work, caller, None, Paging(limit=_ITEMS))).items,

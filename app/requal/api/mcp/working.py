@@ -42,7 +42,7 @@ class OfAttempt(Request):
     attempt_id: Name | None = Field(default=None, description="From claim. An attempt token needs none.")
 
 
-class Patient(OfAttempt):
+class WithWait(OfAttempt):
     wait_seconds: WaitSeconds = Field(
         default=0, description="How long to wait for the person. Waiting does not renew your lease."
     )
@@ -69,10 +69,10 @@ class Yielding(OfAttempt, Yield): ...
 class Confirming(OfAttempt, StopConfirmation): ...
 
 
-class Asking(Patient, QuestionRequest): ...
+class Asking(WithWait, QuestionRequest): ...
 
 
-class Proposing(Patient, Proposal): ...
+class Proposing(WithWait, Proposal): ...
 
 
 class Beginning(OfAttempt):
@@ -92,7 +92,7 @@ class Claimed(Answer):
     assignment: TokenlessAssignment | None
 
 
-class Briefing(Answer):
+class TaskAndAttempt(Answer):
     task: Task
     attempt: AttemptRecord
 
@@ -101,7 +101,7 @@ def _works(caller: Caller) -> bool:
     return caller.attempt_id is not None or caller.may("worker")
 
 
-def _room_to_wait(call: Call, given: Patient) -> AbstractContextManager[None]:
+def _wait_quota(call: Call, given: WithWait) -> AbstractContextManager[None]:
     """Taken before the write, so that a call past the quota has changed nothing."""
     return call.core.quotas.parking(call.caller.credential) if given.wait_seconds else nullcontext()
 
@@ -127,9 +127,9 @@ async def claim(call: Call, given: Claiming) -> Claimed:
 
 
 @tool(_works, read_only=True)
-async def read_task(call: Call, given: OfAttempt) -> Briefing:
+async def read_task(call: Call, given: OfAttempt) -> TaskAndAttempt:
     """Read your task and your attempt. The bindings of its release name the upstream reports."""
-    return await call.read(_briefing, _attempt(call, given))
+    return await call.read(_task_and_attempt, _attempt(call, given))
 
 
 @tool(lambda caller: True, read_only=True)
@@ -168,7 +168,7 @@ async def confirm_stop(call: Call, given: Confirming) -> Task:
 @tool(_works)
 async def ask(call: Call, given: Asking) -> Question:
     """Ask a person. While the answer is null, call again with the same text, or yield until it comes."""
-    with _room_to_wait(call, given):
+    with _wait_quota(call, given):
         question = await call.write(questions.ask, _attempt(call, given), given)
         return await decisions.on_question(call.core, call.caller, question.id, given.wait_seconds)
 
@@ -179,7 +179,7 @@ async def propose_operation(call: Call, given: Proposing) -> Operation:
     with the same key is safe, and shows its state. approved or not_applied: call begin_operation.
     awaiting_approval: wait or yield. succeeded or failed: it already ran, so use its result. denied,
     in_flight, received or unknown: do not cause it, under this key or any other."""
-    with _room_to_wait(call, given):
+    with _wait_quota(call, given):
         operation = await call.write(approvals.propose, _attempt(call, given), given)
         return await decisions.on_operation(call.core, call.caller, operation.id, given.wait_seconds)
 
@@ -202,9 +202,9 @@ async def record_result(call: Call, given: Recording) -> Operation:
     return await call.write(sends.record_result, given.operation_id, result)
 
 
-async def _briefing(work: Work, caller: Caller, attempt_id: str) -> Briefing:
+async def _task_and_attempt(work: Work, caller: Caller, attempt_id: str) -> TaskAndAttempt:
     attempt = await attempts.get(work, caller, attempt_id)
-    return Briefing(task=await facts.task(work, caller, attempt.task_id), attempt=attempt)
+    return TaskAndAttempt(task=await facts.task(work, caller, attempt.task_id), attempt=attempt)
 
 
 TOOLS = [
