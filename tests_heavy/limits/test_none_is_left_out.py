@@ -4,12 +4,12 @@ from requal.contract import limits
 from tests_heavy.limits.support import TRIED
 
 UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY"}
-# Tried at a smaller size, in tests/service/test_exports.py.
-SCALED_DOWN = {"EXPORTS", "EXPORT_PAUSE_SECONDS"}
+# In tests/service: test_exports.py and test_endings.py.
+TRIED_ELSEWHERE = {"EXPORTS", "EXPORT_PAUSE_SECONDS", "WIND_DOWN_SECONDS", "ENDING_NOTICE_SECONDS"}
 
 
 def test_every_stated_limit_is_tried():
     for module in ("test_cut", "test_refused", "test_used_up"):
         importlib.import_module(f"tests_heavy.limits.{module}")
 
-    assert {name for name in vars(limits) if name.isupper()} - UNITS - SCALED_DOWN == TRIED
+    assert {name for name in vars(limits) if name.isupper()} - UNITS - TRIED_ELSEWHERE == TRIED
