@@ -8,14 +8,15 @@ from typing import Literal, get_args, get_origin
 import pytest
 from pydantic import ValidationError
 
-from requal import AsyncClient, Conflict, Worker
+from requal import AsyncClient, Conflict, OperationUnknown, Worker
+from requal.adapters.coding.launcher import Launcher
 from requal.contract import states
 from requal.contract.incidents import Incident
 from requal.contract.targets import LookupAnswer
 from requal.contract.tasks import TaskSpec
 from requal.worker import run_command
 from tests.cli.support import as_json, printed
-from tests.client.support import Proxy, reply
+from tests.client.support import DEPLOY, Proxy, reply
 
 NEW = "brand_new"
 VOCABULARIES = [each for each in vars(states).values() if get_origin(each) is Literal]
@@ -68,6 +69,8 @@ async def test_the_cli_prints_them_in_its_tables_and_its_json(later, admin):
     for noun in lists:
         assert NEW in await printed(f"{noun} list", token=admin.token), noun
         assert await as_json(f"{noun} list", token=admin.token) == later.last_answer
+    for task in await admin.list("/v1/tasks"):
+        assert NEW in await printed(f"status {task.id}", token=admin.token)
     for noun in set(lists) - {"channels"}:
         first = (await admin.list(f"/v1/{noun}"))[0]
         lines.append(f"{noun} show {first.get('id') or first.name}")
@@ -91,6 +94,30 @@ async def test_a_worker_does_its_task_and_hands_them_to_its_command(later, admin
 
     report = await work(handler, admin, expected)
     assert (report.outcome, report.summary.strip()) == ("succeeded", f"{NEW} [1]")
+
+
+async def test_a_coding_agent_is_not_started_under_a_permission_that_is_unknown(later, admin, expected):
+    report = await work(Launcher(runtime=None).run, admin, expected)
+    assert (report.outcome, report.error.kind) == ("failed", "refusal")
+    assert NEW in report.error.message
+
+
+async def test_an_effect_in_an_unknown_state_is_never_taken_for_not_applied(server, admin, expected):
+    await admin.put("/v1/targets/later")
+    await admin.post("/v1/policies", target="later", decision="allow")
+    await admin.create("next")
+
+    class Late(NewerServer):
+        async def _serve(self, request):
+            return await (NewerServer if request.path.endswith("/result") else Proxy)._serve(self, request)
+
+    async with (
+        Late(server.url).running() as late,
+        AsyncClient(late.url, expected["secrets"]["worker"]) as client,
+    ):
+        attempt = await client.attempts.claim_task("next")
+        with pytest.raises(OperationUnknown):
+            await attempt.effect(lambda permit: "sent", **DEPLOY | {"target": "later"})
 
 
 def test_what_the_server_acts_on_takes_only_known_values():

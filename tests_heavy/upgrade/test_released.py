@@ -61,6 +61,8 @@ def stored(released, tmp_path_factory):
     with Server(data, command=[released / "requal"], PYTHONPATH="") as server:
         run_program(released, server.ready())
         answers = records(server)
+        # A result that has been corrected since: after a forced stop, nobody knows that the work is idle.
+        next(task for task in answers["tasks"] if task["id"] == "endless")["verdicts"]["liveness"] = "lost"
         export.write_text(run(data, released / "requal", "export"))
         run(data, released / "requal", "backup", backup)
         assert server.stop() == 0
@@ -92,7 +94,9 @@ def test_what_it_stored_opens_whole_and_takes_more_work(stored, kind, tmp_path):
         assert restored.exit_code == 0, restored.output
 
     with Server(data) as server:
-        assert as_far_as(records(server.ready()), stored.answers) == stored.answers
+        found = records(server.ready())
+        for name, known in stored.answers.items():
+            assert as_far_as(found[name], known) == known, name
 
         worker = server.token("worker-token")
         attempt = server.call("POST", "/v1/tasks/later/claim", worker).json()["attempt"]["id"]

@@ -3,13 +3,14 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from requal.adapters.coding import admission, hook, journal, patterns, prompt
 from requal.adapters.coding.runtime import Runtime, Story, as_event
 from requal.client.client import Client
 from requal.client.outcomes import Outcome
 from requal.contract.operations import Operation
-from requal.contract.states import ErrorKind
+from requal.contract.states import ErrorKind, Permission
 from requal.worker import Job, Result, run_command
 
 log = logging.getLogger("requal.worker.coding")
@@ -28,6 +29,9 @@ class Launcher:
 
     def run(self, job: Job) -> Result | None:
         """None if the task was handed back."""
+        if job.task.permission not in get_args(Permission):
+            error = f"This worker cannot enforce the permission {job.task.permission!r}. Upgrade Requal."
+            return Result("failed", error=error, error_kind="refusal")
         with journal.kept() as notes:
             command, variables = self.runtime.invocation(job.task.permission, self.model)
             run = _Run(job, self.runtime, notes)

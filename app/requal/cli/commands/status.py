@@ -125,7 +125,7 @@ def show_stop(out: Output, stop: Stop) -> None:
             "Requested": joined(
                 f"by {stop.requested_by}, {relative(stop.requested_at)}", stop.reason, by=": "
             ),
-            "Confirmed": endings[stop.confirmation],
+            "Confirmed": endings.get(stop.confirmation, stop.confirmation),
             "Checked": stop.checked_by and f"by {stop.checked_by}: {stop.checked_reason}",
             "Could not stop": stop.failure,
             "Unsettled operations": stop.unsettled_operations,
