@@ -5,6 +5,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+gc.disable()  # until all is imported, which makes no garbage
 pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness.invariants import check_invariants  # noqa: E402
@@ -27,6 +28,7 @@ for number in (signal.SIGINT, signal.SIGHUP):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all that has been imported
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

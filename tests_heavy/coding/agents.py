@@ -183,6 +183,7 @@ class OpenCode(Agent):
     def configure(self):
         switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         self.environment |= {f"OPENCODE_DISABLE_{name}": "1" for name in switches}
+        self.environment["BUN_JSC_useDFGJIT"] = "0"  # no run lasts long enough to repay the optimiser
         folder = self.home / ".config/opencode"
         # With these two, OpenCode takes its plugin SDK for installed, and does not download it.
         (folder / "node_modules").mkdir(parents=True)
