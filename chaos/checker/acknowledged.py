@@ -39,7 +39,7 @@ def promised(call: Call) -> Due | None:
             return Due(f"task/{answer['task_id']}", "task.reported", facts)
         case ["attempts", "yield"]:
             return Due(f"task/{answer['id']}", "task.yielded", {"attempt_id": call.id})
-        case ["tasks", "stop"] | ["attempts", "stopped"]:
+        case ["tasks", "stop"] | ["attempts", "stopped"] if answer["state"] in ("stopping", "stopped"):
             return Due(f"task/{answer['id']}", f"task.{answer['state']}", may_recur=True)
         case ["tasks", "reviews"]:
             facts = {"review_id": answer["id"], "report_id": request["report_id"]}

@@ -15,6 +15,7 @@ async def test_an_unknown_operation_blocks_dispatch_grant_or_no_grant_until_it_i
     server, unknown, admin, worker, approver
 ):
     await admin.recover("dev")
+    await worker.wind_down("dev")
     status = await admin.status("dev")
     assert (status.eligibility.verdict, status.attention) == ("ineligible", True)
     assert [(b.code, b.subject) for b in status.blockers] == [("operation_unknown", unknown.id)]
@@ -31,6 +32,7 @@ async def test_one_that_may_be_replayed_blocks_dispatch_only_once_its_window_clo
     server, unknown, admin, worker
 ):
     await admin.recover("dev")
+    await worker.wind_down("dev")
     assert await worker.pull() == []
     await admin.put("/v1/targets/prod", replay_window_seconds=600)
     await worker.act(*await worker.pull(), "yield")

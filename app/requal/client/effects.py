@@ -222,4 +222,4 @@ def _failure(operation: Operation) -> RequalError:
         else "It is not sent again until a lookup or an approver settles it."
     )
     what = f"The operation {operation.key!r} ({operation.id}) may have been applied{cause}."
-    return refusal("operation_unknown", f"{what} {advice}")
+    return refusal("operation_unknown", f"{what} {advice} A task that ends here waits for the outcome.")

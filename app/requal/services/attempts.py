@@ -73,7 +73,8 @@ async def pauses(
         if at is None and (
             row.state == "received" or (row.state in sends.UNSETTLED and row.target in replay_safe)
         ):
-            at = work.now + retries.backoff(task.yields + 1, max(task.backoff_seconds, 1))
+            times = task.yields + 1 if row.state == "received" else row.send
+            at = work.now + retries.backoff(times, max(task.backoff_seconds, 1))
         found[task.id] = max(filter(None, [at, found.get(task.id)]), default=None)
     return found
 
