@@ -169,7 +169,7 @@ async def test_a_process_that_cannot_be_killed_fails_the_stop(start, pm, shell, 
     await pm.create("dev", lease_seconds=1)
     start(shell("echo $$ > pids; exec sleep 100"), stop_seconds=0.1)
     (command,) = await processes_in(tmp_path / "pids", 1)
-    monkeypatch.setattr("requal.worker.processes.Family.signal", lambda *_, **__: None)
+    monkeypatch.setattr("requal.worker.processes.ProcessTree.signal", lambda *_, **__: None)
     await pm.post("/v1/tasks/dev/stop")
 
     assert "still running" in await stop_failure(pm, "dev")

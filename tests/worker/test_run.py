@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from requal.worker.zones import cron_zone
+from requal.worker.runs import cron_zone
 from tests.client.support import Listener, overloaded
 from tests.harness.server import eventually
 from tests.schedules.support import start

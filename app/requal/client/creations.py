@@ -40,23 +40,23 @@ class Creations:
 
     async def _with_others(self, spec: TaskSpec) -> Task | None:
         """It waits for one turn of the loop, and never for a timer or for another request."""
-        company, created = self._waiting, asyncio.get_running_loop().create_future()
-        company.append(_Waiting(spec, created))
+        group, created = self._waiting, asyncio.get_running_loop().create_future()
+        group.append(_Waiting(spec, created))
         try:
             await asyncio.sleep(0)
-            if len(company) == 1:
+            if len(group) == 1:
                 self._waiting = []
                 return None
-            if company is self._waiting:
+            if group is self._waiting:
                 self._waiting = []
-                self._set_off([one for one in company if not one.created.done()])
+                self._start_sending([one for one in group if not one.created.done()])
             task: Task | None = await created
             return task
         finally:
             created.cancel()
 
-    def _set_off(self, company: list[_Waiting]) -> None:
-        sized = ((one, len(one.spec.model_dump_json(exclude_unset=True).encode())) for one in company)
+    def _start_sending(self, group: list[_Waiting]) -> None:
+        sized = ((one, len(one.spec.model_dump_json(exclude_unset=True).encode())) for one in group)
         for batch in batches(sized):
             sending = asyncio.create_task(self._send(batch))
             self._sending.add(sending)

@@ -3,7 +3,7 @@
 from requal.worker.commands import Finished, run_command
 from requal.worker.jobs import AsyncJob, Job
 from requal.worker.results import Result
-from requal.worker.tether import Interrupted
+from requal.worker.state import Interrupted
 from requal.worker.worker import Abandoned, Worker
 
 __all__ = ["Abandoned", "AsyncJob", "Finished", "Interrupted", "Job", "Result", "Worker", "run_command"]

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from requal.worker.files import Files
-from requal.worker.processes import Family, guardian
+from requal.worker.processes import ProcessTree, reaper
 from requal.worker.streams import Stream, Tail
 
 T = TypeVar("T")
@@ -24,12 +24,13 @@ Watcher = Callable[[str], object]
 # The exit codes that a shell gives for the same causes.
 _NOT_FOUND = 127
 _NOT_RUNNABLE = 126
-_SIGNALLED = 128
+SIGNALLED = 128
 
 
 class NotStarted(Exception):
     def __init__(self, program: str, error: OSError | ValueError) -> None:
-        super().__init__(f"Cannot run {getattr(error, 'filename', None) or program}: {_why(error)}.")
+        why = getattr(error, "strerror", None) or error
+        super().__init__(f"Cannot run {getattr(error, 'filename', None) or program}: {why}.")
         self.exit_code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
 
 
@@ -63,27 +64,27 @@ class Child:
             launch, files, stdout, subprocess.STDOUT if self._shares_stream else subprocess.PIPE
         )
         self.pid = self._process.pid
-        self._family = Family(self.pid, str(files.output))
+        self._tree = ProcessTree(self.pid, str(files.output))
         self._exited = threading.Event()
 
     def follow(self) -> None:
         self.stdout.follow(self._process.stdout)
         self.stderr.follow(self._process.stderr)
         # Waiting with a timeout would poll, and so notice the exit late.
-        threading.Thread(target=self._reap, name="requal-command", daemon=True).start()
+        threading.Thread(target=self._wait_for_exit, name="requal-command", daemon=True).start()
 
     def wait(self, seconds: float) -> bool:
         """Whether it has exited."""
         return self._exited.wait(seconds)
 
     @property
-    def last_words(self) -> str:
+    def last_line(self) -> str:
         return str(self.tail if self._shares_stream else self.stderr.tail).strip().rpartition("\n")[2]
 
     @property
     def exit_code(self) -> int:
         code = self._process.returncode
-        return code if code >= 0 else _SIGNALLED - code
+        return code if code >= 0 else SIGNALLED - code
 
     @property
     def ending(self) -> str:
@@ -91,21 +92,21 @@ class Child:
             return f"exited with code {code}"
         return f"was ended by signal {-code} ({signal.strsignal(-code)})"
 
-    def end(self, grace_seconds: Callable[[], float], *, strays: bool = True) -> None:
+    def end(self, grace_seconds: Callable[[], float], *, detached: bool = True) -> None:
         """SIGTERM, then SIGKILL. It returns once all have gone: so never, if one cannot be killed."""
-        if not (strays or self._family.has_group()):
+        if not (detached or self._tree.has_group()):
             return
         started, pause = time.monotonic(), 0.01
-        self._family.signal(self._family.living(strays=strays), kill=False)
-        while living := self._family.living(strays=strays):
+        self._tree.signal(self._tree.living(detached=detached), kill=False)
+        while living := self._tree.living(detached=detached):
             left = started + grace_seconds() - time.monotonic()
             if left <= 0:
-                self._family.signal(living, kill=True)
+                self._tree.signal(living, kill=True)
             time.sleep(pause)
             pause = min(2 * pause, 0.1 if left > -5 else 1)
         self._exited.wait()
 
-    def _reap(self) -> None:
+    def _wait_for_exit(self) -> None:
         self._process.wait()
         if self._file_start is not None:
             self.tail.add_from_file(1, self._file_start)
@@ -114,18 +115,18 @@ class Child:
 
 @contextmanager
 def started(launch: Launch) -> Iterator[Child]:
-    """Within the block, the child's family dies with this process."""
+    """Within the block, the child and all that it starts die with this process."""
     with tempfile.TemporaryDirectory(prefix="requal-", ignore_cleanup_errors=True) as folder:
         files = Files(Path(folder))
-        with guardian(str(files.output)) as guard:
+        with reaper(str(files.output)) as tell_reaper:
             child = Child(launch, files)
-            guard.say(child.pid)
+            tell_reaper(child.pid)
             child.follow()
             try:
                 yield child
             finally:
-                if child.wait(0):  # else the guardian ends it
-                    guard.say("dismissed")
+                if child.wait(0):  # else the reaper ends it
+                    tell_reaper("dismissed")
 
 
 def execute(argv: Sequence[str], how: Callable[[list[str]], T]) -> T:
@@ -182,7 +183,3 @@ def _spawn(launch: Launch, files: Files, stdout: int | None, stderr: int) -> "su
                 start_new_session=True,
             ),
         )
-
-
-def _why(error: OSError | ValueError) -> str:
-    return getattr(error, "strerror", None) or str(error)

@@ -7,14 +7,14 @@ from requal.client.errors import Unreachable
 from requal.contract import limits
 from requal.contract.attempts import Assignment, Assignments, Claim
 from requal.contract.errors import InvalidRequest, RequalError
-from requal.worker.line import Line, insist, is_passing
+from requal.worker.connection import Connection, is_transient, retry
 
 _WAIT_SECONDS = 25
 
 
 class Claims:
-    def __init__(self, line: Line, template: Claim) -> None:
-        self._line = line
+    def __init__(self, connection: Connection, template: Claim) -> None:
+        self._connection = connection
         self._template = template
         self._key = ""
         self._unanswered: Claim | None = None
@@ -29,9 +29,9 @@ class Claims:
         self._key, self.was_repeated = uuid.uuid4().hex, False
         while True:
             try:
-                return await insist(lambda: self._send(claim))
+                return await retry(lambda: self._send(claim))
             except RequalError as error:
-                if not is_passing(error):
+                if not is_transient(error):
                     self._unanswered = None
                     raise
 
@@ -44,17 +44,17 @@ class Claims:
         if (claim := self._unanswered) is None:
             return []
         with suppress(InvalidRequest):
-            return await insist(
+            return await retry(
                 lambda: self._send(claim.model_copy(update={"max_tasks": 1, "wait_seconds": 0}))
             )
-        return await insist(lambda: self._send(claim))
+        return await retry(lambda: self._send(claim))
 
     async def _send(self, claim: Claim) -> list[Assignment]:
         earlier, self._unanswered = self._unanswered, self._unanswered or claim
         self.was_repeated = earlier is not None
         headers = {"Idempotency-Key": self._key}
         try:
-            answer = await self._line.post(
+            answer = await self._connection.post(
                 "/v1/claims", claim, Assignments, headers=headers, wait_seconds=claim.wait_seconds
             )
         except Unreachable as error:

@@ -10,10 +10,10 @@ from typing import Any
 from requal.contract.errors import InvalidRequest, RequalError
 from requal.contract.tokens import mask_tokens
 from requal.worker.children import Child, Launch, NotStarted, Watcher, started
+from requal.worker.connection import log
 from requal.worker.jobs import Job
-from requal.worker.line import log
 from requal.worker.results import Result
-from requal.worker.tether import Interrupted
+from requal.worker.state import Interrupted
 
 _POLL_SECONDS = 0.1
 # Of the time that work has to end, the part before SIGKILL.
@@ -95,7 +95,7 @@ def supervise(job: Job, launch: Launch) -> Finished:
             try:
                 _watch(job, child)
                 if not launch.transparent:
-                    child.end(lambda: _LEFTOVER_GRACE_SECONDS, strays=False)
+                    child.end(lambda: _LEFTOVER_GRACE_SECONDS, detached=False)
                 _read_last_lines(job, child)
             except BaseException as error:
                 _end(job, child, error)
@@ -122,8 +122,8 @@ def _read_last_lines(job: Job, child: Child) -> None:
 
 
 def _end(job: Job, child: Child, cause: BaseException) -> None:
-    tether = job._tether
-    child.end(lambda: tether.wind_down_seconds * _GRACE_SHARE if tether.reason else _LEFTOVER_GRACE_SECONDS)
+    state = job._state
+    child.end(lambda: state.stop_seconds * _GRACE_SHARE if state.reason else _LEFTOVER_GRACE_SECONDS)
     for stream in (child.stdout, child.stderr):
         with suppress(Interrupted):
             stream.finish(job.check)
@@ -156,8 +156,8 @@ def _finished(program: str, child: Child) -> Finished:
     except (OSError, ValueError) as unreadable:
         error = f"The output in REQUAL_OUTPUT_FILE {unreadable}"
     if child.exit_code:
-        last_words = child.last_words[-_ERROR_LINE_CHARS:]
-        error = f"{program} {child.ending}" + (f": {last_words}" if last_words else ".")
+        last_line = child.last_line[-_ERROR_LINE_CHARS:]
+        error = f"{program} {child.ending}" + (f": {last_line}" if last_line else ".")
     elif unwritten := child.stdout.write_error:  # by itself, the program would have met this error
         error = f"The output of {program} could not be written: {unwritten.strerror}."
         log.error("%s", error)
@@ -169,4 +169,4 @@ def _notice_own_ending(job: Job) -> None:
     """The command has the attempt's token, and may have reported or yielded with it."""
     with suppress(RequalError):
         if job.with_options(timeout=2, retry_seconds=0).read().confirmed:
-            job._tether.closed = True
+            job._state.closed = True

@@ -1,6 +1,6 @@
 """The files by which any program, a shell script included, sends progress, a checkpoint and an output."""
 
-import codecs
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,10 @@ class Files:
         if not self._has_changed(self._progress):
             return None
         with self._progress.open("rb") as file:
-            # Windows PowerShell writes UTF-16.
-            encoding = "utf-16-le" if file.read(2) == codecs.BOM_UTF16_LE else "utf-8"
+            encoding = json.detect_encoding(file.read(4))  # Windows PowerShell writes UTF-16
             file.seek(max(0, file.seek(0, os.SEEK_END) - limits.PROGRESS_BYTES))
             text = file.read(limits.PROGRESS_BYTES).decode(encoding, errors="replace")
-        lines = text.removeprefix("\ufeff").strip().splitlines()
+        lines = text.strip().splitlines()
         return lines[-1].strip() if lines else None
 
     def new_checkpoint(self) -> Any:

@@ -1,4 +1,4 @@
-"""What a handler gets: the client's attempt handle, tied to the worker that keeps its lease."""
+"""What a handler gets: the client's attempt handle, whose lease the worker keeps."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -7,47 +7,45 @@ from typing import Any
 import httpx
 
 from requal.client.bodies import given
-from requal.client.endpoints import Locator
 from requal.client.errors import Unreachable
 from requal.client.handles import AttemptHandle
 from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Sync, method
 from requal.client.upstream import fetch_omitted
-from requal.contract.attempts import Assignment, Directive, Heartbeat
+from requal.contract.attempts import Directive, Heartbeat
 from requal.contract.errors import LeaseLost, Unavailable
-from requal.worker.tether import Interrupted, Tether
+from requal.worker.state import Interrupted, JobState
 
 _CLOSING_ROUTES = ("/report", "/yield", "/stopped")
-# A thread cannot be cancelled, so one that waits for a person comes up for air this often.
+# A thread cannot be cancelled, so one that waits for a person checks for an interruption this often.
 _BLOCKING_POLL_SECONDS = 2
 _CHECKPOINT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class _TetheredLink(Link):
+class _JobLink(Link):
     """Notices when the work ends its own attempt, by whichever method, and cuts a blocking wait short."""
 
-    tether: Tether
+    state: JobState
     on_thread: bool
 
     async def send(self, call: Call) -> httpx.Response:
         if call.wait_seconds and self.on_thread:
-            self.tether.check()
+            self.state.check()
             seconds = min(call.wait_seconds, _BLOCKING_POLL_SECONDS)
             call = replace(call, query={**call.query, "wait_seconds": seconds}, wait_seconds=seconds)
         response = await super().send(call)
         if call.method == "POST" and call.path.endswith(_CLOSING_ROUTES):
-            self.tether.closed = True
+            self.state.closed = True
         return response
 
 
 class _Job(AttemptHandle[M]):
-    def __init__(self, link: Link, server: Locator, assignment: Assignment, tether: Tether) -> None:
-        """`server` is where the claim was made: a local server that is down no longer says where it was."""
-        fields = {**vars(link), "agent_locator": server}
-        tethered = _TetheredLink(**fields, tether=tether, on_thread=link.blocking)
-        super().__init__(tethered, assignment.token, assignment)
-        self._tether = tether
+    def __init__(self, link: Link, state: JobState) -> None:
+        fields = {**vars(link), "agent_locator": state.server}
+        own_link = _JobLink(**fields, state=state, on_thread=link.blocking)
+        super().__init__(own_link, state.assignment.token, state.assignment)
+        self._state = state
 
     @property
     def input(self) -> Any:
@@ -66,15 +64,15 @@ class _Job(AttemptHandle[M]):
     def progress(self, marker: Any, *, session_id: str | None = None) -> None:
         """Say how far the work has got. It never waits. Only a changed marker resets the stall clock."""
         self._note(progress=marker, session_id=session_id)
-        self._after_news()
+        self._after_update()
 
     @method
     async def checkpoint(self, value: Any) -> None:
         """Store a JSON value for the next attempt. In an outage it returns, and is stored later."""
         # While an earlier one awaits the worker, this one must follow it, and not overtake it.
-        if self._tether.checkpoint is not None or not await self._store(given(Heartbeat, checkpoint=value)):
+        if self._state.checkpoint is not None or not await self._store(given(Heartbeat, checkpoint=value)):
             self._note(checkpoint=value)
-        self._after_news()
+        self._after_update()
 
     @method
     async def _fetch_upstream(self) -> None:
@@ -88,18 +86,18 @@ class _Job(AttemptHandle[M]):
         except (Unreachable, Unavailable):
             return False
         except LeaseLost as lost:
-            if self._tether.closed:
+            if self._state.closed:
                 raise
-            self._tether.told, self._tether.ending = True, lost.problem.ending
-            raise Interrupted(self._tether.reason or "lost") from None
+            self._state.noticed, self._state.ending = True, lost.problem.ending
+            raise Interrupted(self._state.reason or "lost") from None
         return True
 
     def _note(self, **fields: Any) -> None:
         """Leave these for the next heartbeat, as they are now: the handler may go on to change them."""
-        news = given(Heartbeat, **fields)
-        self._tether.tell(**{name: copy.deepcopy(getattr(news, name)) for name in news.model_fields_set})
+        beat = given(Heartbeat, **fields)
+        self._state.update(**{name: copy.deepcopy(getattr(beat, name)) for name in beat.model_fields_set})
 
-    def _after_news(self) -> None:
+    def _after_update(self) -> None:
         pass
 
 
@@ -108,13 +106,13 @@ class Job(_Job[Sync]):
 
     def check(self) -> None:
         """Raise `Interrupted` if the work must end: for a stop, a lost lease, the deadline or a shutdown."""
-        self._tether.check()
+        self._state.check()
 
     def sleep(self, seconds: float) -> None:
         """Like `time.sleep`, but it raises `Interrupted` as soon as the work must end."""
-        self._tether.check(seconds)
+        self._state.check(seconds)
 
-    def _after_news(self) -> None:
+    def _after_update(self) -> None:
         self.check()
 
 

@@ -1,6 +1,6 @@
-"""A command with all that it starts, and the guardian that ends them should their worker be killed.
+"""A command with all that it starts, and the reaper that ends them should their worker be killed.
 
-The guardian runs this file as a script, so it imports nothing of Requal's.
+The reaper runs this file as a script, so it imports nothing of Requal's.
 """
 
 import os
@@ -9,9 +9,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, cast
 
 import psutil
 
@@ -21,7 +22,7 @@ MARK = "REQUAL_OUTPUT_FILE"
 _HAS_GROUPS = os.name == "posix"
 _GONE = (psutil.Error, OSError)
 # It reads the group's id, and then waits for a second line. If its input ends instead, the worker has died.
-_GUARDIAN = """
+_REAPER = """
 trap '' HUP INT TERM
 read -r group || exit
 read -r _ && exit
@@ -31,8 +32,8 @@ kill -s KILL -- "-$group"
 """
 
 
-class Family:
-    """A command's process group, and what has left the group but descends from it or bears its mark."""
+class ProcessTree:
+    """A command's process group, and what has left the group but descends from it or has its `MARK`."""
 
     def __init__(self, leader: int, mark: str) -> None:
         self._leader = leader
@@ -49,13 +50,14 @@ class Family:
             return False
         return True
 
-    def living(self, *, strays: bool = True) -> set[psutil.Process]:
+    def living(self, *, detached: bool = True) -> set[psutil.Process]:
         """Once seen, a process is remembered, since the death of its parent would hide it."""
-        for process in map(_process, psutil.pids()):
+        for pid in psutil.pids():
             with suppress(*_GONE):
-                if process and (self._in_group(process) or (strays and self._is_marked(process))):
+                process = psutil.Process(pid)
+                if self._in_group(process) or (detached and process.environ().get(MARK) == self._mark):
                     self._known.add(process)
-        if strays:
+        if detached:
             self._known |= _descendants(self._known)
         self._known = set(filter(_is_alive, self._known))
         return set(self._known)
@@ -76,29 +78,15 @@ class Family:
         except OSError:
             return False
 
-    def _is_marked(self, process: psutil.Process) -> bool:
-        return process.environ().get(MARK) == self._mark
-
-
-class Guardian:
-    def __init__(self, shell: "subprocess.Popen[bytes] | None") -> None:
-        self._shell = shell
-
-    def say(self, line: object) -> None:
-        if self._shell and self._shell.stdin:
-            with suppress(OSError):
-                self._shell.stdin.write(f"{line}\n".encode())
-
 
 @contextmanager
-def guardian(mark: str) -> Iterator[Guardian]:
-    """Say the group's id to it, and a second line to dismiss it. It is a shell, cheap to keep."""
+def reaper(mark: str) -> Iterator[Callable[[object], None]]:
+    """Write it the group's id, and a second line to dismiss it. It is a shell, cheap to keep."""
     if not _HAS_GROUPS:
-        yield Guardian(None)
+        yield lambda line: None
         return
-    sweep = [sys.executable, "-P", __file__, mark]
     with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARDIAN, "requal-guardian", *sweep],
+        ["/bin/sh", "-c", _REAPER, "requal-reaper", sys.executable, "-P", __file__, mark],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -106,14 +94,12 @@ def guardian(mark: str) -> Iterator[Guardian]:
         env={name: value for name, value in os.environ.items() if not name.startswith("REQUAL_")},
         start_new_session=True,
     ) as shell:
-        yield Guardian(shell)
 
+        def write(line: object) -> None:
+            with suppress(OSError):
+                cast(IO[bytes], shell.stdin).write(f"{line}\n".encode())
 
-def _process(pid: int) -> psutil.Process | None:
-    try:
-        return psutil.Process(pid)
-    except _GONE:
-        return None
+        yield write
 
 
 def _descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
@@ -134,13 +120,13 @@ def _is_alive(process: psutil.Process) -> bool:
         return True
 
 
-def _sweep(mark: str, leader: int) -> None:
-    family, give_up_at = Family(leader, mark), time.monotonic() + 10
-    while (living := family.living()) and time.monotonic() < give_up_at:
-        family.signal(living, kill=True)
+def _kill_all(mark: str, leader: int) -> None:
+    tree, give_up_at = ProcessTree(leader, mark), time.monotonic() + 10
+    while (living := tree.living()) and time.monotonic() < give_up_at:
+        tree.signal(living, kill=True)
         time.sleep(0.05)
     shutil.rmtree(Path(mark).parent, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    _sweep(sys.argv[1], int(sys.argv[2]))
+    _kill_all(sys.argv[1], int(sys.argv[2]))

@@ -9,7 +9,7 @@ from requal.contract.base import Answer
 from requal.contract.errors import RequalError, Unavailable, error_for
 from requal.contract.problems import BatchAnswer
 from requal.contract.reports import ReportBatch, ReportItem
-from requal.worker.line import Line, insist
+from requal.worker.connection import Connection, retry
 
 _Answers = BatchAnswer[Answer]  # only a refusal is of interest, so the rest is not parsed
 # However many reports are being retried, a server that is away gets a request no more often than this.
@@ -22,14 +22,14 @@ class _Waiting(NamedTuple):
 
 
 class Reports:
-    def __init__(self, line: Line) -> None:
-        self._line = line
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._waiting: list[_Waiting] = []
         self._has_waiting = asyncio.Event()
 
     async def file(self, report: ReportItem) -> None:
         """Each is retried by itself, so that one whose task is locked holds up no other."""
-        await insist(lambda: self._file_once(report))
+        await retry(lambda: self._file_once(report))
 
     async def _file_once(self, report: ReportItem) -> None:
         filed = asyncio.get_running_loop().create_future()
@@ -50,7 +50,7 @@ class Reports:
         body = ReportBatch.model_construct(items=[one.report for one in batch])
         refusals: list[RequalError | None]
         try:
-            answers = await self._line.post("/v1/batch/reports", body, _Answers)
+            answers = await self._connection.post("/v1/batch/reports", body, _Answers)
             refusals = [error_for(item.problem) if item.problem else None for item in answers.items]
         except (Unreachable, Unavailable) as error:
             refusals = [error] * len(batch)

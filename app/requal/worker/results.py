@@ -13,7 +13,7 @@ from requal.client.outcomes import Failed, NotApplied, Received
 from requal.contract.errors import InvalidRequest
 from requal.contract.reports import ErrorReport, ReportItem
 from requal.contract.states import ErrorKind, ReportedOutcome
-from requal.worker.tether import Interrupted
+from requal.worker.state import Interrupted
 
 
 @dataclass(frozen=True)

@@ -7,34 +7,19 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field
 from inspect import isawaitable, iscoroutine
 from typing import Any, ParamSpec, TypeVar
 
-from requal.client.endpoints import Locator
 from requal.client.link import Link
-from requal.contract.attempts import Assignment
 from requal.contract.reports import ReportItem
 from requal.worker import results
 from requal.worker.jobs import AsyncJob, Job
-from requal.worker.tether import Interrupted, Latch, Tether
+from requal.worker.state import Interrupted, JobState
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _threads_of_handler: ContextVar[set[Future[Any]]] = ContextVar("requal_threads_of_handler")
-
-
-@dataclass
-class Errand:
-    """One call of the handler."""
-
-    server: Locator
-    assignment: Assignment
-    tether: Tether
-    on_end: Callable[[ReportItem], None]
-    """Called from any thread, once the work has really ended."""
-    begun: Latch = field(default_factory=Latch)
 
 
 class ThreadRunner:
@@ -43,38 +28,37 @@ class ThreadRunner:
     def __init__(self, handler: Callable[[Job], Any], link: Link) -> None:
         self._handler = handler
         self._link = link
-        self._errands: queue.SimpleQueue[Errand | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[JobState | None] = queue.SimpleQueue()
         self._idle = threading.Semaphore(0)
         self._context = copy_context()
 
-    def start(self, errand: Errand) -> None:
+    def start(self, state: JobState) -> None:
         if not self._idle.acquire(blocking=False):
             threading.Thread(target=self._serve, name="requal-handler", daemon=True).start()
-        self._errands.put(errand)
+        self._waiting.put(state)
 
-    def cancel(self, errand: Errand) -> None:
-        """A thread learns of it from its tether."""
+    def cancel(self, state: JobState) -> None:
+        """A thread learns of it at its next `check`."""
 
     def close(self) -> None:
-        self._errands.put(None)
+        self._waiting.put(None)
 
     def _serve(self) -> None:
-        while errand := self._errands.get():
-            report = self._context.copy().run(self._call, errand)
+        while state := self._waiting.get():
+            report = self._context.copy().run(self._call, state)
             self._idle.release()
-            errand.on_end(report)
+            state.on_end(report)
         self.close()  # for the next thread
 
-    def _call(self, errand: Errand) -> ReportItem:
-        attempt_id = errand.tether.attempt_id
+    def _call(self, state: JobState) -> ReportItem:
         try:
-            job = Job(self._link, errand.server, errand.assignment, errand.tether)
-            errand.begun.set()
+            job = Job(self._link, state)
+            state.started.set()
             job._fetch_upstream()
             job.check()
-            return results.of_value(attempt_id, _not_awaitable(self._handler(job)))
+            return results.of_value(state.attempt_id, _not_awaitable(self._handler(job)))
         except BaseException as error:
-            return results.of_error(attempt_id, error)
+            return results.of_error(state.attempt_id, error)
 
 
 class LoopRunner:
@@ -88,51 +72,47 @@ class LoopRunner:
         self._cancellable: dict[str, asyncio.Task[Any] | None] = {}
         loop.set_default_executor(_CountingExecutor(thread_name_prefix="asyncio"))
 
-    def start(self, errand: Errand) -> None:
-        self._loop.call_soon_threadsafe(self._spawn, errand)
+    def start(self, state: JobState) -> None:
+        self._loop.call_soon_threadsafe(self._spawn, state)
 
-    def cancel(self, errand: Errand) -> None:
+    def cancel(self, state: JobState) -> None:
         with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._cancel, errand.tether)
+            self._loop.call_soon_threadsafe(self._cancel, state)
 
-    def close(self) -> None:
-        """The loop is its caller's."""
-
-    def _spawn(self, errand: Errand) -> None:
-        task = self._loop.create_task(self._run(errand), name=errand.tether.attempt_id)
+    def _spawn(self, state: JobState) -> None:
+        task = self._loop.create_task(self._run(state), name=state.attempt_id)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def _cancel(self, tether: Tether) -> None:
-        if task := self._cancellable.get(tether.attempt_id):
-            tether.told = True
-            task.cancel(tether.reason)
+    def _cancel(self, state: JobState) -> None:
+        if task := self._cancellable.get(state.attempt_id):
+            state.noticed = True
+            task.cancel(state.reason)
 
-    async def _run(self, errand: Errand) -> None:
+    async def _run(self, state: JobState) -> None:
         threads: set[Future[Any]] = set()
         _threads_of_handler.set(threads)
-        report = await self._call(errand)
+        report = await self._call(state)
         while threads:  # cancelling `to_thread` leaves its thread at work
             await asyncio.sleep(0.02)
-        errand.on_end(report)
+        state.on_end(report)
 
-    async def _call(self, errand: Errand) -> ReportItem:
-        tether = errand.tether
-        self._cancellable[tether.attempt_id] = asyncio.current_task()
+    async def _call(self, state: JobState) -> ReportItem:
+        self._cancellable[state.attempt_id] = asyncio.current_task()
         try:
-            job = AsyncJob(self._link, errand.server, errand.assignment, tether)
-            errand.begun.set()
+            job = AsyncJob(self._link, state)
+            state.started.set()
             await job._fetch_upstream()
-            tether.check()
-            return results.of_value(tether.attempt_id, await self._handler(job))
+            state.check()
+            return results.of_value(state.attempt_id, await self._handler(job))
         except asyncio.CancelledError as error:
-            return results.of_error(tether.attempt_id, Interrupted(tether.reason) if tether.reason else error)
+            return results.of_error(state.attempt_id, Interrupted(state.reason) if state.reason else error)
         except GeneratorExit:
             raise
         except BaseException as error:
-            return results.of_error(tether.attempt_id, error)
+            return results.of_error(state.attempt_id, error)
         finally:
-            del self._cancellable[tether.attempt_id]
+            del self._cancellable[state.attempt_id]
 
 
 class _CountingExecutor(ThreadPoolExecutor):

@@ -3,8 +3,10 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from requal.client.bodies import name
@@ -14,16 +16,15 @@ from requal.contract.attempts import Assignment
 from requal.contract.errors import RequalError
 from requal.contract.schedules import RunRequest, RunStart
 from requal.worker import files
-from requal.worker.children import Launch, execute
+from requal.worker.children import SIGNALLED, Launch, execute
 from requal.worker.commands import environment, supervise
+from requal.worker.connection import log
 from requal.worker.jobs import Job
-from requal.worker.line import log
 from requal.worker.results import Result
-from requal.worker.tether import Interrupted
+from requal.worker.state import Interrupted
 from requal.worker.worker import Abandoned, Worker
 
 _TIMED_OUT = 124  # as timeout(1) exits
-_SIGNALLED = 128
 _NOT_RUN = 125
 
 _WHY = {
@@ -70,11 +71,11 @@ class Run:
         return finished.result()
 
     def _cut_short(self, job: Job, interrupted: Interrupted) -> None:
-        ending = job._tether.ending if interrupted.reason == "lost" else None
+        ending = job._state.ending if interrupted.reason == "lost" else None
         message = f"The command was ended: {_WHY[interrupted.reason]}{f' ({ending})' if ending else ''}."
         log.error("%s", message)
         number = self._worker._signals.received or signal.SIGTERM
-        self._exit_code = _TIMED_OUT if interrupted.reason == "deadline" else _SIGNALLED + number
+        self._exit_code = _TIMED_OUT if interrupted.reason == "deadline" else SIGNALLED + number
         if interrupted.reason == "shutdown":  # a worker would hand it back, but no other would take this up
             with suppress(RequalError):
                 job.with_options(timeout=1, retry_seconds=0).report(
@@ -90,3 +91,25 @@ def unsupervised(argv: Sequence[str]) -> NoReturn:
     env = environment(None) | dict.fromkeys(files.VARIABLES, os.devnull)
     execute(argv, lambda argv: os.execvpe(argv[0], argv, env))
     raise AssertionError("exec does not return")
+
+
+def cron_zone(etc: Path = Path("/etc"), cron: Path = Path("/usr/sbin/cron")) -> str | None:
+    """Its IANA name, or None if that cannot be told. TZ does not count: it reaches the command, not cron."""
+    if (named := os.environ.get("CRON_TZ", "").strip()) and not _ignores_cron_tz(cron):
+        return named
+    with suppress(OSError):
+        _, found, name = str((etc / "localtime").readlink()).rpartition("zoneinfo/")
+        if found:
+            return name.removeprefix("posix/")
+    with suppress(OSError, ValueError):
+        if name := (etc / "timezone").read_text("utf-8").strip():
+            return name
+    return "UTC" if time.timezone == 0 and not time.daylight else None
+
+
+def _ignores_cron_tz(cron: Path) -> bool:
+    """Debian's only passes it on to the command. A cron that reads the variable must hold its name."""
+    try:
+        return b"CRON_TZ" not in cron.read_bytes()
+    except OSError:  # cronie, which is `crond`, reads it
+        return False

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from requal.contract import limits
-from requal.worker.tether import Interrupted
+from requal.worker.state import Interrupted
 
 TAIL_BYTES = 8 * limits.KIB
 # A longer line is passed to its watcher cut to this length.

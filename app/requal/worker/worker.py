@@ -17,10 +17,10 @@ from requal.contract.attempts import Assignment, Claim
 from requal.contract.base import DEFAULT
 from requal.contract.errors import RequalError
 from requal.worker.children import open_standard_files
+from requal.worker.connection import Connection
 from requal.worker.jobs import AsyncJob, Job
-from requal.worker.line import Line
+from requal.worker.loop import Settings, WorkLoop
 from requal.worker.runners import LoopRunner, Runner, ThreadRunner
-from requal.worker.shift import Shift, Terms
 from requal.worker.signals import Signals
 
 MAX_CONCURRENCY = 100_000
@@ -69,8 +69,8 @@ class Worker:
         _check_range("stop_seconds", stop_seconds, 0, limits.DEADLINE_SECONDS)
         claim = given(Claim, queues=listed(queues), node=node or socket.gethostname() or None)
         self._handler: Callable[[Any], Any] = handler
-        self._terms = Terms(claim, concurrency, max_tasks, drain_seconds, stop_seconds)
-        self._connection: dict[str, Any] = {
+        self._settings = Settings(claim, concurrency, max_tasks, drain_seconds, stop_seconds)
+        self._client_options: dict[str, Any] = {
             "url": url,
             "token": token,
             "workspace": workspace,
@@ -90,34 +90,30 @@ class Worker:
         """
         self._begin(assignment)
         with ExitStack() as stack:
+            runner = None
             if _is_async(self._handler):
-                client = AsyncClient(**self._connection)
-                runner: Runner = LoopRunner(
-                    self._handler, client._link, stack.enter_context(_loop_for(client))
-                )
-            else:
-                runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._connection))._link)
-            shift = stack.enter_context(self._shift(runner, assignment, signals))
-            while not concurrent.futures.wait([shift], timeout=1).done:
+                client = AsyncClient(**self._client_options)
+                runner = LoopRunner(self._handler, client._link, stack.enter_context(_loop_for(client)))
+            finished = self._start(stack, runner, assignment, signals)
+            while not concurrent.futures.wait([finished], timeout=1).done:
                 pass  # a signal that went to another thread is handled only when this one wakes
-            shift.result()
+            finished.result()
 
     async def serve(self, assignment: Assignment | None = None, *, signals: bool = True) -> None:
         """Like `run`, with async handlers on the caller's event loop. Cancelled, it stops with no drain."""
         self._begin(assignment)
         async with AsyncExitStack() as stack:
+            runner = None
             if _is_async(self._handler):
-                client = await stack.enter_async_context(AsyncClient(**self._connection))
-                runner: Runner = LoopRunner(self._handler, client._link, asyncio.get_running_loop())
-            else:
-                runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._connection))._link)
-            shift = asyncio.wrap_future(stack.enter_context(self._shift(runner, assignment, signals)))
+                client = await stack.enter_async_context(AsyncClient(**self._client_options))
+                runner = LoopRunner(self._handler, client._link, asyncio.get_running_loop())
+            finished = asyncio.wrap_future(self._start(stack, runner, assignment, signals))
             try:
-                await asyncio.shield(shift)
+                await asyncio.shield(finished)
             except asyncio.CancelledError:
                 self.stop(drain=False)
                 with suppress(RequalError):
-                    await shift
+                    await finished
                 raise
 
     def stop(self, *, drain: bool = True) -> None:
@@ -133,41 +129,41 @@ class Worker:
         self._has_run = True
         open_standard_files()
         if only:
-            self._connection |= {"token": only.token, "workspace": only.workspace}
+            self._client_options |= {"token": only.token, "workspace": only.workspace}
 
-    @contextmanager
-    def _shift(
-        self, runner: Runner, only: Assignment | None, signals: bool
-    ) -> Iterator[concurrent.futures.Future[None]]:
-        over: concurrent.futures.Future[None] = concurrent.futures.Future()
-        over.set_running_or_notify_cancel()
+    def _start(
+        self, stack: ExitStack | AsyncExitStack, runner: Runner | None, only: Assignment | None, signals: bool
+    ) -> concurrent.futures.Future[None]:
+        """Starts the main loop, on a thread. With no runner given, the handlers run on threads too."""
+        if runner is None:
+            runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._client_options))._link)
+            stack.callback(runner.close)
+        stack.callback(self.stop, drain=False)  # should its caller be interrupted
+        if signals:
+            stack.enter_context(self._signals.handled())
+        finished: concurrent.futures.Future[None] = concurrent.futures.Future()
+        finished.set_running_or_notify_cancel()
 
         def work() -> None:
             try:
                 with asyncio.Runner(loop_factory=_new_loop) as own_loop:
                     own_loop.run(self._work(runner, only))
-                over.set_result(None)
+                finished.set_result(None)
             except BaseException as error:
-                over.set_exception(error)
+                finished.set_exception(error)
 
-        with ExitStack() as stack:
-            stack.callback(runner.close)
-            stack.callback(self.stop, drain=False)  # should its caller be interrupted
-            if signals:
-                stack.enter_context(self._signals.handled())
-            threading.Thread(target=work, name="requal-worker", daemon=True).start()
-            yield over
+        threading.Thread(target=work, name="requal-worker", daemon=True).start()
+        return finished
 
     async def _work(self, runner: Runner, only: Assignment | None) -> None:
-        async with AsyncClient(**self._connection) as client, Line(client._link) as line:
-            shift = Shift(line, runner, self._terms, self._signals.drained)
-            loop = asyncio.get_running_loop()
-            self._relay_stop = lambda drain: loop.call_soon_threadsafe(partial(shift.stop, drain=drain))
+        async with AsyncClient(**self._client_options) as client, Connection(client._link) as connection:
+            main = WorkLoop(connection, runner, self._settings)
+            self._relay_stop = partial(asyncio.get_running_loop().call_soon_threadsafe, main.stop)
             for drain in self._stops:
-                shift.stop(drain=drain)
-            await shift.work(only)
-        if shift.abandoned:
-            raise Abandoned(shift.abandoned)
+                main.stop(drain)
+            await main.run(only, self._signals.drained)
+        if main.abandoned:
+            raise Abandoned(main.abandoned)
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

@@ -12,7 +12,7 @@ from requal.cli.commands.worker import (
     PASSES_COMMAND,
     logging_to_stderr,
     node_option,
-    restore_surroundings,
+    restore_environment,
     stop_option,
     timeout_option,
 )
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from requal.contract.schedules import RunRequest, RunStart
 
 # Long enough for a server to restart, and short enough not to make a job late.
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _NEEDING_CRON = {
     "timezone": "--timezone",
     "channel": "--deliver",
@@ -88,14 +88,14 @@ def run(
     """
     from requal.worker.runs import Run
 
-    restore_surroundings()
+    restore_environment()
     try:
         url, started = _start(schedule, node, terms)
     except new_workspaces.Declined:
         raise
     except Failure as failure:
         choice = if_unreachable if failure.exit_code == Exit.UNREACHABLE else if_refused or if_unreachable
-        _do_without(command, failure, skip=choice == "skip" or isinstance(failure, _Paused))
+        _run_unsupervised(command, failure, skip=choice == "skip" or isinstance(failure, _Paused))
     if started.replaced_cron:
         _say(
             f"Schedule {schedule} was {started.replaced_cron!r}, and is now {started.schedule.cron!r}. "
@@ -121,7 +121,7 @@ def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str,
     import tempfile
 
     from requal import Client, NotFound, Refused
-    from requal.worker.line import is_passing
+    from requal.worker.connection import is_transient
     from requal.worker.runs import start
 
     try:
@@ -130,8 +130,8 @@ def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str,
         raise Failure("No temporary folder can be written to. Is the disk full?", Exit.FAULT) from None
     settings: dict[str, Any] = {
         **connection(),
-        "timeout": _PATIENCE_SECONDS,
-        "retry_seconds": _PATIENCE_SECONDS,
+        "timeout": _TIMEOUT_SECONDS,
+        "retry_seconds": _TIMEOUT_SECONDS,
     }
     with refusals_as_failures(), Client(**settings, agent=True) as client:
         request = _request(node, terms)
@@ -142,7 +142,7 @@ def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str,
             advice = "" if request.declare else " To declare it, add --cron."
             raise Failure(error.problem.detail + advice, Exit.NOT_FOUND) from None
         except Refused as error:
-            if is_passing(error):
+            if is_transient(error):
                 raise Failure(str(error), Exit.UNREACHABLE) from None
             if any(blocker.code == "queue_paused" for blocker in error.problem.blockers or []):
                 raise _Paused(f"{error.problem.detail} [{error.code}]", Exit.CONFLICT) from None
@@ -164,7 +164,7 @@ def _request(node: str | None, terms: dict[str, Any]) -> RunRequest:
 
 
 def _declaration(terms: dict[str, Any]) -> dict[str, Any] | None:
-    from requal.worker.zones import cron_zone
+    from requal.worker.runs import cron_zone
 
     if not terms:
         return None
@@ -174,7 +174,7 @@ def _declaration(terms: dict[str, Any]) -> dict[str, Any] | None:
     return {**terms, "timezone": zone, "delivery": delivery}
 
 
-def _do_without(command: tuple[str, ...], why: Failure, *, skip: bool) -> NoReturn:
+def _run_unsupervised(command: tuple[str, ...], why: Failure, *, skip: bool) -> NoReturn:
     from requal.worker.children import NotStarted
     from requal.worker.runs import unsupervised
 

@@ -68,7 +68,7 @@ def worker_options(command: F) -> F:
     return command
 
 
-def restore_surroundings() -> None:
+def restore_environment() -> None:
     """Make this process fit to pass its files and its environment on to a command."""
     import os
 
@@ -89,7 +89,7 @@ def work(handler: Callable[[Job], Any], **options: Any) -> None:
     from requal import Client
     from requal.worker import Abandoned, Worker
 
-    restore_surroundings()
+    restore_environment()
     with refusals_as_failures(), logging_to_stderr("INFO"):
         given = connection()
         with Client(given.get("url"), workspace=given.get("workspace"), agent=True) as client:

@@ -32,15 +32,15 @@ T = TypeVar("T")
 
 log = logging.getLogger("requal.worker")
 
-# A fault of the server's may pass, or may come of the request itself.
-_TRIES_AT_A_FAULT = 5
+# An internal error may be transient, or may come of the request itself.
+_INTERNAL_ERROR_TRIES = 5
 # The timeout bounds each silence. A whole exchange may take this many times as long.
 _SLOW_LINK = 10
 # aiohttp wants a larger body as a stream.
 _WRITE_BYTES = 2**20
 
 
-class Line:
+class Connection:
     def __init__(self, link: Link) -> None:
         self._locator, self._timeout = link.locator, link.timeout
         self._is_down = False
@@ -131,22 +131,22 @@ def _proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-async def insist(call: Callable[[], Awaitable[T]]) -> T:
+async def retry(call: Callable[[], Awaitable[T]]) -> T:
     """Repeat a call until it is answered or refused."""
-    backoff, faults = Backoff(math.inf), 0
+    backoff, internal_errors = Backoff(math.inf), 0
     while True:
         try:
             return await call()
         except RequalError as error:
-            faults += is_fault(error)
-            if not is_passing(error) or faults == _TRIES_AT_A_FAULT:
+            internal_errors += is_internal_error(error)
+            if not is_transient(error) or internal_errors == _INTERNAL_ERROR_TRIES:
                 raise
         await asyncio.sleep(backoff.next_pause() or 0)
 
 
-def is_fault(error: RequalError) -> bool:
+def is_internal_error(error: RequalError) -> bool:
     return isinstance(error, Refused) and error.code == "internal_error"
 
 
-def is_passing(error: RequalError) -> bool:
-    return isinstance(error, Unreachable | Unavailable) or is_fault(error)
+def is_transient(error: RequalError) -> bool:
+    return isinstance(error, Unreachable | Unavailable) or is_internal_error(error)
