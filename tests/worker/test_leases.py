@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import uvloop
 
-from requal.worker import Interrupted
+from requal.worker import Interrupted, Worker
 from tests.client.support import DROP, HANG, overloaded
 from tests.harness.server import eventually
 from tests.worker.support import attempts_of, in_state, lease_renewed, report_of, stop_failure
@@ -240,3 +243,34 @@ async def test_a_checkpoint_made_in_an_outage_is_stored_afterwards(start, worker
     await admin.recover("dev")
 
     assert (await worker.claim("dev")).history.checkpoint == "second"
+
+
+@pytest.mark.parametrize("new_loop", [asyncio.new_event_loop, uvloop.new_event_loop])
+async def test_serve_keeps_its_callers_executor_and_still_waits_for_a_handlers_thread(
+    server, worker, pm, gate, new_loop
+):
+    names = []
+
+    def block():
+        names.append(threading.current_thread().name)
+        gate.block()
+
+    async def handler(job):
+        await asyncio.gather(asyncio.to_thread(block), asyncio.to_thread(names.append, "never started"))
+
+    def serve():
+        with asyncio.Runner(loop_factory=new_loop) as runner:
+            runner.get_loop().set_default_executor(ThreadPoolExecutor(1, "callers"))
+            runner.run(
+                Worker(handler, url=server.url, token=worker.token, max_tasks=1, stop_seconds=0.1).serve()
+            )
+
+    await pm.create("dev", lease_seconds=1)
+    serving = asyncio.create_task(asyncio.to_thread(serve))
+    await gate.reached()
+    await pm.post("/v1/tasks/dev/stop")
+    assert "still running" in await stop_failure(pm, "dev")
+    gate.open()
+    await serving
+
+    assert (names, (await pm.get("/v1/tasks/dev")).state) == (["callers_0"], "stopped")

@@ -4,11 +4,10 @@ import asyncio
 import queue
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from inspect import isawaitable, iscoroutine
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from requal.client.link import Link
 from requal.contract.reports import ReportItem
@@ -16,10 +15,7 @@ from requal.worker import results
 from requal.worker.jobs import AsyncJob, Job
 from requal.worker.state import Interrupted, JobState
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-_threads_of_handler: ContextVar[set[Future[Any]]] = ContextVar("requal_threads_of_handler")
+_threads_of_handler: ContextVar[set[object]] = ContextVar("requal_threads_of_handler")
 
 
 class ThreadRunner:
@@ -70,7 +66,8 @@ class LoopRunner:
         self._loop = loop
         self._tasks: set[asyncio.Task[None]] = set()
         self._cancellable: dict[str, asyncio.Task[Any] | None] = {}
-        loop.set_default_executor(_CountingExecutor(thread_name_prefix="asyncio"))
+        if not isinstance(loop.run_in_executor, _ThreadTracker):
+            vars(loop)["run_in_executor"] = _ThreadTracker(loop.run_in_executor)
 
     def start(self, state: JobState) -> None:
         self._loop.call_soon_threadsafe(self._spawn, state)
@@ -90,7 +87,7 @@ class LoopRunner:
             task.cancel(state.reason)
 
     async def _run(self, state: JobState) -> None:
-        threads: set[Future[Any]] = set()
+        threads: set[object] = set()
         _threads_of_handler.set(threads)
         report = await self._call(state)
         while threads:  # cancelling `to_thread` leaves its thread at work
@@ -115,14 +112,30 @@ class LoopRunner:
             del self._cancellable[state.attempt_id]
 
 
-class _CountingExecutor(ThreadPoolExecutor):
-    """A loop's default executor, which also notes the calls that each handler has running."""
+class _ThreadTracker:
+    """Wraps a loop's `run_in_executor`, to note the calls that each handler has in the default executor."""
 
-    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future = super().submit(fn, *args, **kwargs)
-        if (threads := _threads_of_handler.get(None)) is not None:
-            threads.add(future)
-            future.add_done_callback(threads.discard)
+    def __init__(self, run_in_executor: Callable[..., asyncio.Future[Any]]) -> None:
+        self._run_in_executor = run_in_executor
+
+    def __call__(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
+        if executor is not None or (threads := _threads_of_handler.get(None)) is None:
+            return self._run_in_executor(executor, func, *args)
+        turn = threading.Lock()  # taken by the call as it starts, or by a cancellation that comes first
+
+        def call() -> Any:
+            try:
+                return func(*args) if turn.acquire(blocking=False) else None
+            finally:
+                threads.discard(turn)
+
+        threads.add(turn)
+        try:
+            future = self._run_in_executor(None, call)
+        except RuntimeError:  # the executor has been shut down
+            threads.discard(turn)
+            raise
+        future.add_done_callback(lambda _: threads.discard(turn) if turn.acquire(blocking=False) else None)
         return future
 
 
