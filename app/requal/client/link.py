@@ -13,7 +13,7 @@ from requal.client.channels import Channel, Sink
 from requal.client.endpoints import Endpoint, Locator
 from requal.client.errors import Unreachable
 from requal.client.replies import Reply, never_sent, unanswered
-from requal.client.retries import NEVER_SENT, PASSING_STATUSES, Backoff, retry_after
+from requal.client.retries import NEVER_SENT, TRANSIENT_STATUSES, Backoff, retry_after
 from requal.contract.base import Answer, Request
 from requal.contract.errors import RequalError
 from requal.contract.problems import BatchAnswer, ItemAnswer
@@ -88,7 +88,7 @@ class Link:
         answers = (await self.post(path, batch, answer)).items
         while True:
             due = [
-                n for n, one in enumerate(answers) if one.problem and one.problem.status in PASSING_STATUSES
+                n for n, one in enumerate(answers) if one.problem and one.problem.status in TRANSIENT_STATUSES
             ]
             if not due or (pause := backoff.next_pause()) is None:
                 return answers
@@ -123,7 +123,7 @@ class Link:
                 if response.is_success or (call.probe and response.status_code == 503):
                     return response
                 arrived, failure, at_least = True, self._reply(response).refusal(), retry_after(response)
-                if response.status_code not in PASSING_STATUSES:
+                if response.status_code not in TRANSIENT_STATUSES:
                     raise failure
             pause = backoff.next_pause(at_least)
             if pause is None or (arrived and not call.repeatable):
