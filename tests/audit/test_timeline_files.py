@@ -73,7 +73,7 @@ SAVED_AS = {
     "gbk": CHINESE.encode("gbk"),
     "gbk with english headers": timeline(chinese=True).encode("gbk"),
     "full-width commas": CHINESE.replace(",", "\N{FULLWIDTH COMMA}"),
-    "one bad byte": CHINESE.encode().replace(b"ADMIN", b"ADM\xffN"),
+    "utf-8 that starts late": timeline(chinese=True).replace("\n", "\n" * 300_000, 1),
     "one nul": CLEAN.replace("again", "again\0", 1),
     "title rows": "sep=,\nRecovery events, time in UTC+8\n,,\n" + CLEAN,
     "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
@@ -248,6 +248,12 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_file_that_cannot_be_read_gets_one_line_that_names_the_cause(save, cause):
     assert cause in refusal(*save(REFUSED[cause]))
+
+
+def test_a_damaged_file_reads_once_its_encoding_is_named(save):
+    arguments = save(CHINESE.encode().replace(b"ADMIN", b"ADM\xffN"))
+    assert "--encoding" in refusal(*arguments)
+    assert gaps(*arguments, "--encoding", "utf-8") == GAPS
 
 
 def test_a_wrong_path_column_or_encoding_gets_one_line(save, tmp_path):

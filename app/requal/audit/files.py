@@ -1,6 +1,5 @@
 """Bounded readers for the files that other systems write."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -25,22 +24,13 @@ def require_file(path: Path) -> None:
         raise UnreadableInput(f"{path} is not a regular file.")
 
 
-def marked_encoding(start: bytes) -> str | None:
-    """The encoding that a byte-order mark announces. UTF-32's mark begins with UTF-16's, so it goes first."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else None
-
-
 def read_text(path: Path) -> str:
     """A whole document with LF line ends, however an editor or a checkout has saved it."""
     require_file(path)
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise UnreadableInput(f"{path} is larger than the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB.")
     data = path.read_bytes()
-    return data.decode(marked_encoding(data) or "utf-8", errors="replace").replace("\r\n", "\n")
+    return data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n")
 
 
 def read_json(path: Path) -> Any:

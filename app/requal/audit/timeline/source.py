@@ -8,11 +8,13 @@ from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
+import chardet
+
 from requal.audit.files import MAX_LINE_CHARACTERS, json_lines, json_object, read_lines, require_file
 from requal.audit.report import NotUnderstood, UnreadableInput, counted, excerpt
 from requal.audit.timeline.columns import Row, find_columns, header_score, words
-from requal.audit.timeline.encoding import detect_encoding
 
+ENCODING_BYTES = 16 * 2**20
 HEADER_WITHIN_LINES = 50
 HEADER_CHARACTERS = 10_000
 _SEPARATORS = ",;\t|\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}"
@@ -27,9 +29,10 @@ class Source:
     ) -> None:
         require_file(path)
         self._path, self._chosen, self._unread = path, chosen, unread
-        self.encoding, certain = (encoding, True) if encoding else detect_encoding(path)
+        self.encoding = encoding or _encoding_of(path)
         self.columns: dict[str, str] = {}
-        self.notes = [] if certain else [f"Read as {self.encoding}, a guess that --encoding overrides."]
+        is_guess = not (encoding or self.encoding.startswith(("utf", "ascii")))
+        self.notes = [f"Read as {self.encoding}, a guess that --encoding overrides."] if is_guess else []
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         start = list(islice(self._lines(), HEADER_WITHIN_LINES))
@@ -97,7 +100,8 @@ class Source:
             wanted = repr(self._chosen["event"]) if "event" in self._chosen else "for the event"
             raise UnreadableInput(
                 f"{self._path} has no header with a column {wanted} and one for the time or actor. "
-                f"It starts {first!r}. Name the columns with --column event=NAME and so on."
+                f"Read as {self.encoding}, it starts {first!r}. "
+                "Name the columns with --column event=NAME and so on, or give --encoding."
             )
         if best[0] > 1:
             self.notes.append(f"The header is on line {best[0]}. What is above it was taken as a title.")
@@ -127,6 +131,18 @@ class Source:
                         f"A quote on line {number} of {self._path} is not closed."
                     ) from None
                 yield number, _split(latest, separator)
+
+
+def _encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(ENCODING_BYTES).replace(b"\x1b", b" ")  # a log's colour codes are text
+    found = chardet.detect(start, max_bytes=ENCODING_BYTES, compat_names=False)
+    if found["encoding"] is None:
+        raise UnreadableInput(
+            f"{path} is binary ({found['mime_type']}). Save it as CSV or JSON Lines, or give --encoding. "
+            "For Hermes's database, use `requal audit hermes`."
+        )
+    return found["encoding"]
 
 
 def _split(line: str, separator: str) -> list[str]:
