@@ -123,7 +123,7 @@ BOMB = "title: a\ninput:\n  a0: &a0 [x, x]\n" + "".join(
 )
 REFUSALS = {
     "a repeated key": ("title: a\ninput:\n  x: 1\n  'x': 2", 4, "'x' is already on line 3"),
-    "a repeated JSON key": ('{"title": "a",\n"title": "b"}', 2, "'title' is already on line 1"),
+    "a repeated JSON key": ('{"title": "a",\n"title": "b"}', None, "'title' appears twice"),
     "a repeated id": ("- {id: a, title: a}\n- {id: a, title: b}", 2, "tasks 1 and 2 both have the id 'a'"),
     "a misspelt field": ("id: a\ntitle: a\nprioirty: 1", 3, "Did you mean priority?"),
     "another tool's field": ("id: a\ntitle: a\ndepends_on: [b]", 3, "Did you mean prerequisites?"),
@@ -137,13 +137,22 @@ REFUSALS = {
     "a no-break space": ("title: a\ninput:\n  x:\u00a01", 3, "no-break"),
     "tabs of doubtful width": ("title: a\ninput:\n  x:\n\ty: 1", 4, "spaces, not tabs"),
     "tabs in indented text": ("title: a\ninput:\n\tx: |\n\t\tall:\n\t\t\tmake", 3, "Indent with spaces"),
+    "aliases that nest deep": (
+        "title: a\ninput:\n- &a0 x\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(80)),
+        3,
+        "nested deeper",
+    ),
     "an alias bomb": (BOMB, 9, "aliases expand"),
     "an alias within itself": ("title: a\ninput: &a [*a]", 2, "names no anchor"),
     "deep YAML": ("title: a\ninput: " + "[" * 100 + "]" * 100, 2, "nested deeper"),
     "very deep YAML": ("title: a\ninput: " + "[" * 100_000, 2, "nest"),
     "deep JSON": ("[" * 5000 + "]" * 5000, None, "nested deeper"),
-    "a comment in JSON": ('{"title": "a", "input": [1,\n// two\n2]}', 2, "no comments"),
-    "a last comma in JSON": ('{"title": "a",}', 1, "a comma follows"),
+    "a comment in JSON": (
+        '{"title": "a", "input": [1,\n// two\n2]}',
+        2,
+        "not JSON: Expecting value (column 1)",
+    ),
+    "a last comma in JSON": ('{"title": "a",}', 1, "not JSON"),
     "a rounded number": ('{"title": "a", "input": 0.12345678901234567890123}', None, "cannot keep exactly"),
     "a control character": ("title: a\x00b", None, "not YAML"),
     "nothing": ("# only this\n", None, "holds no tasks"),

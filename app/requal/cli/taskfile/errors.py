@@ -5,7 +5,3 @@ class Unreadable(ValueError):
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
-
-
-class RepeatedKey(Unreadable):
-    """One mapping has a key twice, and either value would be a guess."""

@@ -1,154 +1,114 @@
-"""YAML as a tree that keeps lines and spelling, bounded in size and depth before it is expanded."""
+"""PyYAML's node tree, which keeps lines and spelling, within our limits and with no repeated key."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from typing import Any
 
 import yaml
 
-from requal.cli.taskfile.errors import RepeatedKey, Unreadable
+from requal.cli.taskfile.errors import Unreadable
 from requal.contract import limits
 
 # The file's own levels stand above a task's input: `tasks`, the task, and the field.
 _DEPTH = limits.JSON_DEPTH + 4
 _INDENT = re.compile(r"^[ \t]*\t[ \t]*", re.MULTILINE)
-_NUMBERED_HASH = re.compile(r" +#[0-9]")
-_ODD_SPACE = re.compile("(^-?|:)[\u00a0\u3000]")
-_TAB_WIDTHS = (2, 4, 8)
-_TEXT_TAG = "tag:yaml.org,2002:str"
+_TAGS = "tag:yaml.org,2002:"
+PLAIN = "plain"
+"""The tag of a scalar with no quotes, which may stand for something other than text."""
 
 
-@dataclass
-class Node:
-    value: "str | list[Node] | dict[str, Node]"
-    line: int = field(compare=False)
-    plain: bool = False
-    """A scalar with no quotes, which may stand for something other than text."""
-    size: int = 2
-    """About how many bytes it takes with its aliases expanded."""
-    depth: int = 0
-
-
-def documents(text: str) -> list[Node]:
+def documents(text: str) -> list[yaml.Node]:
     try:
-        return _Reader(text).documents()
+        return list(yaml.compose_all(text, _Loader))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        line = mark.line + 1 if mark else None
-        if _INDENT.search(text):
-            return _with_tabs_expanded(text, error, line)
-        raise Unreadable(_explained(error), line) from None
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        hint = " Quote any text that holds a colon." if "mapping values" in problem else ""
+    if _INDENT.search(text):
+        if found := _with_tabs_expanded(text):
+            return found
+        hint += " Indent with spaces, not tabs."
+    raise Unreadable(f"this is not YAML: {problem}.{hint}", mark and mark.line + 1)
 
 
-def _with_tabs_expanded(text: str, error: yaml.YAMLError, line: int | None) -> list[Node]:
+def _with_tabs_expanded(text: str) -> list[yaml.Node] | None:
     """YAML forbids indenting with tabs. Such a file is read if the width of a tab does not matter."""
-    readings = []
-    for width in _TAB_WIDTHS:
-        expanded = _INDENT.sub(lambda indent: indent[0].expandtabs(width), text)  # noqa: B023
-        try:
-            readings.append(_Reader(expanded, had_tabs=True).documents())
-        except yaml.YAMLError:
-            continue
-    if not readings or any(reading != readings[0] for reading in readings):
-        raise Unreadable(f"{_explained(error)} Indent with spaces, not tabs.", line)
-    return readings[0]
+    readings = {}
+    for width in (2, 4, 8):
+        with suppress(yaml.YAMLError):
+            expanded = _INDENT.sub(lambda indent: indent[0].expandtabs(width), text)  # noqa: B023
+            found = list(yaml.compose_all(expanded, _Loader))
+            readings[yaml.serialize_all(found)] = found
+    return readings.popitem()[1] if len(readings) == 1 else None
 
 
-def _explained(error: yaml.YAMLError) -> str:
-    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-    hint = " Quote any text that holds a colon." if "mapping values" in problem else ""
-    return f"this is not YAML: {_in_context(error, problem)}.{hint}"
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """Composes in Python what the C parser reads: the C composer overflows the stack on deep nesting."""
 
-
-def _in_context(error: yaml.YAMLError, problem: str) -> str:
-    context, mark = getattr(error, "context", None), getattr(error, "context_mark", None)
-    return f"{problem}, {context} from line {mark.line + 1}" if context and mark else problem
-
-
-class _Reader:
-    def __init__(self, text: str, *, had_tabs: bool = False) -> None:
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
         self._text = text
-        self._had_tabs = had_tabs
-        loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-        self._events: Iterator[yaml.Event] = yaml.parse(text, loader)
-        self._anchors: dict[str, Node] = {}
-        self._size = 0
+        self._depth = self._bytes = self._aliased_bytes = 0
+        self._bytes_by_anchor: dict[str | None, int] = {}
 
-    def documents(self) -> list[Node]:
-        return [self._node(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent)]
+    def resolve(self, kind: type, value: str, implicit: Any) -> str:
+        if kind is yaml.ScalarNode and implicit[0]:
+            return f"{_TAGS}merge" if value == "<<" else PLAIN
+        return f"{_TAGS}str"
 
-    def _node(self, event: yaml.NodeEvent, level: int) -> Node:
-        line = event.start_mark.line + 1 if event.start_mark else 0
-        if level > _DEPTH:
-            raise Unreadable(f"this is nested deeper than {limits.JSON_DEPTH} levels.", line)
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        bytes_before = self._bytes
+        if problem := self._problem_with(event):
+            raise Unreadable(problem, event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor or "", level, line)
-        if (tag := getattr(event, "tag", None)) and not (
-            tag == _TEXT_TAG and isinstance(event, yaml.ScalarEvent)
-        ):
-            raise Unreadable(f"the tag {tag} is not supported. Quote any text that starts with `!`.", line)
-        if isinstance(event, yaml.ScalarEvent):
-            node = self._scalar(event, line)
-        else:
-            node = self._collection(event, level, line)
-        if event.anchor:
-            self._anchors[event.anchor] = node
+            self._bytes += self._bytes_by_anchor[event.anchor]
+            self._aliased_bytes += self._bytes_by_anchor[event.anchor]
+            return super().compose_node(parent, index)
+        self.anchors.pop(event.anchor, None)  # YAML lets an anchor be set again, and PyYAML does not
+        self._bytes_by_anchor.pop(event.anchor, None)
+        self._bytes += len(getattr(event, "value", "")) + 3
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        self._bytes_by_anchor[event.anchor] = self._bytes - bytes_before
+        if isinstance(node, yaml.MappingNode):
+            _check_keys(node)
+            self.flatten_mapping(node)
+            node.value = list({key.value: (key, value) for key, value in node.value}.values())
         return node
 
-    def _alias(self, anchor: str, level: int, line: int) -> Node:
-        if (node := self._anchors.get(anchor)) is None:
-            raise Unreadable(f"*{anchor} names no anchor that ends above it. Quote it, if it is text.", line)
-        self._size += node.size
-        if self._size > limits.BODY_BYTES // 4 or level + node.depth > _DEPTH:
-            raise Unreadable("its aliases expand to more than 4 MiB, or nest too deep.", line)
-        return node
+    def _problem_with(self, event: Any) -> str | None:
+        if self._depth > _DEPTH:
+            return f"this is nested deeper than {limits.JSON_DEPTH} levels."
+        if isinstance(event, yaml.AliasEvent):
+            if (size := self._bytes_by_anchor.get(event.anchor)) is None:
+                return f"*{event.anchor} names no anchor that ends above it. Quote it, if it is text."
+            is_too_large = self._aliased_bytes + size > limits.BODY_BYTES // 4
+            return "its aliases expand to more than 4 MiB." if is_too_large else None
+        if event.tag and (event.tag != f"{_TAGS}str" or not isinstance(event, yaml.ScalarEvent)):
+            return f"the tag {event.tag} is not supported. Quote any text that starts with `!`."
+        if event.tag or getattr(event, "style", "collection"):
+            return None
+        if re.compile(" +#[0-9]").match(self._text, event.end_mark.index):
+            return "YAML would drop all from the # on. Quote the text, or put a space after #."
+        if re.search("(^-?|:)[\u00a0\u3000]", event.value):
+            return "a no-break or wide space stands where YAML needs a plain one. Retype it."
+        return None
 
-    def _scalar(self, event: yaml.ScalarEvent, line: int) -> Node:
-        plain = not event.style and not event.tag
-        if plain and event.end_mark and _NUMBERED_HASH.match(self._text, event.end_mark.index):
+
+def _check_keys(mapping: yaml.MappingNode) -> None:
+    lines: dict[str, int] = {}
+    for key, _ in mapping.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise Unreadable("a key must be text. Quote any text that starts with { or [.", line_of(key))
+        if key.value in lines:
             raise Unreadable(
-                "YAML would drop all from the # on. Quote the text, or put a space after #.", line
+                f"the key {key.value[:80]!r} is already on line {lines[key.value]}.", line_of(key)
             )
-        if plain and _ODD_SPACE.search(event.value):
-            raise Unreadable("a no-break or wide space stands where YAML needs a plain one. Retype it.", line)
-        if self._had_tabs and event.style in ("|", ">") and re.search("^ ", event.value, re.MULTILINE):
-            raise Unreadable(
-                "this text's own indentation cannot be told from tabs. Indent with spaces.", line
-            )
-        return Node(event.value, line, plain, size=len(event.value) + 3)
-
-    def _collection(self, start: yaml.NodeEvent, level: int, line: int) -> Node:
-        members = []
-        while isinstance(event := next(self._events), yaml.NodeEvent):
-            members.append(self._node(event, level + 1))
-        size = 2 + sum(member.size for member in members)
-        depth = 1 + max((member.depth for member in members), default=0)
-        value = _mapping(members) if isinstance(start, yaml.MappingStartEvent) else members
-        return Node(value, line, size=size, depth=depth)
+        lines[key.value] = line_of(key)
 
 
-def _mapping(members: list[Node]) -> dict[str, Node]:
-    """Keys are text, as they were written. `<<` merges in what the mapping does not set itself."""
-    own: dict[str, Node] = {}
-    merged: dict[str, Node] = {}
-    seen: dict[str, int] = {}
-    for key, value in zip(members[::2], members[1::2], strict=True):
-        if not isinstance(key.value, str):
-            raise Unreadable("a key must be text. Quote any text that starts with { or [.", key.line)
-        if key.value in seen:
-            raise RepeatedKey(f"the key {key.value[:80]!r} is already on line {seen[key.value]}.", key.line)
-        seen[key.value] = key.line
-        if key.plain and key.value == "<<":
-            merged = _merged(value)
-        else:
-            own[key.value] = value
-    return merged | own
-
-
-def _merged(node: Node) -> dict[str, Node]:
-    merged: dict[str, Node] = {}
-    for source in node.value if isinstance(node.value, list) else [node]:
-        if not isinstance(source.value, dict):
-            raise Unreadable("<< takes a mapping, or a list of them.", source.line)
-        merged = source.value | merged
-    return merged
+def line_of(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1

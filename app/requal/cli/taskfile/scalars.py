@@ -1,6 +1,8 @@
 """What an unquoted YAML value means. Where YAML readers or writers would disagree, it is refused."""
 
 import re
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -32,22 +34,11 @@ def value_of(text: str) -> Any:
 
 def _fraction(text: str) -> float:
     """Only a number that reads back as it was written is beyond doubt: 1.10 may well be a version."""
-    try:
-        number = float(text)
-    except ValueError:
-        number = None
-    if number is not None and text in (repr(number), _in_decimals(number)):
-        return number
+    with suppress(ValueError):
+        if text in (repr(number := float(text)), f"{Decimal(repr(number)):f}"):
+            return number
     shown = text if len(text) <= 40 else f"{text[:37]}..."
     raise ValueError(
         f"{shown} may be text or a number. Put it in quotes, or write the number in plain decimal digits "
         "with no zero, sign or mark to spare."
     )
-
-
-def _in_decimals(number: float) -> str | None:
-    """0.00001, which Python writes with an exponent."""
-    digits, _, exponent = repr(abs(number)).partition("e-")
-    if not exponent:
-        return None
-    return f"{'-' if number < 0 else ''}0.{'0' * (int(exponent) - 1)}{digits.replace('.', '')}"
