@@ -7,12 +7,13 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
 
 from requal.cli import options
-from requal.cli.main import main
+from requal.cli.main import SECTIONS, main
 from tests.cli.support import as_json, error_of, printed, requal
 from tests.client.support import Listener, Proxy, refusing_socket, reply
 
@@ -116,6 +117,17 @@ async def test_following_prints_each_event_at_once_and_ends_on_ctrl_c(admin, ser
             process.send_signal(signal.SIGINT)
             _, errors = await process.communicate()
     assert (errors, process.returncode) == (b"", 130)
+
+
+async def test_the_help_and_the_manual_put_every_command_in_the_same_section():
+    shown = (await requal("--help")).stdout
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    assert sorted(" ".join(SECTIONS.values()).split()) == sorted(main.commands)
+    for title, names in SECTIONS.items():
+        listed = shown.partition(f"{title}:\n")[2].partition("\n\n")[0]
+        assert re.findall(r"(?m)^  (\S+)", listed) == names.split()
+        table = manual.partition(f"### {title}\n")[2].partition("\n#")[0]
+        assert re.findall(r"(?m)^\| `([\w-]+)", table) == names.split()
 
 
 def test_help_loads_no_heavy_library():

@@ -11,8 +11,29 @@ from requal.cli import commands
 from requal.cli.errors import one_line_errors
 from requal.cli.options import connection_options
 
+# By what a person is doing. docs/cli.md has the same sections.
+SECTIONS = {
+    "Get started": "demo serve",
+    "Create work": "submit tasks schedules",
+    "Run work": "worker run codex opencode",
+    "See what is happening": "status summary incidents deliveries workers events",
+    "Decide what awaits you": "inbox review operations questions",
+    "Recover or stop work": "recover grants stop queues skill",
+    "Set up a workspace": "workspace policy targets channels push-workers",
+    "Manage access": "whoami principals tokens",
+    "Look after the server": "health migrate backup restore restored",
+    "Check records": "export verify audit",
+}
+
 
 class _Root(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, names in SECTIONS.items():
+            rows = [(n.ljust(width), self.commands[n].get_short_help_str(200)) for n in names.split()]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with one_line_errors():
             return super().parse_args(ctx, args)
