@@ -3,9 +3,10 @@
 import random
 import time
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import httpx
+
+from requal.rules.headers import retry_after_seconds
 
 # The errors that httpx raises before it has written any of a request.
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.UnsupportedProtocol)
@@ -34,11 +35,4 @@ class Backoff:
 
 
 def retry_after(response: httpx.Response) -> float:
-    """The seconds that the header asks for, in either of its forms; 0 if it does not."""
-    value = response.headers.get("Retry-After", "")
-    try:
-        if value.isdecimal():
-            return float(value)
-        return max(0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError, OverflowError):
-        return 0
+    return retry_after_seconds(response.headers.get("Retry-After", ""), datetime.now(UTC))
