@@ -12,12 +12,12 @@ import pytest
 from click.testing import CliRunner
 
 from requal import Client
-from requal.cli.commands.demo import SCENES
+from requal.cli.commands.demo import SCENARIOS
 from requal.cli.main import main
 from requal.cli.output import Output
 from requal.contract.errors import refusal
-from requal.demo import show
-from requal.demo.narrator import Narrator
+from requal.demo import main as demo_main
+from requal.demo.transcript import Transcript
 from requal.demo.waiting import DemoFailed, wait_for
 
 # If the demo or its server heeded any of these, it would fail.
@@ -113,22 +113,22 @@ def test_ctrl_c_while_the_server_lies_killed_leaves_nothing_behind(tmp_path):
 
 
 def test_a_wrong_answer_or_a_missing_refusal_fails_the_demo(capsys):
-    tell = Narrator(Output())
+    out = Transcript(Output())
     with pytest.raises(DemoFailed, match="expected lost, and got progressing"):
-        tell.check("Liveness", "progressing", "lost")
-    with pytest.raises(DemoFailed, match="got allowed"), tell.refusal("A retry", "operation_unknown"):
+        out.check("Liveness", "progressing", "lost")
+    with pytest.raises(DemoFailed, match="got allowed"), out.refusal("A retry", "operation_unknown"):
         pass
-    with pytest.raises(DemoFailed, match="got refused: not_found"), tell.refusal("A retry", "lease_lost"):
+    with pytest.raises(DemoFailed, match="got refused: not_found"), out.refusal("A retry", "lease_lost"):
         raise refusal("not_found", "There is no such thing.")
-    assert (tell.checks, capsys.readouterr().out.count("✗")) == (0, 3)
+    assert (out.checks, capsys.readouterr().out.count("✗")) == (0, 3)
 
 
-def test_a_failure_exits_with_1_and_an_unknown_scene_lists_the_known(monkeypatch):
+def test_a_failure_exits_with_1_and_an_unknown_scenario_lists_the_known(monkeypatch):
     def fail(*_, **__):
         raise DemoFailed("Liveness: expected lost.")
 
-    monkeypatch.setattr(show, "run", fail)
-    failed, unknown = (CliRunner().invoke(main, ["demo", *scenes]) for scenes in ([], ["nope"]))
+    monkeypatch.setattr(demo_main, "run", fail)
+    failed, unknown = (CliRunner().invoke(main, ["demo", *scenarios]) for scenarios in ([], ["nope"]))
     assert (failed.exit_code, failed.output) == (1, "Error: The demo failed. Liveness: expected lost.\n")
     assert unknown.exit_code == 2
-    assert all(scene in unknown.output for scene in SCENES)
+    assert all(scenario in unknown.output for scenario in SCENARIOS)

@@ -3,7 +3,7 @@ import secrets
 import pytest
 
 from requal.demo.processes import Service
-from requal.demo.stage import Stage
+from requal.demo.workspace import DemoWorkspace
 
 
 @pytest.fixture(scope="session")
@@ -14,9 +14,9 @@ def service():
 
 
 @pytest.fixture
-def stage(service):
+def demo(service):
     """A workspace of the test's own, in which it can start and kill worker processes."""
     if not service.is_running:
         service.start()
-    with Stage(service, f"test-{secrets.token_hex(4)}") as stage:
-        yield stage
+    with DemoWorkspace(service, f"test-{secrets.token_hex(4)}") as demo:
+        yield demo

@@ -3,17 +3,17 @@
 from requal.demo.waiting import wait_for
 
 
-def test_health_passes_while_a_wedged_worker_reads_stalled_and_a_killed_one_lost(stage):
-    pm = stage.pm
-    stage.create("wedged", "Wedges", input={"hangs": True}, stall_seconds=1)
-    stage.create("killed", "Gets killed", input={"hangs": True})
-    stage.start_worker("wedged", "alpha")
-    doomed = stage.start_worker("killed", "bravo")
-    attempts = {task: stage.started(task) for task in ("killed", "wedged")}
+def test_health_passes_while_a_wedged_worker_reads_stalled_and_a_killed_one_lost(demo):
+    pm = demo.pm
+    demo.create("wedged", "Wedges", input={"hangs": True}, stall_seconds=1)
+    demo.create("killed", "Gets killed", input={"hangs": True})
+    demo.start_worker("wedged", "alpha")
+    doomed = demo.start_worker("killed", "bravo")
+    attempts = {task: demo.started(task) for task in ("killed", "wedged")}
     doomed.kill()
 
     for task, kind in (("wedged", "stalled"), ("killed", "lost")):
-        incident = stage.incident(task, kind)
+        incident = demo.incident(task, kind)
         assert [seen.attempt_id for seen in pm.incidents.occurrences(incident.id)] == [attempts[task]]
     wait_for(
         "a heartbeat after the stall", lambda: (w := pm.tasks.liveness("wedged")).heartbeat_at > w.stall_at
@@ -27,15 +27,15 @@ def test_health_passes_while_a_wedged_worker_reads_stalled_and_a_killed_one_lost
     assert {worker.node: worker.state for worker in pm.workers.list()} == {"alpha": "busy", "bravo": "gone"}
 
 
-def test_a_handler_that_hangs_through_a_shutdown_is_recorded_as_abandoned_never_as_stopped(stage):
-    stage.create("wedged", "Wedges", input={"hangs": True}, lease_seconds=60)
-    worker = stage.start_worker("wedged", "alpha")
-    attempt_id = stage.started("wedged")
+def test_a_handler_that_hangs_through_a_shutdown_is_recorded_as_abandoned_never_as_stopped(demo):
+    demo.create("wedged", "Wedges", input={"hangs": True}, lease_seconds=60)
+    worker = demo.start_worker("wedged", "alpha")
+    attempt_id = demo.started("wedged")
     worker.end()
     assert worker.exit_code > 0  # it left by itself, and not as if all were well
 
-    attempt = stage.pm.attempts.get(attempt_id)
+    attempt = demo.pm.attempts.get(attempt_id)
     assert (attempt.outcome, attempt.confirmed) == ("unknown", False)
-    assert stage.pm.tasks.events("wedged").all()[-1].data["abandoned"]
-    task = stage.pm.tasks.stop("wedged")
+    assert demo.pm.tasks.events("wedged").all()[-1].data["abandoned"]
+    task = demo.pm.tasks.stop("wedged")
     assert (task.state, task.stop.unconfirmed_attempts) == ("stopping", [attempt_id])

@@ -1,1 +1,1 @@
-"""`requal demo`: real failures, played against a throw-away service. The tests share its cast."""
+"""`requal demo`: real failures, played against a throw-away service. The tests use its helpers too."""

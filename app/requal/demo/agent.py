@@ -1,4 +1,4 @@
-"""The demo's worker process: `python -m requal.demo.agent QUEUE NODE SLOTS CUES`.
+"""The demo's worker process: `python -m requal.demo.agent QUEUE NODE SLOTS MARKERS`.
 
 A task's input says what to do: what to `deploy`, an `exit_code`, a directory that it `reads`, and whether it
 then `hangs`.
@@ -16,7 +16,7 @@ from requal.client.effects import Permit
 from requal.worker import Job, Worker, run_command
 
 
-def work(cues: Path, job: Job) -> Any:
+def work(markers: Path, job: Job) -> Any:
     try:
         if deployment := job.input.get("deploy"):
             return job.effect(partial(_send, deployment), **deployment["operation"])
@@ -31,7 +31,7 @@ def work(cues: Path, job: Job) -> Any:
         return {"done_in_attempt": job.task.attempt}
     finally:
         if job.input.get("hangs"):
-            _hang_until(cues / job.id)
+            _hang_until(markers / job.id)
 
 
 def _send(deployment: dict[str, Any], permit: Permit) -> httpx.Response:
@@ -43,14 +43,19 @@ def _send(deployment: dict[str, Any], permit: Permit) -> httpx.Response:
     )
 
 
-def _hang_until(cue: Path) -> None:
+def _hang_until(marker: Path) -> None:
     """As wedged code does, it hears neither a stop nor the loss of its lease."""
-    while not cue.exists():
+    while not marker.exists():
         time.sleep(0.02)
 
 
 if __name__ == "__main__":
-    queue, node, slots, cues = sys.argv[1:]
+    queue, node, slots, markers = sys.argv[1:]
     Worker(
-        partial(work, Path(cues)), queue, node=node, concurrency=int(slots), drain_seconds=0, stop_seconds=0.5
+        partial(work, Path(markers)),
+        queue,
+        node=node,
+        concurrency=int(slots),
+        drain_seconds=0,
+        stop_seconds=0.5,
     ).run()

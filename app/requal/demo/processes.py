@@ -13,7 +13,7 @@ import psutil
 
 from requal.contract import locations
 from requal.demo.pager import Pager
-from requal.demo.waiting import PATIENCE_SECONDS, DemoFailed, wait_for
+from requal.demo.waiting import TIMEOUT_SECONDS, DemoFailed, wait_for
 
 
 class Process:
@@ -57,9 +57,9 @@ class Process:
         self.finish()
 
     def finish(self) -> None:
-        """Wait for it to leave, and insist if it does not."""
+        """Wait for it to exit, and kill it if it does not."""
         with suppress(subprocess.TimeoutExpired):
-            self._popen.wait(PATIENCE_SECONDS)
+            self._popen.wait(TIMEOUT_SECONDS)
         self.kill()
 
 
@@ -94,8 +94,8 @@ class Service:
         process = self._process = self._run("serve", "--port", str(urlsplit(self.url).port or 0))
         wait_for("the server to start", lambda: "Requal is ready" in process.output or not self.is_running)
         if not self.is_running:
-            last_words = process.output.strip().rpartition("\n")[2].removeprefix("Error: ")
-            raise DemoFailed(f"The server did not start: {last_words}")
+            last_line = process.output.strip().rpartition("\n")[2].removeprefix("Error: ")
+            raise DemoFailed(f"The server did not start: {last_line}")
         self.url = self._read(locations.URL_FILE)
         self.tokens["admin"] = self._read(locations.ADMIN_TOKEN_FILE)
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 _GAP_SECONDS = 0.05
 
 _signals_heard: list[int] = []
@@ -34,7 +34,7 @@ def interruptions_deferred() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def wait_for(what: str, look: Callable[[], T | None], seconds: float = PATIENCE_SECONDS) -> T:
+def wait_for(what: str, look: Callable[[], T | None], seconds: float = TIMEOUT_SECONDS) -> T:
     """Look until the answer is true, and return it."""
     deadline = time.monotonic() + seconds
     while not _signals_heard:

@@ -25,7 +25,7 @@ _TITLE_CHARS = 200
 # No credentials and no proxies: only what Python needs in order to start, and to trust a private CA.
 _INHERITED = ("PATH", "PYTHONPATH", "PYTHONHOME", "SYSTEMROOT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 # Chat services find mentions and links in plain text too. A zero-width space, or a look-alike, breaks them.
-_DEFUSED = str.maketrans({"@": "@\u200b", "]": "]\u200b", "<": "\u2039", ">": "\u203a"})
+_ESCAPES = str.maketrans({"@": "@\u200b", "]": "]\u200b", "<": "\u2039", ">": "\u203a"})
 
 
 async def check(url: str) -> None:
@@ -47,14 +47,14 @@ async def send(url: str, messages: Sequence[Message]) -> list[Failure | None]:
 
 
 def _plain(message: Message) -> dict[str, str]:
-    title = " ".join(message.title.split())[:_TITLE_CHARS].translate(_DEFUSED)
+    title = " ".join(message.title.split())[:_TITLE_CHARS].translate(_ESCAPES)
     output = message.data.get("report", {}).get("output")
     text = "\n\n".join(part for part in (message.text, output) if part and isinstance(part, str))
-    lines = [cut_text(text, _TEXT_CHARS).translate(_DEFUSED) or title, message.url]
-    return {"title": title, "body": "\n".join(filter(None, lines)), "notify_type": _tone(message)}
+    lines = [cut_text(text, _TEXT_CHARS).translate(_ESCAPES) or title, message.url]
+    return {"title": title, "body": "\n".join(filter(None, lines)), "notify_type": _notify_type(message)}
 
 
-def _tone(message: Message) -> str:
+def _notify_type(message: Message) -> str:
     if message.type.startswith("incident.") or message.type == "task.failed":
         return "failure"
     return "success" if message.type == "task.succeeded" else "info"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from requal.audit.files import instant
 from requal.audit.hermes.database import Incident, Run, locate, open_database
-from requal.audit.hermes.delivery import KNOWN_OUTCOMES, Fate
+from requal.audit.hermes.delivery import KNOWN_OUTCOMES, Delivery
 from requal.audit.hermes.history import History, job_finding
 from requal.audit.hermes.jobs import Job, Outputs, read_jobs
 from requal.audit.report import Report, Table, UnreadableInput, counted, excerpt, percent
@@ -37,13 +37,13 @@ class _Audit:
         # Listed rather than joined, since a job id in the database could name any path.
         self._output_folders = {path.name: path for path in folder.glob("output/*") if path.is_dir()}
         self._cells: Counter[tuple[str, str]] = Counter()
-        self._fates: Counter[tuple[str, Fate]] = Counter()
+        self._deliveries: Counter[tuple[str, Delivery]] = Counter()
 
     def check_runs(self, runs: Iterable[Run]) -> None:
         pruned = dict(self._jobs)
         for job_id, own_runs in groupby(self._understood(runs), attrgetter("job_id")):
             pruned.pop(job_id, None)
-            self._fates.update(self._check_job(self._job(job_id), own_runs).fates)
+            self._deliveries.update(self._check_job(self._job(job_id), own_runs).deliveries)
         for job in pruned.values():
             self._check_job(job, [job.last_run()])
 
@@ -71,8 +71,10 @@ class _Audit:
         if not runs and self._unread.count and not report.findings:
             first = ": ".join(self._unread.examples[0].values())
             raise UnreadableInput(f"No run in {report.source} was understood ({first}).")
-        completed = Counter({fate: n for (status, fate), n in self._fates.items() if status == "completed"})
-        silent = sum(n for fate, n in completed.items() if fate.reached_nobody)
+        completed = Counter(
+            {delivery: n for (status, delivery), n in self._deliveries.items() if status == "completed"}
+        )
+        silent = sum(n for delivery, n in completed.items() if delivery.reached_nobody)
         report.headline = _headline(completed, silent)
         report.summary = {
             "runs": runs,
@@ -81,7 +83,10 @@ class _Audit:
             "reached_nobody_percent": percent(silent, completed.total()),
             "now": self._now.isoformat(),
         }
-        report.tables = {"status_by_delivery": _status_table(self._cells), "fates": _fate_table(self._fates)}
+        report.tables = {
+            "status_by_delivery": _status_table(self._cells),
+            "fates": _delivery_table(self._deliveries),
+        }
         report.notes += self._limits_of_the_records()
         return report
 
@@ -118,14 +123,14 @@ class _Audit:
             self._report.add(job_finding("overdue", self._job(run.job_id), message, evidence))
 
     def _limits_of_the_records(self) -> Iterator[str]:
-        fates = {fate for _, fate in self._fates}
+        deliveries = {delivery for _, delivery in self._deliveries}
         if not self._jobs:
             yield "Without jobs.json beside the database, intended silence cannot be told from loss."
-        elif Fate.SUPPRESSED in fates:
+        elif Delivery.SUPPRESSED in deliveries:
             yield "Where a suppressed run's job or output is gone, intended silence cannot be told from loss."
-        if Fate.LOCAL in fates:
+        if Delivery.LOCAL in deliveries:
             yield "deliver: local counts as intended, but it is also the default: check that it was chosen."
-        if Fate.UNRECORDED in fates:
+        if Delivery.UNRECORDED in deliveries:
             yield (
                 "Runs with no delivery outcome may or may not have reached anyone, failures among them. "
                 "Hermes 0.19 records none, and jobs.json keeps only the latest delivery error."
@@ -144,8 +149,8 @@ class _Audit:
         return job.enabled and due is not None and self._now - due > self._overdue_after
 
 
-def _headline(completed: Counter[Fate], silent: int) -> str:
-    total, unrecorded = completed.total(), completed[Fate.UNRECORDED]
+def _headline(completed: Counter[Delivery], silent: int) -> str:
+    total, unrecorded = completed.total(), completed[Delivery.UNRECORDED]
     if not total:
         return "No run has completed."
     if unrecorded == total:
@@ -172,12 +177,16 @@ def _status_table(cells: Counter[tuple[str, str]]) -> Table:
     )
 
 
-def _fate_table(fates: Counter[tuple[str, Fate]]) -> Table:
+def _delivery_table(deliveries: Counter[tuple[str, Delivery]]) -> Table:
     return Table(
         "Completed runs: intended silence against loss",
         [
-            {"verdict": fate.verdict, "runs": fates["completed", fate], "reason": fate.reason}
-            for fate in Fate
-            if fates["completed", fate]
+            {
+                "verdict": delivery.verdict,
+                "runs": deliveries["completed", delivery],
+                "reason": delivery.reason,
+            }
+            for delivery in Delivery
+            if deliveries["completed", delivery]
         ],
     )

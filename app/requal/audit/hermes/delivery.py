@@ -6,7 +6,7 @@ from requal.audit.hermes.database import Run
 from requal.audit.hermes.jobs import Job, Outputs
 
 
-class Fate(Enum):
+class Delivery(Enum):
     """What became of a run's message: a verdict, and the reason for it."""
 
     DELIVERED = "delivered", "Hermes recorded the delivery"
@@ -27,26 +27,26 @@ class Fate(Enum):
 
 
 _EXPLICIT = {
-    "delivered": Fate.DELIVERED,
-    "failed": Fate.FAILED,
-    "not_configured": Fate.NO_TARGET,
-    "queued": Fate.QUEUED,
-    "suppressed_acked": Fate.ACKNOWLEDGED,
+    "delivered": Delivery.DELIVERED,
+    "failed": Delivery.FAILED,
+    "not_configured": Delivery.NO_TARGET,
+    "queued": Delivery.QUEUED,
+    "suppressed_acked": Delivery.ACKNOWLEDGED,
 }
 KNOWN_OUTCOMES = {*_EXPLICIT, "suppressed", ""}
 
 
-def fate_of(run: Run, job: Job, outputs: Outputs, *, latest: bool) -> Fate:
-    if fate := _EXPLICIT.get(run.delivery_outcome):
-        return fate
+def delivery_of(run: Run, job: Job, outputs: Outputs, *, latest: bool) -> Delivery:
+    if delivery := _EXPLICIT.get(run.delivery_outcome):
+        return delivery
     if latest and job.last_delivery_error:
-        return Fate.FAILED
+        return Delivery.FAILED
     if job.deliver == "local":
-        return Fate.LOCAL
+        return Delivery.LOCAL
     output = outputs.of(run)
     if output and output.silent:
-        return Fate.SILENT
+        return Delivery.SILENT
     if run.delivery_outcome != "suppressed":
-        return Fate.UNRECORDED
+        return Delivery.UNRECORDED
     # "Suppressed" is Hermes's fall-through. A failure always has something to say.
-    return Fate.WITHHELD if job.deliver and (output or run.status == "failed") else Fate.SUPPRESSED
+    return Delivery.WITHHELD if job.deliver and (output or run.status == "failed") else Delivery.SUPPRESSED

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from requal.audit.files import Record
 from requal.audit.hermes.database import Run
-from requal.audit.hermes.delivery import Fate, fate_of
+from requal.audit.hermes.delivery import Delivery, delivery_of
 from requal.audit.hermes.jobs import Job, Outputs, exit_code_in
 from requal.audit.report import Finding, counted, excerpt
 
@@ -36,7 +36,7 @@ class _Runs:
 
 class History:
     def __init__(self, job: Job, outputs: Outputs, runs: Iterable[Run]) -> None:
-        self.fates: Counter[tuple[str, Fate]] = Counter()
+        self.deliveries: Counter[tuple[str, Delivery]] = Counter()
         self._job, self._outputs = job, outputs
         self._undelivered, self._unreported, self._unknown = _Runs(), _Runs(), _Runs()
         self._streak = self._longest_streak = _Runs()
@@ -70,16 +70,16 @@ class History:
             self._finished(previous, latest=True)
 
     def _finished(self, run: Run, *, latest: bool) -> None:
-        fate = fate_of(run, self._job, self._outputs, latest=latest)
-        self.fates[run.status, fate] += 1
-        if _is_unreported(run.status, fate):
+        delivery = delivery_of(run, self._job, self._outputs, latest=latest)
+        self.deliveries[run.status, delivery] += 1
+        if _is_unreported(run.status, delivery):
             self._unreported.add(run)
             self._streak.add(run)
             if self._streak.count > self._longest_streak.count:
                 self._longest_streak = self._streak
         elif self._streak.count:
             self._streak = _Runs()
-        if _is_undelivered(run.status, fate):
+        if _is_undelivered(run.status, delivery):
             self._undelivered.add(run)
         error = run.error or (self._job.last_error if latest and self._job.last_status == "ok" else "")
         if error and run.status == "completed" and not ((own := self._outputs.of(run)) and own.hidden_exit):
@@ -91,15 +91,21 @@ class History:
             self._exits = [*self._exits, found | where][-EXAMPLES_KEPT:]
 
     def _undelivered_results(self) -> Finding:
-        fates = {fate: n for (status, fate), n in self.fates.items() if _is_undelivered(status, fate)}
-        lost = sum(n for fate, n in fates.items() if fate.verdict == "lost")
+        deliveries = {
+            delivery: n
+            for (status, delivery), n in self.deliveries.items()
+            if _is_undelivered(status, delivery)
+        }
+        lost = sum(n for delivery, n in deliveries.items() if delivery.verdict == "lost")
         evidence = self._undelivered.evidence() | {
             "lost": lost,
             "undetermined": self._undelivered.count - lost,
-            "reasons": {fate.name.lower(): n for fate, n in fates.items()},
+            "reasons": {delivery.name.lower(): n for delivery, n in deliveries.items()},
             "last_delivery_error": excerpt(self._job.last_delivery_error),
         }
-        reasons = ", ".join(f"{n:,} {fate.verdict} ({fate.reason})" for fate, n in fates.items())
+        reasons = ", ".join(
+            f"{n:,} {delivery.verdict} ({delivery.reason})" for delivery, n in deliveries.items()
+        )
         message = f"{counted(self._undelivered.count, 'completed run')} reached nobody: {reasons}."
         message += _quoted("Last delivery error", self._job.last_delivery_error)
         return job_finding("undelivered", self._job, message, evidence)
@@ -112,7 +118,7 @@ class History:
             "longest_streak_to": longest.last_at,
             "current_streak": self._streak.count,
             "reasons": {
-                f.name.lower(): n for (status, f), n in self.fates.items() if _is_unreported(status, f)
+                f.name.lower(): n for (status, f), n in self.deliveries.items() if _is_unreported(status, f)
             },
             "last_error": excerpt(self._unreported.last_error),
         }
@@ -139,13 +145,13 @@ def job_finding(code: str, job: Job, message: str, evidence: Record) -> Finding:
     )
 
 
-def _is_undelivered(status: str, fate: Fate) -> bool:
-    return status == "completed" and fate.reached_nobody and fate.verdict != "intended"
+def _is_undelivered(status: str, delivery: Delivery) -> bool:
+    return status == "completed" and delivery.reached_nobody and delivery.verdict != "intended"
 
 
-def _is_unreported(status: str, fate: Fate) -> bool:
+def _is_unreported(status: str, delivery: Delivery) -> bool:
     """Choosing silence for results is not choosing it for failures. Only an acknowledgement is."""
-    return status == "failed" and fate.reached_nobody and fate is not Fate.ACKNOWLEDGED
+    return status == "failed" and delivery.reached_nobody and delivery is not Delivery.ACKNOWLEDGED
 
 
 def _quoted(label: str, words: str) -> str:

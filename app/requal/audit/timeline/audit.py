@@ -10,13 +10,13 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from requal.audit.report import Report, UnreadableInput, counted, excerpt
-from requal.audit.timeline.clock import Clock
 from requal.audit.timeline.columns import Row
 from requal.audit.timeline.events import Interpreter, Kind, Unclear
 from requal.audit.timeline.findings import describe
-from requal.audit.timeline.ledger import Event, Ledger
-from requal.audit.timeline.releases import VERDICTS, Judge
+from requal.audit.timeline.releases import VERDICTS, ReleaseEvaluator
 from requal.audit.timeline.source import Source
+from requal.audit.timeline.store import Event, EventStore
+from requal.audit.timeline.times import TimeReader
 
 EXAMPLES_KEPT = 10
 SEQUENCE_DIGITS = 18
@@ -38,26 +38,26 @@ def audit_timeline(path: Path, options: Options, *, limit: int) -> Report:
     report = Report(str(path), limit)
     reader = _Reader(path, options, report)
     try:
-        with closing(Ledger()) as ledger:
-            ledger.fill(reader.events())
-            if reader.clock.misread_days_as_months:
+        with closing(EventStore()) as store:
+            store.fill(reader.events())
+            if reader.times.misread_days_as_months:
                 return audit_timeline(path, replace(options, day_first=True), limit=limit)
             reader.conclude()
-            _judge(ledger, options, report, by_sequence="sequence" in reader.source.columns)
+            _judge(store, options, report, by_sequence="sequence" in reader.source.columns)
     except sqlite3.OperationalError as error:
         raise UnreadableInput(f"Cannot sort {path} in the temporary folder: {error}.") from None
     return report
 
 
-def _judge(ledger: Ledger, options: Options, report: Report, *, by_sequence: bool) -> None:
-    if by_sequence and (shared := ledger.shared_sequence_number()) is not None:
+def _judge(store: EventStore, options: Options, report: Report, *, by_sequence: bool) -> None:
+    if by_sequence and (shared := store.shared_sequence_number()) is not None:
         report.notes.append(
             f"Two events have sequence number {shared}, so the numbers were not taken as one order."
         )
         by_sequence = False
-    for release in Judge(ledger, options.requires, by_sequence=by_sequence).releases():
+    for release in ReleaseEvaluator(store, options.requires, by_sequence=by_sequence).releases():
         if report.has_room_for(release.code):
-            report.add(describe(release, ledger))
+            report.add(describe(release, store))
         else:
             report.counts[release.code] += 1  # Describing costs several queries, and nobody would see it.
     verdicts = ", ".join(f"{report.counts[code]:,} {code.removeprefix('release_')}" for code in VERDICTS)
@@ -70,7 +70,7 @@ class _Reader:
         self._report, self._requires = report, options.requires
         self._interpret = Interpreter(options.requires, options.events).interpret
         self.source = Source(path, options.columns, options.encoding, report.not_understood)
-        self.clock = Clock(options.zone, options.day_first)
+        self.times = TimeReader(options.zone, options.day_first)
         self._rows = self._unrelated = 0
         self._unrelated_lines: list[int] = []
         self._started: set[str] = set()
@@ -98,14 +98,14 @@ class _Reader:
     def conclude(self) -> None:
         if self._started.isdisjoint(self._requires):
             raise UnreadableInput(self._why_no_release())
-        self.clock.refuse_ambiguity()
+        self.times.refuse_ambiguity()
         self._report.summary = {
             "rows": self._rows,
             "unrelated_rows": self._unrelated,
             "columns": self.source.columns,
             "encoding": self.source.encoding,
         }
-        self._report.notes += [*self._notes(), *self.source.notes, *self.clock.assumptions()]
+        self._report.notes += [*self._notes(), *self.source.notes, *self.times.assumptions()]
 
     def _notes(self) -> Iterator[str]:
         columns = self.source.columns
@@ -127,7 +127,7 @@ class _Reader:
 
     def _event(self, line: int, row: Row, actor: str, kind: Kind, date: str) -> Event:
         time = f"{date} {row.time}" if date and _STARTS_WITH_HOUR.match(row.time) else row.time or row.date
-        seconds = self.clock.seconds(time) if time else None
+        seconds = self.times.seconds(time) if time else None
         sequence = _whole_number(row.sequence) if row.sequence else None
         unread = self._report.not_understood
         if row.sequence and sequence is None:

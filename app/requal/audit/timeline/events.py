@@ -57,9 +57,9 @@ class Interpreter:
         return kind, subjects
 
     def _subjects(self, kind: Kind, actor: str, event: str) -> tuple[str, ...]:
-        named, is_machinery = self._actor(actor)
+        named, is_system = self._actor(actor)
         # Anyone may dispatch another, but a report is its author's, whoever else it mentions.
-        if not named and (kind is not Kind.REPORT or is_machinery):
+        if not named and (kind is not Kind.REPORT or is_system):
             named = self._named_in(event)
         elif kind is Kind.RELEASE and named[0] not in self._gated and self._gated & {*self._named_in(event)}:
             raise Unclear("a release whose actor and text name different actors")
@@ -73,7 +73,7 @@ class Interpreter:
 
     def _read_actor(self, actor: str) -> tuple[tuple[str, ...], bool]:
         actor = _normal(actor.lower())  # Lower case first, or `DevOps` would be DEV and OPS.
-        return self._named_in(actor), bool(vocabulary.MACHINERY.search(actor))
+        return self._named_in(actor), bool(vocabulary.SYSTEM_ACTOR.search(actor))
 
     def _named_in(self, text: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self._names[name] for name in self._name.findall(text)))
@@ -96,7 +96,7 @@ def _kind(event: str, result: str) -> Kind:
 
 
 def _kind_without_keyword(event: str, result: str) -> Kind:
-    if vocabulary.BYSTANDER.search(event):
+    if vocabulary.UNRELATED.search(event):
         return Kind.OTHER
     if vocabulary.ACTIVE_RESULT.search(result):
         return Kind.RELEASE

@@ -2,13 +2,13 @@
 
 from requal.audit.files import Record
 from requal.audit.report import Finding, excerpt
-from requal.audit.timeline.ledger import Event, Ledger
 from requal.audit.timeline.releases import PROVEN, UNPROVEN, Basis, Prerequisite, Release
+from requal.audit.timeline.store import Event, EventStore
 
 
-def describe(release: Release, ledger: Ledger) -> Finding:
+def describe(release: Release, store: EventStore) -> Finding:
     event = release.event
-    prerequisites = [_with_report(prerequisite, event, ledger) for prerequisite in release.prerequisites]
+    prerequisites = [_with_report(prerequisite, event, store) for prerequisite in release.prerequisites]
     deciding = [p for p in prerequisites if p.basis.code == release.code]
     message = f"Released on line {event.line}: {_reasons(deciding)}."
     evidence: Record = {
@@ -28,11 +28,11 @@ def describe(release: Release, ledger: Ledger) -> Finding:
     return Finding(release.code, event.actor, message, evidence, problem=release.code != PROVEN)
 
 
-def _with_report(prerequisite: Prerequisite, event: Event, ledger: Ledger) -> Prerequisite:
+def _with_report(prerequisite: Prerequisite, event: Event, store: EventStore) -> Prerequisite:
     """Where no evidence names a report, the diagnostic uses the one that the clock suggests."""
     if prerequisite.report or event.seconds is None:
         return prerequisite
-    return prerequisite._replace(report=ledger.report_near(prerequisite.actor, event.seconds))
+    return prerequisite._replace(report=store.report_near(prerequisite.actor, event.seconds))
 
 
 def _gaps(event: Event, prerequisites: list[Prerequisite]) -> dict[str, float]:

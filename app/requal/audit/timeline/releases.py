@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from requal.audit.timeline.events import Kind
-from requal.audit.timeline.ledger import Event, Ledger
+from requal.audit.timeline.store import Event, EventStore
 
 VERDICTS = PROVEN, UNPROVEN, VIOLATED = "release_proven", "release_unproven", "release_violated"
 _CITATION = re.compile(r"[^\s,;|、\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}\[\]'\"]+")
@@ -40,20 +40,22 @@ class Release(NamedTuple):
     prerequisites: list[Prerequisite]
 
 
-class Judge:
+class ReleaseEvaluator:
     """Walks the events in logical order, remembering only each actor's latest."""
 
-    def __init__(self, ledger: Ledger, requires: Mapping[str, Sequence[str]], *, by_sequence: bool) -> None:
-        self._ledger, self._requires, self._by_sequence = ledger, requires, by_sequence
+    def __init__(
+        self, store: EventStore, requires: Mapping[str, Sequence[str]], *, by_sequence: bool
+    ) -> None:
+        self._store, self._requires, self._by_sequence = store, requires, by_sequence
         # An event with no number could lie anywhere, so the sequence says nothing about its actor.
-        self._sequenced = ledger.fully_sequenced_actors() if by_sequence else set()
-        self._ever_reported = cache(ledger.has_report)
+        self._sequenced = store.fully_sequenced_actors() if by_sequence else set()
+        self._ever_reported = cache(store.has_report)
         self._latest: dict[str, Event] = {}
         self._latest_report: dict[str, Event] = {}
 
     def releases(self) -> Iterator[Release]:
         previous = None
-        for event in self._ledger.in_order(by_sequence=self._by_sequence):
+        for event in self._store.in_order(by_sequence=self._by_sequence):
             if event.kind == Kind.REPORT:
                 self._latest_report[event.actor] = event
             elif event.actor in self._requires and not _wakes(event, previous):
@@ -70,22 +72,22 @@ class Judge:
         report = self._cited_report(actor, cited)
         if release.sequence is None or actor not in self._sequenced:
             return Prerequisite(actor, Basis.CITED if report else Basis.NO_EVIDENCE, report)
-        latest, standing = self._latest.get(actor), self._latest_report.get(actor)
+        latest, current = self._latest.get(actor), self._latest_report.get(actor)
         if report and (report.sequence or 0) > release.sequence:
             return Prerequisite(actor, Basis.REPORTED_LATER, report)
-        if standing and standing is latest:
-            if report and report.reference != standing.reference:
+        if current and current is latest:
+            if report and report.reference != current.reference:
                 return Prerequisite(actor, Basis.SUPERSEDED, report)
-            return Prerequisite(actor, Basis.CITED if report else Basis.SEQUENCED, standing)
-        if standing:
-            return Prerequisite(actor, Basis.SUPERSEDED, report or standing)
+            return Prerequisite(actor, Basis.CITED if report else Basis.SEQUENCED, current)
+        if current:
+            return Prerequisite(actor, Basis.SUPERSEDED, report or current)
         return Prerequisite(actor, Basis.REPORTED_LATER if self._ever_reported(actor) else Basis.NO_EVIDENCE)
 
     def _cited_report(self, actor: str, cited: list[str]) -> Event | None:
-        standing = self._latest_report.get(actor)
-        if standing and standing.reference in cited:
-            return standing
-        return next(filter(None, (self._ledger.report_named(name, actor) for name in cited)), None)
+        current = self._latest_report.get(actor)
+        if current and current.reference in cited:
+            return current
+        return next(filter(None, (self._store.report_named(name, actor) for name in cited)), None)
 
 
 def _wakes(event: Event, previous: Event | None) -> bool:

@@ -31,7 +31,7 @@ KEYWORD = re.compile(
 AGAIN = re.compile(_any(r"again re-?(?:dispatch|start|assign|open|tr[yi])\w*", "重 再次"))
 ACTIVE_RESULT = re.compile(f"^active$|{_ACTIVATION}")
 # Known events that matter only when the row has no keyword: "approved release" is a release.
-BYSTANDER = re.compile(
+UNRELATED = re.compile(
     _any("authori[sz]e[ds] approve[ds] accept(?:ed|s|ance) created queued reviewed", "验收 创建")
 )
 # A start that is plainly stated, even late in a row.
@@ -68,6 +68,6 @@ NO_REPORT = re.compile(
     )
 )
 # Actors that record what happens to others.
-MACHINERY = re.compile("^$|runtime|system|dispatcher|scheduler|lifecycle|watcher|ledger|系统|运行时|调度")
+SYSTEM_ACTOR = re.compile("^$|runtime|system|dispatcher|scheduler|lifecycle|watcher|ledger|系统|运行时|调度")
 # `DEV-01` and `dev-agent` are DEV. `DEVOPS` and `dev-tools` are not.
 END_OF_NAME = "(?![a-z0-9]|-(?!task|agent|worker|session|lifecycle|report)[a-z])"

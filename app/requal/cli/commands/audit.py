@@ -30,7 +30,7 @@ def _moment(text: str) -> datetime:
 
 
 def _zone(name: str) -> tzinfo:
-    from requal.audit.timeline.spelling import zone_named
+    from requal.audit.timeline.time_formats import zone_named
 
     try:
         return zone_named(name)

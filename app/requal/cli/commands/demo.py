@@ -2,19 +2,21 @@ import click
 
 from requal.cli.errors import Exit, Failure
 
-SCENES = ("liveness", "recovery", "delivery", "effects", "stop")
+SCENARIOS = ("liveness", "recovery", "delivery", "effects", "stop")
 
 
 @click.command()
-@click.argument("scenes", nargs=-1, type=click.Choice(SCENES, case_sensitive=False), metavar="[SCENE]...")
+@click.argument(
+    "scenarios", nargs=-1, type=click.Choice(SCENARIOS, case_sensitive=False), metavar="[SCENARIO]..."
+)
 @click.option(
     "--keep", is_flag=True, help="Then leave the server up until Ctrl-C, to look around its console."
 )
-def demo(scenes: tuple[str, ...], keep: bool) -> None:
+def demo(scenarios: tuple[str, ...], keep: bool) -> None:
     """Play five real failures against a throw-away server.
 
     It starts a server and workers of its own, touches none of your data, and leaves nothing behind. Each
-    scene checks what it shows, and the exit code is 1 if the service misbehaves.
+    scenario checks what it shows, and the exit code is 1 if the service misbehaves.
 
     \b
     liveness  A wedged worker and a killed one, under green health.
@@ -25,11 +27,11 @@ def demo(scenes: tuple[str, ...], keep: bool) -> None:
     """
     from requal.cli.output import Output
     from requal.contract.errors import RequalError
-    from requal.demo import show
+    from requal.demo import main
     from requal.demo.waiting import DemoFailed
 
     try:
-        show.run(list(dict.fromkeys(scenes or SCENES)), Output(), keep=keep)
+        main.run(list(dict.fromkeys(scenarios or SCENARIOS)), Output(), keep=keep)
     except (DemoFailed, RequalError) as error:
         raise Failure(f"The demo failed. {error}", Exit.NOT_GOOD) from None
 

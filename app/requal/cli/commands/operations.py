@@ -67,7 +67,13 @@ def show(client: Client, out: Output, operation: str) -> None:
 @_send
 @connected
 def approve(
-    client: Client, out: Output, operation: str, digest: str | None, yes: bool, send: int | None, **terms: Any
+    client: Client,
+    out: Output,
+    operation: str,
+    digest: str | None,
+    yes: bool,
+    send: int | None,
+    **settings: Any,
 ) -> None:
     """Show an operation's exact arguments, and approve the digest shown."""
     shown = client.operations.get(operation)
@@ -78,7 +84,9 @@ def approve(
         elif not yes:
             raise Failure(f"It awaits no approval: it is {shown.state}.", Exit.CONFLICT)
         digest = shown.digest
-    approved = client.operations.approve(shown.id, digest, send=shown.send if send is None else send, **terms)
+    approved = client.operations.approve(
+        shown.id, digest, send=shown.send if send is None else send, **settings
+    )
     out.show(
         approved,
         f"Approved {approved.digest}. The approval expires {relative(approved.approval_expires_at)}.",

@@ -65,9 +65,9 @@ def create(client: Client, out: Output, **principal: Any) -> None:
 @_roles
 @_permission
 @connected
-def set_access(client: Client, out: Output, **terms: Any) -> None:
+def set_access(client: Client, out: Output, **settings: Any) -> None:
     """Replace a principal's roles in this workspace."""
-    access = client.principals.set_access(**terms)
+    access = client.principals.set_access(**settings)
     out.show(access, f"{access.principal} now has access to {_access(access)}.")
 
 

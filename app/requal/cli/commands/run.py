@@ -77,7 +77,7 @@ def run(
     report_seconds: int,
     stop_seconds: int,
     node: str | None,
-    **terms: Any,
+    **declared: Any,
 ) -> None:
     """Run COMMAND once under supervision, passing on its output and its exit code.
 
@@ -90,7 +90,7 @@ def run(
 
     restore_environment()
     try:
-        url, started = _start(schedule, node, terms)
+        url, started = _start(schedule, node, declared)
     except new_workspaces.Declined:
         raise
     except Failure as failure:
@@ -101,7 +101,7 @@ def run(
             f"Schedule {schedule} was {started.replaced_cron!r}, and is now {started.schedule.cron!r}. "
             "If two lines share this name, a missed run goes unnoticed: give each line a name of its own."
         )
-    if terms["channel"] not in (None, started.schedule.delivery.channel):
+    if declared["channel"] not in (None, started.schedule.delivery.channel):
         _say(f"--deliver has no effect: {started.schedule.set_by} set this schedule, and its terms stand.")
     if started.assignment is None:
         _say("Skipped: an earlier run is still going.")
@@ -116,7 +116,7 @@ class _Paused(Failure):
     """Somebody has asked that it not run."""
 
 
-def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str, RunStart]:
+def _start(schedule: str, node: str | None, declared: dict[str, Any]) -> tuple[str, RunStart]:
     """Returns the server's URL too."""
     import tempfile
 
@@ -134,7 +134,7 @@ def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str,
         "retry_seconds": _TIMEOUT_SECONDS,
     }
     with refusals_as_failures(), Client(**settings, agent=True) as client:
-        request = _request(node, terms)
+        request = _request(node, declared)
         new_workspaces.confirm(client)
         try:
             started = start(client, schedule, request)
@@ -150,28 +150,28 @@ def _start(schedule: str, node: str | None, terms: dict[str, Any]) -> tuple[str,
         return client.url, started
 
 
-def _request(node: str | None, terms: dict[str, Any]) -> RunRequest:
+def _request(node: str | None, declared: dict[str, Any]) -> RunRequest:
     import socket
 
     from requal.client.bodies import given
     from requal.contract.schedules import RunRequest
 
-    terms = {name: value for name, value in terms.items() if value is not None}
-    if terms and "cron" not in terms:
-        flag = _NEEDING_CRON[next(iter(terms))]
+    declared = {name: value for name, value in declared.items() if value is not None}
+    if declared and "cron" not in declared:
+        flag = _NEEDING_CRON[next(iter(declared))]
         raise Failure(f"{flag} is part of the schedule, so it needs --cron too.")
-    return given(RunRequest, node=node or socket.gethostname() or None, declare=_declaration(terms))
+    return given(RunRequest, node=node or socket.gethostname() or None, declare=_declaration(declared))
 
 
-def _declaration(terms: dict[str, Any]) -> dict[str, Any] | None:
+def _declaration(declared: dict[str, Any]) -> dict[str, Any] | None:
     from requal.worker.runs import cron_zone
 
-    if not terms:
+    if not declared:
         return None
-    if (zone := terms.pop("timezone", None) or cron_zone()) is None:
+    if (zone := declared.pop("timezone", None) or cron_zone()) is None:
         raise Failure("This machine's time zone has no name. Give one, as in --timezone Europe/Berlin.")
-    delivery = {"channel": terms.pop("channel")} if "channel" in terms else {"mode": "not_required"}
-    return {**terms, "timezone": zone, "delivery": delivery}
+    delivery = {"channel": declared.pop("channel")} if "channel" in declared else {"mode": "not_required"}
+    return {**declared, "timezone": zone, "delivery": delivery}
 
 
 def _run_unsupervised(command: tuple[str, ...], why: Failure, *, skip: bool) -> NoReturn:

@@ -76,10 +76,10 @@ def set_(client: Client, out: Output, name: str, expect: bool, **options: Any) -
     from requal.contract.schedules import RunSpec
 
     delivery = _chosen_delivery(options)
-    terms = {field: value for field, value in options.items() if value is not None}
-    task = {field: terms.pop(field) for field in RunSpec.model_fields if field in terms}
-    terms |= {"kind": "expect" if expect else "create", "task": task}
-    out.show(client.schedules.set(name, delivery=delivery, **terms), _render)
+    settings = {field: value for field, value in options.items() if value is not None}
+    task = {field: settings.pop(field) for field in RunSpec.model_fields if field in settings}
+    settings |= {"kind": "expect" if expect else "create", "task": task}
+    out.show(client.schedules.set(name, delivery=delivery, **settings), _render)
 
 
 @schedules.command()

@@ -46,9 +46,9 @@ def list_rules(client: Client, out: Output, window: Window) -> None:
 @click.option("--target", metavar="PATTERN", default="*", show_default=True, help="* stands for any text.")
 @click.option("--action", metavar="PATTERN", default="*", show_default=True)
 @connected
-def set_rule(client: Client, out: Output, **terms: Any) -> None:
+def set_rule(client: Client, out: Output, **settings: Any) -> None:
     """Add a rule, or replace the one with the same patterns."""
-    rule = client.policies.set(**terms)
+    rule = client.policies.set(**settings)
     out.show(rule, f"Rule {rule.id}: {rule.decision} {rule.action} on {rule.target}.")
 
 
@@ -90,12 +90,14 @@ def list_targets(client: Client, out: Output, window: Window) -> None:
 )
 @duration_option("--replay-window", "replay_window_seconds", help="It applies each key once, for this long.")
 @connected
-def set_target(client: Client, out: Output, target: str, lookup_token_file: str | None, **terms: Any) -> None:
+def set_target(
+    client: Client, out: Output, target: str, lookup_token_file: str | None, **settings: Any
+) -> None:
     """Register a target, replacing all that was said of it."""
     if lookup_token_file is not None:
         with click.open_file(lookup_token_file, encoding="utf-8-sig", errors="replace") as file:
-            terms["lookup_token"] = file.read(2 * limits.URL_CHARS).strip()
-    out.show(client.targets.set(target, **terms), f"Registered {target}.")
+            settings["lookup_token"] = file.read(2 * limits.URL_CHARS).strip()
+    out.show(client.targets.set(target, **settings), f"Registered {target}.")
 
 
 @targets.command("delete")

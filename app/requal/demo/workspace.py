@@ -21,7 +21,7 @@ L = TypeVar("L", bound=Loopback)
 LEASE_SECONDS = 2
 
 
-class Stage:
+class DemoWorkspace:
     """Leaving the block kills every worker that it started."""
 
     def __init__(self, service: Service, workspace: str = DEFAULT) -> None:

@@ -4,14 +4,14 @@ from datetime import UTC, date, tzinfo
 from math import inf
 
 from requal.audit.report import UnreadableInput
-from requal.audit.timeline.spelling import Dating, read_time
+from requal.audit.timeline.time_formats import Dating, read_time
 
 TIME_CHARACTERS = 100
 HALF_A_DAY_SECONDS = 12 * 3600
 HALF_A_YEAR_SECONDS = 183 * 86400
 
 
-class Clock:
+class TimeReader:
     def __init__(self, zone: tzinfo | None, day_first: bool | None) -> None:
         self._zone, self._day_first = zone, day_first
         self._example_by_zone: dict[str, str] = {}

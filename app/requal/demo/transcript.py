@@ -1,4 +1,4 @@
-"""Tells a scene, and checks every answer that it shows."""
+"""Prints a scenario, and checks every answer that it shows."""
 
 import shutil
 import sys
@@ -18,7 +18,7 @@ _LABEL_WIDTH = 44
 _MARGINS = 7
 
 
-class Narrator:
+class Transcript:
     def __init__(self, out: Output) -> None:
         self.checks = 0
         self._out = out

@@ -7,25 +7,26 @@ from collections.abc import Sequence
 
 from requal.cli.output import Output
 from requal.cli.text import counted
-from requal.demo import exhibits
-from requal.demo.narrator import Narrator
+from requal.demo import samples
 from requal.demo.processes import Service
-from requal.demo.stage import Stage
+from requal.demo.transcript import Transcript
 from requal.demo.waiting import DemoFailed, interruptions_deferred, wait_for
+from requal.demo.workspace import DemoWorkspace
 
 
-def run(scenes: Sequence[str], out: Output, *, keep: bool) -> None:
-    """`scenes` names modules of `requal.demo.scenes`."""
-    started, tell = time.monotonic(), Narrator(out)
+def run(scenarios: Sequence[str], out: Output, *, keep: bool) -> None:
+    """`scenarios` names modules of `requal.demo.scenarios`."""
+    started, transcript = time.monotonic(), Transcript(out)
     out.line("Starting a throw-away Requal, on a real Postgres. Every answer below is the service's own.")
     with interruptions_deferred(), Service() as service:
-        for name in scenes:
-            with Stage(service) as stage:
-                importlib.import_module(f"requal.demo.scenes.{name}").play(stage, tell)
+        for name in scenarios:
+            with DemoWorkspace(service) as demo:
+                importlib.import_module(f"requal.demo.scenarios.{name}").run(demo, transcript)
         seconds = time.monotonic() - started
         out.line()
         out.line(
-            f"All {counted(tell.checks, 'answer')} were as they must be, in {seconds:.0f} s.", "bold green"
+            f"All {counted(transcript.checks, 'answer')} were as they must be, in {seconds:.0f} s.",
+            "bold green",
         )
         if keep:
             _keep(service, out)
@@ -36,8 +37,8 @@ def run(scenes: Sequence[str], out: Output, *, keep: bool) -> None:
 
 
 def _keep(service: Service, out: Output) -> None:
-    with Stage(service) as stage:
-        exhibits.arrange(stage)
+    with DemoWorkspace(service) as demo:
+        samples.create(demo)
     out.heading("The server is still up, with things for you to decide")
     out.fields({"Console": f"{service.url}/console", "Token": service.tokens["admin"]})
     out.line()

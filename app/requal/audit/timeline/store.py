@@ -16,7 +16,7 @@ class Event(NamedTuple):
     """A report's own id, or the ids that a release cites."""
 
 
-class Ledger:
+class EventStore:
     def __init__(self) -> None:
         self._database = sqlite3.connect("")  # An empty name is a file that SQLite deletes on closing.
         self._database.execute(f"CREATE TABLE events ({', '.join(Event._fields)})")

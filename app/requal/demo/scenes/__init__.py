@@ -1,1 +1,0 @@
-"""Each scene is a failure that an agent system has had in public, played against Requal."""
