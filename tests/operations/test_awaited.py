@@ -74,7 +74,8 @@ async def test_what_a_worker_can_follow_up_is_tried_again_after_a_pause_or_once_
     assert await admin.blockers("dev") == ["backoff"]
     await server.advance(101)
     later = Agent(worker, await worker.claim("dev"))
-    await later.act("yield", until={"operation": (await later.propose()).id})
+    operation = await (later.propose() if outcome == "received" else later.send("unknown"))
+    await later.act("yield", until={"operation": operation.id})
     await server.advance(101)
     assert await admin.blockers("dev") == ["backoff"]
 
