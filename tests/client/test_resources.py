@@ -25,7 +25,7 @@ def client(server, proxy, connect):
 
 async def take(items, count=None):
     """What iterating gives, in the way that suits the client."""
-    if items._link.blocking:
+    if items._api.blocking:
         return await asyncio.to_thread(
             lambda: [i for _, i in zip(range(count or 10**6), items, strict=False)]
         )

@@ -181,8 +181,8 @@ def _object(name, value):
     if is_ours and inspect.isclass(value):
         yield from _members(name, value)
         parameters = list(_parameters(value.__new__ if issubclass(value, tuple) else value.__init__))
-        # What takes a link is made by the client, and only handed to a program.
-        if not issubclass(value, BaseModel) and "link" not in parameters:
+        # What takes an `Api` is made by the client, and only handed to a program.
+        if not issubclass(value, BaseModel) and "api" not in parameters:
             yield f"{name}()", parameters
     elif is_ours and inspect.isfunction(value):
         yield name, _parameters(value)

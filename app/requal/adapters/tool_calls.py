@@ -18,11 +18,11 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from requal.client.bodies import given
-from requal.client.channels import finish
 from requal.client.client import Client
 from requal.client.effects import Permit
 from requal.client.errors import EffectDenied, EffectDone, EffectFailed, EffectPending, Undecided
 from requal.client.handles import AttemptHandle
+from requal.client.transports import finish
 from requal.contract.documents import canonical
 from requal.contract.errors import InvalidRequest, Refused, RequalError
 from requal.contract.operations import Operation, Proposal

@@ -1,6 +1,6 @@
-"""Requests, checked by the contract's own models before they leave."""
+"""Requests, checked by the contract's own models before they leave, and split into batches that fit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,7 +10,10 @@ from requal.contract.base import Name, Request
 from requal.contract.errors import invalid_request, refusal
 
 R = TypeVar("R", bound=Request)
+T = TypeVar("T")
 
+# Proxies often refuse a body over a mebibyte.
+BATCH_BYTES = 512 * limits.KIB
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 
@@ -46,3 +49,17 @@ def name(text: str, field: str = "id") -> str:
 def listed(values: Any) -> list[Any]:
     """Any iterable as a list. A lone string is one value, never its characters."""
     return [values] if isinstance(values, str | Mapping | Request) else list(values)
+
+
+def batches(sized: Iterable[tuple[T, int]], most: int = limits.BATCH_ITEMS) -> Iterator[list[T]]:
+    """From items with their sizes in bytes. One that is too large to share a request goes alone."""
+    batch: list[T] = []
+    room = BATCH_BYTES
+    for item, size in sized:
+        if batch and (size > room or len(batch) == most):
+            yield batch
+            batch, room = [], BATCH_BYTES
+        batch.append(item)
+        room -= size
+    if batch:
+        yield batch

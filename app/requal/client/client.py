@@ -1,14 +1,13 @@
-"""`Client` and `AsyncClient`: the same resources, on a blocking channel or an async one."""
+"""`Client` and `AsyncClient`: the same resources, on a blocking transport or an async one."""
 
 import copy
 from typing import Self
 
 import httpx
 
+from requal.client.api import Api, Call
 from requal.client.bodies import name
-from requal.client.channels import AsyncChannel, BlockingChannel, Channel
 from requal.client.endpoints import Locator, setting
-from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Resource, Sync, method
 from requal.client.resources.attempts import Attempts
 from requal.client.resources.channels import Channels
@@ -26,6 +25,7 @@ from requal.client.resources.schedules import Schedules
 from requal.client.resources.targets import Policies, Targets
 from requal.client.resources.tasks import Tasks
 from requal.client.resources.workspaces import Queues, Restorations, Workers, Workspaces
+from requal.client.transports import AsyncTransport, BlockingTransport, Transport
 from requal.contract import locations
 from requal.contract.base import DEFAULT
 from requal.contract.health import Health
@@ -59,36 +59,37 @@ class BaseClient(Resource[M]):
         workspace = DEFAULT if workspace is None else name(workspace, "workspace")
         agent_locator = Locator(url, token, locations.WORKER_TOKEN_FILE)
         locator = agent_locator if agent else Locator(url, token, locations.ADMIN_TOKEN_FILE)
-        channel = self._open(http, locator)
-        blocking = isinstance(channel, BlockingChannel)
+        transport = self._open(http, locator)
         self._owns_http = http is None
-        self._attach(Link(channel, blocking, locator, agent_locator, workspace, timeout, retry_seconds))
+        self._attach(
+            Api(transport, transport.blocking, locator, agent_locator, workspace, timeout, retry_seconds)
+        )
 
-    def _attach(self, link: Link) -> None:
-        self._link = link
-        self.attempts = Attempts[M](link)
-        self.channels = Channels[M](link)
-        self.deliveries = Deliveries[M](link)
-        self.events = Events[M](link)
-        self.grants = Grants[M](link)
-        self.incidents = Incidents[M](link)
-        self.operations = Operations[M](link)
-        self.policies = Policies[M](link)
-        self.principals = Principals[M](link)
-        self.push_workers = PushWorkers[M](link)
-        self.questions = Questions[M](link)
-        self.queues = Queues[M](link)
-        self.recoveries = Recoveries[M](link)
-        self.reports = Reports[M](link)
-        self.restoration = Restorations[M](link)
-        self.schedules = Schedules[M](link)
-        self.targets = Targets[M](link)
-        self.tasks = Tasks[M](link)
-        self.tokens = Tokens[M](link)
-        self.workers = Workers[M](link)
-        self.workspaces = Workspaces[M](link)
+    def _attach(self, api: Api) -> None:
+        self._api = api
+        self.attempts = Attempts[M](api)
+        self.channels = Channels[M](api)
+        self.deliveries = Deliveries[M](api)
+        self.events = Events[M](api)
+        self.grants = Grants[M](api)
+        self.incidents = Incidents[M](api)
+        self.operations = Operations[M](api)
+        self.policies = Policies[M](api)
+        self.principals = Principals[M](api)
+        self.push_workers = PushWorkers[M](api)
+        self.questions = Questions[M](api)
+        self.queues = Queues[M](api)
+        self.recoveries = Recoveries[M](api)
+        self.reports = Reports[M](api)
+        self.restoration = Restorations[M](api)
+        self.schedules = Schedules[M](api)
+        self.targets = Targets[M](api)
+        self.tasks = Tasks[M](api)
+        self.tokens = Tokens[M](api)
+        self.workers = Workers[M](api)
+        self.workspaces = Workspaces[M](api)
 
-    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Channel:
+    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Transport:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -96,60 +97,60 @@ class BaseClient(Resource[M]):
 
     @property
     def url(self) -> str:
-        return self._link.locator.url
+        return self._api.locator.url
 
     @property
     def workspace(self) -> str:
-        return self._link.workspace
+        return self._api.workspace
 
     def with_options(self, *, timeout: float | None = None, retry_seconds: float | None = None) -> Self:
-        """A client with other patience, on this one's connections. It needs no closing."""
+        """A client with other timeouts, on this one's connections. It needs no closing."""
         other = copy.copy(self)
         other._owns_http = False
-        other._attach(self._link.with_options(timeout, retry_seconds))
+        other._attach(self._api.with_options(timeout, retry_seconds))
         return other
 
     @method
     async def health(self) -> Health:
         """Each part of the service. A failing one is an answer, not an error. It needs no token."""
-        return await self._link.call(Call("GET", "/health", probe=True), Health)
+        return await self._api.call(Call("GET", "/health", probe=True), Health)
 
     @method
     async def live(self) -> Health:
-        return await self._link.call(Call("GET", "/health/live", probe=True), Health)
+        return await self._api.call(Call("GET", "/health/live", probe=True), Health)
 
     @method
     async def ready(self) -> Health:
-        return await self._link.call(Call("GET", "/health/ready", probe=True), Health)
+        return await self._api.call(Call("GET", "/health/ready", probe=True), Health)
 
     @method
     async def me(self) -> Identity:
-        return await self._link.get("/v1/me", Identity)
+        return await self._api.get("/v1/me", Identity)
 
     @method
     async def inbox(self, *, limit: int | None = None) -> Inbox:
         """All that awaits the caller."""
-        return await self._link.get("/v1/inbox", Inbox, limit=limit)
+        return await self._api.get("/v1/inbox", Inbox, limit=limit)
 
     @method
     async def summary(self, *, window_seconds: int | None = None) -> Summary:
         """The last day's runs by outcome, delivery and acceptance together."""
-        return await self._link.get("/v1/summary", Summary, window_seconds=window_seconds)
+        return await self._api.get("/v1/summary", Summary, window_seconds=window_seconds)
 
     @method
     async def metrics(self) -> str:
         """In Prometheus's text format."""
-        return (await self._link.send(Call("GET", "/metrics"))).text
+        return (await self._api.send(Call("GET", "/metrics"))).text
 
 
 class Client(BaseClient[Sync]):
     """Requal's API, blocking. Threads may share one."""
 
-    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Channel:
+    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Transport:
         if isinstance(http, httpx.AsyncClient):
             raise TypeError("Client needs an httpx.Client; an httpx.AsyncClient goes with AsyncClient.")
-        self._http = http or BlockingChannel.connect(locator.url, direct=locator.is_local)
-        return BlockingChannel(self._http)
+        self._http = http or BlockingTransport.connect(locator.url, direct=locator.is_local)
+        return BlockingTransport(self._http)
 
     def close(self) -> None:
         if self._owns_http:
@@ -165,11 +166,11 @@ class Client(BaseClient[Sync]):
 class AsyncClient(BaseClient[Async]):
     """Requal's API, for one event loop."""
 
-    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Channel:
+    def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Transport:
         if isinstance(http, httpx.Client):
             raise TypeError("AsyncClient needs an httpx.AsyncClient; an httpx.Client goes with Client.")
-        self._http = http or AsyncChannel.connect(locator.url, direct=locator.is_local)
-        return AsyncChannel(self._http)
+        self._http = http or AsyncTransport.connect(locator.url, direct=locator.is_local)
+        return AsyncTransport(self._http)
 
     async def aclose(self) -> None:
         if self._owns_http:

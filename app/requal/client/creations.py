@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import sniffio
 
-from requal.client.batches import batches
-from requal.client.channels import AsyncChannel
-from requal.client.link import Link
+from requal.client.api import Api
+from requal.client.bodies import batches
 from requal.contract.errors import Refused
 from requal.contract.tasks import Task, TaskBatch, Tasks, TaskSpec
 
@@ -23,20 +22,18 @@ class _Waiting(NamedTuple):
 
 
 class Creations:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._waiting: list[_Waiting] = []
         self._sending: set[asyncio.Task[None]] = set()
 
     async def create(self, spec: TaskSpec) -> Task:
-        is_async = isinstance(self._link.channel, AsyncChannel)
-        can_gather = is_async and sniffio.current_async_library() == "asyncio"
-        if can_gather:
+        if not self._api.transport.blocking and sniffio.current_async_library() == "asyncio":
             if spec.input is not None:
                 spec.input = copy.deepcopy(spec.input)  # its owner may change it before it is sent
             if shared := await self._with_others(spec):
                 return shared
-        return await self._link.post("/v1/tasks", spec, Task)
+        return await self._api.post("/v1/tasks", spec, Task)
 
     async def _with_others(self, spec: TaskSpec) -> Task | None:
         """It waits for one turn of the loop, and never for a timer or for another request."""
@@ -69,7 +66,7 @@ class Creations:
         body = TaskBatch.model_construct(tasks=[one.spec for one in batch])
         outcomes: list[Task | Exception | None]
         try:
-            outcomes = [*(await self._link.post("/v1/tasks/batch", body, Tasks)).tasks]
+            outcomes = [*(await self._api.post("/v1/tasks/batch", body, Tasks)).tasks]
         except Exception as error:
             one_by_one = isinstance(error, Refused) and error.problem.status in _OF_ONE_TASK
             outcomes = [None if one_by_one else error] * len(batch)

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from requal.client import outcomes
-from requal.client.channels import BlockingChannel
+from requal.client.api import Api
 from requal.client.errors import (
     EffectDenied,
     EffectDone,
@@ -19,7 +19,6 @@ from requal.client.errors import (
     EffectNotApplied,
     EffectPending,
 )
-from requal.client.link import Link
 from requal.client.modes import Async
 from requal.client.outcomes import Outcome
 from requal.client.resources.operations import Operations
@@ -33,12 +32,12 @@ from requal.contract.states import OperationState
 # An outcome that is not recorded costs a person an investigation, so it is worth outlasting a restart.
 RECORD_SECONDS = 300
 # But a process that is being interrupted has to be let go.
-_PARTING_SECONDS = 2
+_INTERRUPTED_SECONDS = 2
 # How often the operation may change between reading it and `begin` before that is the caller's problem.
 _BEGIN_ROUNDS = 3
 # A thread that sleeps cannot hear that its work must end.
 _PAUSE_STEP_SECONDS = 2
-_OVERTAKEN = {
+_CHANGED_MEANWHILE = {
     "approval_required",
     "operation_denied",
     "operation_in_flight",
@@ -87,10 +86,10 @@ Body = Callable[[Permit], Any]
 class Effects:
     """The effects of one attempt."""
 
-    def __init__(self, link: Link, attempt_id: str) -> None:
-        self._link = link.awaited()
+    def __init__(self, api: Api, attempt_id: str) -> None:
+        self._api = api.awaited()
         self._attempt_id = attempt_id
-        self._operations = Operations[Async](self._link)
+        self._operations = Operations[Async](self._api)
 
     async def run(self, body: Body, proposal: Proposal, wait: Wait) -> Any:
         self._check_callable(body)
@@ -98,7 +97,7 @@ class Effects:
             permit = await self.permit(proposal, wait)
         except EffectDone as done:
             return done.operation.result
-        traffic = Traffic(blocking=isinstance(self._link.channel, BlockingChannel))
+        traffic = Traffic(blocking=self._api.transport.blocking)
         vars(permit)["_traffic"] = traffic  # no field, so that a permit stays plain data
         try:
             with observing(traffic):
@@ -111,7 +110,7 @@ class Effects:
             raise
         except BaseException as error:
             outcome = outcomes.of_error(error, traffic, permit.send, replay=permit.replay)
-            await self._record_escape(permit, error, outcome)
+            await self._record_exception(permit, error, outcome)
             raise
         return _result(await self.record(permit.operation_id, permit.send, outcome))
 
@@ -121,14 +120,14 @@ class Effects:
             try:
                 return await self._begin(operation)
             except Refused as refused:  # which, unlike a lost reply, proves that no send was granted
-                if refused.code not in _OVERTAKEN:
+                if refused.code not in _CHANGED_MEANWHILE:
                     raise
         return await self._begin(await self._approved(proposal, wait))
 
     async def record(self, operation_id: str, send: int, outcome: Outcome) -> Operation:
-        patient = self._link.with_options(None, max(self._link.retry_seconds, RECORD_SECONDS))
+        retrying = self._api.with_options(None, max(self._api.retry_seconds, RECORD_SECONDS))
         try:
-            return await self._post(patient, operation_id, send, outcome)
+            return await self._post(retrying, operation_id, send, outcome)
         except Conflict as refused:
             if refused.code != "operation_settled":
                 raise
@@ -136,7 +135,7 @@ class Effects:
         except (Exception, GeneratorExit):
             raise
         except BaseException:
-            await self._record_in_parting(operation_id, send, outcome)
+            await self._record_once(operation_id, send, outcome)
             raise
 
     async def _approved(self, proposal: Proposal, wait: Wait) -> Operation:
@@ -149,7 +148,7 @@ class Effects:
             why = f"The target of the operation {operation.id} has asked for a pause" if approved else None
             seconds = await wait.next_poll(operation.task_id, Until(operation=operation.id), why)
             if approved and pause:
-                await self._link.channel.sleep(min(seconds, pause, _PAUSE_STEP_SECONDS))
+                await self._api.transport.sleep(min(seconds, pause, _PAUSE_STEP_SECONDS))
             operation = await self._operations.get(operation.id, wait_seconds=seconds)
             if operation.approval == "expired":
                 operation = await self._operations.propose(self._attempt_id, **dict(proposal))
@@ -163,35 +162,35 @@ class Effects:
     def _check_callable(self, body: Body) -> None:
         if not callable(body) or inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
             raise TypeError("An effect's body must be a function that takes the permit and returns a result.")
-        if isinstance(self._link.channel, BlockingChannel) and inspect.iscoroutinefunction(body):
+        if self._api.transport.blocking and inspect.iscoroutinefunction(body):
             raise TypeError("An async body needs an attempt from an AsyncClient.")
 
     async def _call(self, body: Body, permit: Permit) -> Any:
         value = body(permit)
         if not inspect.isawaitable(value):
             return value
-        if isinstance(self._link.channel, BlockingChannel):
+        if self._api.transport.blocking:
             if inspect.iscoroutine(value):
                 value.close()
             raise TypeError("The body returned an awaitable, which needs an attempt from an AsyncClient.")
         return await value
 
-    async def _record_escape(self, permit: Permit, error: BaseException, outcome: Outcome) -> None:
+    async def _record_exception(self, permit: Permit, error: BaseException, outcome: Outcome) -> None:
         """The body's own exception is what its caller must see, whatever becomes of the record."""
         error.add_note(f"Requal counts the outcome of the operation {permit.operation_id} as unknown.")
         if isinstance(error, Exception):
             with suppress(RequalError):
                 await self.record(permit.operation_id, permit.send, outcome)
         else:
-            await self._record_in_parting(permit.operation_id, permit.send, outcome)
+            await self._record_once(permit.operation_id, permit.send, outcome)
 
-    async def _record_in_parting(self, operation_id: str, send: int, outcome: Outcome) -> None:
+    async def _record_once(self, operation_id: str, send: int, outcome: Outcome) -> None:
         # If this fails too, the send becomes unknown when the attempt ends.
-        with self._link.channel.shielded(), suppress(RequalError):
-            await self._post(self._link.with_options(_PARTING_SECONDS, 0), operation_id, send, outcome)
+        with self._api.transport.shielded(), suppress(RequalError):
+            await self._post(self._api.with_options(_INTERRUPTED_SECONDS, 0), operation_id, send, outcome)
 
-    async def _post(self, link: Link, operation_id: str, send: int, outcome: Outcome) -> Operation:
-        return await Operations[Async](link).record(operation_id, self._attempt_id, send, **outcome._asdict())
+    async def _post(self, api: Api, operation_id: str, send: int, outcome: Outcome) -> Operation:
+        return await Operations[Async](api).record(operation_id, self._attempt_id, send, **outcome._asdict())
 
 
 def _check_sendable(operation: Operation) -> None:

@@ -69,7 +69,7 @@ class Locator:
                 "Start one with `requal serve`, or set REQUAL_URL and REQUAL_TOKEN.",
                 may_have_arrived=False,
             )
-        if local_url is None or (self._url and not _names_same_server(self._url, local_url)):
+        if local_url is None or (self._url and not _is_same_server(self._url, local_url)):
             raise refusal("unauthenticated", f"There is no token for {self._url}. Set REQUAL_TOKEN.")
         if not (token := self._token_file and _read(self._token_file)):
             where = locations.data_dir() / (self._token_file or "")
@@ -89,7 +89,7 @@ def _local_url() -> str | None:
     return url and _checked_url(url)
 
 
-def _names_same_server(url: str, local_url: str) -> bool:
+def _is_same_server(url: str, local_url: str) -> bool:
     return local_url in (url, url.replace("://localhost:", f"://{locations.DEFAULT_HOST}:", 1))
 
 

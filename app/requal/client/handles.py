@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+from requal.client.api import Api
 from requal.client.bodies import given, listed, name
 from requal.client.effects import Body, Effects, Permit
-from requal.client.link import Link
 from requal.client.modes import Async, M, Resource, Sync, method
 from requal.client.outcomes import Outcome
 from requal.client.resources.operations import Operations
@@ -27,10 +27,10 @@ _WAIT_SECONDS = 60
 class AttemptHandle(Resource[M]):
     """One attempt at a task. It sends no heartbeats by itself, except while it waits for a person."""
 
-    def __init__(self, link: Link, token: str, assignment: Assignment | None = None) -> None:
+    def __init__(self, api: Api, token: str, assignment: Assignment | None = None) -> None:
         if not (attempt_id := attempt_of(token)):
             raise refusal("wrong_attempt", "This is not an attempt token, which comes with an assignment.")
-        super().__init__(link.with_token(token))
+        super().__init__(api.with_token(token))
         self.id = name(attempt_id)
         self._token = token
         self._assignment = assignment
@@ -52,33 +52,33 @@ class AttemptHandle(Resource[M]):
 
     def environment(self) -> dict[str, str]:
         """The variables with which another process finds this attempt, by `client.attempts.current()`."""
-        link = self._link
+        api = self._api
         return {
-            "REQUAL_URL": link.locator.url,
-            "REQUAL_WORKSPACE": link.workspace,
+            "REQUAL_URL": api.locator.url,
+            "REQUAL_WORKSPACE": api.workspace,
             "REQUAL_TOKEN": self._token,
         }
 
     def with_options(
         self, *, timeout: float | None = None, retry_seconds: float | None = None
     ) -> "AttemptHandle[M]":
-        return AttemptHandle(self._link.with_options(timeout, retry_seconds), self._token, self._assignment)
+        return AttemptHandle(self._api.with_options(timeout, retry_seconds), self._token, self._assignment)
 
     @method
     async def read(self) -> AttemptRecord:
-        return await self._link.get(self._path, AttemptRecord)
+        return await self._api.get(self._path, AttemptRecord)
 
     @method
     async def read_task(self) -> Task:
         attempt = (
-            self._assignment.attempt if self._assignment else await self._link.get(self._path, AttemptRecord)
+            self._assignment.attempt if self._assignment else await self._api.get(self._path, AttemptRecord)
         )
-        return await self._link.get(f"/v1/tasks/{attempt.task_id}", Task)
+        return await self._api.get(f"/v1/tasks/{attempt.task_id}", Task)
 
     @method
     async def read_report(self, report_id: str) -> Report:
         """An upstream report whose output the assignment had no room for."""
-        return await self._link.get(f"/v1/reports/{name(report_id)}", Report)
+        return await self._api.get(f"/v1/reports/{name(report_id)}", Report)
 
     @method
     async def heartbeat(
@@ -86,7 +86,7 @@ class AttemptHandle(Resource[M]):
     ) -> Directive:
         """Renew the lease. Only a changed `progress` resets the stall clock. Obey the `directive`."""
         body = given(Heartbeat, progress=progress, checkpoint=checkpoint, session_id=session_id)
-        return await self._link.post(f"{self._path}/heartbeat", body, Directive)
+        return await self._api.post(f"{self._path}/heartbeat", body, Directive)
 
     @method
     async def report(
@@ -109,7 +109,7 @@ class AttemptHandle(Resource[M]):
             error=error,
             suppress=suppress,
         )
-        return await self._link.post(f"{self._path}/report", body, ReportSummary)
+        return await self._api.post(f"{self._path}/report", body, ReportSummary)
 
     @method
     async def receipt(
@@ -117,7 +117,7 @@ class AttemptHandle(Resource[M]):
     ) -> DeliveryRecord:
         """After the report, for a task whose worker delivers: say what became of the result."""
         body = given(Receipt, outcome=outcome, reference=reference, error=error)
-        return await self._link.post(f"{self._path}/receipt", body, DeliveryRecord)
+        return await self._api.post(f"{self._path}/receipt", body, DeliveryRecord)
 
     @method
     async def yield_(
@@ -132,13 +132,13 @@ class AttemptHandle(Resource[M]):
         waits = until_operation is not None or until_question is not None
         until = given(Until, operation=until_operation, question=until_question) if waits else None
         body = given(Yield, checkpoint=checkpoint, until=until, abandoned=abandoned)
-        return await self._link.post(f"{self._path}/yield", body, Task)
+        return await self._api.post(f"{self._path}/yield", body, Task)
 
     @method
     async def confirm_stop(self, *, failed: bool = False, error: str | None = None) -> Task:
         """Say that the work has really ended, or with `failed` that it could not be ended."""
         body = given(StopConfirmation, failed=failed, error=error)
-        return await self._link.post(f"{self._path}/stopped", body, Task)
+        return await self._api.post(f"{self._path}/stopped", body, Task)
 
     @method
     async def ask(
@@ -152,8 +152,8 @@ class AttemptHandle(Resource[M]):
         checkpoint: Any = None,
     ) -> str:
         """A person's answer, which a later attempt gets at once. It waits as `effect` does."""
-        questions = Questions[Async](self._link.awaited())
-        wait = Wait(self._link, self.id, wait_seconds, then_yield, checkpoint)
+        questions = Questions[Async](self._api.awaited())
+        wait = Wait(self._api, self.id, wait_seconds, then_yield, checkpoint)
         options = listed(options)
         question = await questions.ask(self.id, text, options=options, key=key)
         while question.answer is None:
@@ -186,8 +186,8 @@ class AttemptHandle(Resource[M]):
         raised; or, without `then_yield`, the attempt goes on and `Undecided` is raised.
         """
         proposal = given(Proposal, key=key, target=target, action=action, arguments=arguments)
-        wait = Wait(self._link, self.id, wait_seconds, then_yield, checkpoint)
-        return await Effects(self._link, self.id).run(body, proposal, wait)
+        wait = Wait(self._api, self.id, wait_seconds, then_yield, checkpoint)
+        return await Effects(self._api, self.id).run(body, proposal, wait)
 
     @method
     async def permit(
@@ -206,8 +206,8 @@ class AttemptHandle(Resource[M]):
         An operation that has already succeeded raises `EffectDone`, which holds its result.
         """
         proposal = given(Proposal, key=key, target=target, action=action, arguments=arguments)
-        wait = Wait(self._link, self.id, wait_seconds, then_yield, checkpoint)
-        return await Effects(self._link, self.id).permit(proposal, wait)
+        wait = Wait(self._api, self.id, wait_seconds, then_yield, checkpoint)
+        return await Effects(self._api, self.id).permit(proposal, wait)
 
     @method
     async def record(
@@ -222,7 +222,7 @@ class AttemptHandle(Resource[M]):
     ) -> Operation:
         """The second half of `effect`, from any process that has the token. It retries for five minutes."""
         said = Outcome(outcome, result, error, retry_after_seconds)
-        return await Effects(self._link, self.id).record(operation_id, send, said)
+        return await Effects(self._api, self.id).record(operation_id, send, said)
 
     @method
     async def lookup(
@@ -235,7 +235,7 @@ class AttemptHandle(Resource[M]):
         result: Any = None,
     ) -> Operation:
         """Say what the target told you of a send. `applied` settles it; no finding permits a resend."""
-        operations = Operations[Async](self._link.awaited())
+        operations = Operations[Async](self._api.awaited())
         return await operations.lookup(operation_id, self.id, send, finding, outcome=outcome, result=result)
 
     @property

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 
-from requal.client.channels import finish
-from requal.client.link import Link
+from requal.client.api import Api
+from requal.client.transports import finish
 
 
 class Sync:
@@ -24,8 +24,8 @@ T_co = TypeVar("T_co", covariant=True)
 class Resource(Generic[M]):
     """Anything with methods that call the server."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, api: Api) -> None:
+        self._api = api
 
 
 class Method(Protocol[P, T_co]):
@@ -38,11 +38,11 @@ class Method(Protocol[P, T_co]):
 
 
 def method(logic: Callable[Concatenate[Any, P], Coroutine[Any, Any, T_co]]) -> Method[P, T_co]:
-    """Marks an `async def` of a `Resource`. It may await its link, and nothing that needs an event loop."""
+    """Marks an `async def` of a `Resource`. It may await its `Api`, and nothing that needs an event loop."""
 
     @functools.wraps(logic)
     def run(self: Resource[Any], /, *args: P.args, **kwargs: P.kwargs) -> Any:
         coroutine = logic(self, *args, **kwargs)
-        return finish(coroutine) if self._link.blocking else coroutine
+        return finish(coroutine) if self._api.blocking else coroutine
 
     return cast(Method[P, T_co], run)

@@ -92,13 +92,11 @@ def _of_response(response: httpx.Response, traffic: Traffic, send: int, *, repla
     if status in _TIMED_OUT:
         return Outcome("unknown", None, _error("timeout", message), wait)
     # A refusal says nothing of an earlier send or request, which may be the very reason for it.
-    if status in _TRY_LATER:
-        if traffic.is_only(sent=1) and not response.history:
-            wait = wait or min(2 ** (send - 1), _LONGEST_BACKOFF_SECONDS)
-            return Outcome("not_applied", None, _error("refusal", message), wait)
-    elif response.is_client_error and not (
-        status == _CONFLICT or replay or response.history or traffic.sent > 1
-    ):
+    alone = traffic.sent <= 1 and not response.history
+    if status in _TRY_LATER and alone and traffic.is_only(sent=1):
+        wait = wait or min(2 ** (send - 1), _LONGEST_BACKOFF_SECONDS)
+        return Outcome("not_applied", None, _error("refusal", message), wait)
+    if response.is_client_error and status not in (_CONFLICT, *_TRY_LATER) and alone and not replay:
         return Outcome("failed", _content(response), _error("refusal", message))
     return Outcome("unknown", None, _error("exception", message), wait)
 

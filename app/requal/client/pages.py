@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Generic, TypeVar
 
-from requal.client.channels import finish
-from requal.client.link import Link
+from requal.client.api import Api
 from requal.client.modes import Async, M, Resource, Sync, method
+from requal.client.transports import finish
 from requal.contract import limits
 from requal.contract.base import Page
 
@@ -21,14 +21,14 @@ class Paged(Resource[M], ABC, Generic[M, T]):
         """The next page, or None at the end."""
 
     def __iter__(self: "Paged[Sync, T]") -> Iterator[T]:
-        if not self._link.blocking:
+        if not self._api.blocking:
             raise TypeError("This comes from an AsyncClient: use `async for`.")
         page = None
         while page := finish(self._after(page)):
             yield from page.items
 
     async def __aiter__(self: "Paged[Async, T]") -> AsyncIterator[T]:
-        if self._link.blocking:
+        if self._api.blocking:
             raise TypeError("This comes from a sync Client: use `for`.")
         page = None
         while page := await self._after(page):
@@ -39,8 +39,8 @@ class Paged(Resource[M], ABC, Generic[M, T]):
 class Listing(Paged[M, T]):
     """A list on the server. Nothing is read until you iterate, or ask for `all` or a `page`."""
 
-    def __init__(self, link: Link, path: str, page: type[Page[T]], **query: Any) -> None:
-        super().__init__(link)
+    def __init__(self, api: Api, path: str, page: type[Page[T]], **query: Any) -> None:
+        super().__init__(api)
         self._path, self._page, self._query = path, page, query
 
     @method
@@ -64,4 +64,4 @@ class Listing(Paged[M, T]):
         return await self._read(previous.next_cursor, limits.PAGE_ITEMS)
 
     async def _read(self, cursor: str | None, limit: int | None) -> Page[T]:
-        return await self._link.get(self._path, self._page, **self._query, cursor=cursor, limit=limit)
+        return await self._api.get(self._path, self._page, **self._query, cursor=cursor, limit=limit)

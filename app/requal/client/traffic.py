@@ -18,7 +18,7 @@ from typing import Any, cast
 
 import httpx
 
-from requal.client.link import CONNECT_SECONDS, OWN_REQUEST
+from requal.client.api import CONNECT_SECONDS, OWN_REQUEST
 from requal.client.retries import NEVER_SENT
 from requal.contract.errors import RequalError
 

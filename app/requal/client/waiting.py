@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from requal.client.api import Api
 from requal.client.bodies import given
 from requal.client.errors import Undecided, Yielded
-from requal.client.link import Link
 from requal.contract.attempts import Directive, Heartbeat, Until, Yield
 from requal.contract.errors import refusal
 from requal.contract.tasks import Task
@@ -16,7 +16,7 @@ _LONGEST_POLL_SECONDS = 20
 
 @dataclass
 class Wait:
-    link: Link
+    api: Api
     attempt_id: str
     seconds: float
     then_yield: bool
@@ -32,8 +32,8 @@ class Wait:
         if left <= 0:
             raise await self._give_up(until, why)
         if self._lease_seconds is None:
-            self._lease_seconds = (await self.link.get(f"/v1/tasks/{task_id}", Task)).lease_seconds
-        beat = await self.link.post(f"/v1/attempts/{self.attempt_id}/heartbeat", Heartbeat(), Directive)
+            self._lease_seconds = (await self.api.get(f"/v1/tasks/{task_id}", Task)).lease_seconds
+        beat = await self.api.post(f"/v1/attempts/{self.attempt_id}/heartbeat", Heartbeat(), Directive)
         if beat.directive == "stop":
             raise refusal("task_stopping", "The task is being stopped. End the work, then confirm the stop.")
         return round(min(left, self._lease_seconds / 3, _LONGEST_POLL_SECONDS), 3)
@@ -44,5 +44,5 @@ class Wait:
         if not self.then_yield:
             return Undecided(f"{why}.")
         body = given(Yield, checkpoint=self.checkpoint, until=until)
-        await self.link.post(f"/v1/attempts/{self.attempt_id}/yield", body, Task)
+        await self.api.post(f"/v1/attempts/{self.attempt_id}/yield", body, Task)
         return Yielded(f"{why}, so the task was handed back. It goes on by itself.")

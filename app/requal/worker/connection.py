@@ -17,13 +17,12 @@ from urllib.parse import urlsplit
 import aiohttp
 import httpx
 
+from requal.client.api import CONNECT_SECONDS, Api, Reply, never_sent, unanswered
 from requal.client.bodies import encoded
-from requal.client.channels import IDLE_SECONDS
 from requal.client.endpoints import Locator
 from requal.client.errors import Unreachable
-from requal.client.link import CONNECT_SECONDS, Link
-from requal.client.replies import Reply, never_sent, unanswered
 from requal.client.retries import Backoff
+from requal.client.transports import IDLE_SECONDS
 from requal.contract.base import Answer, Request
 from requal.contract.errors import Refused, RequalError, Unavailable, refusal
 
@@ -41,15 +40,15 @@ _WRITE_BYTES = 2**20
 
 
 class Connection:
-    def __init__(self, link: Link) -> None:
-        self._locator, self._timeout = link.locator, link.timeout
+    def __init__(self, api: Api) -> None:
+        self._locator, self._timeout = api.locator, api.timeout
         self._is_down = False
-        url = link.locator.url
+        url = api.locator.url
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=_verification(url)),
-            headers={**link.common_headers, "Content-Type": "application/json"},
+            headers={**api.common_headers, "Content-Type": "application/json"},
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=None if link.locator.is_local else _proxy_for(url),
+            proxy=None if api.locator.is_local else _proxy_for(url),
         )
 
     async def __aenter__(self) -> Self:

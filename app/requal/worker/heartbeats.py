@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from requal.client.batches import batches
+from requal.client.bodies import batches
 from requal.contract.attempts import HeartbeatBatch, HeartbeatItem
 from requal.contract.base import Answer
 from requal.contract.documents import size_in_bytes

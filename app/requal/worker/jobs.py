@@ -6,10 +6,10 @@ from typing import Any
 
 import httpx
 
+from requal.client.api import Api, Call
 from requal.client.bodies import given
 from requal.client.errors import Unreachable
 from requal.client.handles import AttemptHandle
-from requal.client.link import Call, Link
 from requal.client.modes import Async, M, Sync, method
 from requal.client.upstream import fetch_omitted
 from requal.contract.attempts import Directive, Heartbeat
@@ -23,7 +23,7 @@ _CHECKPOINT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class _JobLink(Link):
+class _JobApi(Api):
     """Notices when the work ends its own attempt, by whichever method, and cuts a blocking wait short."""
 
     state: JobState
@@ -41,10 +41,10 @@ class _JobLink(Link):
 
 
 class _Job(AttemptHandle[M]):
-    def __init__(self, link: Link, state: JobState) -> None:
-        fields = {**vars(link), "agent_locator": state.server}
-        own_link = _JobLink(**fields, state=state, on_thread=link.blocking)
-        super().__init__(own_link, state.assignment.token, state.assignment)
+    def __init__(self, api: Api, state: JobState) -> None:
+        fields = {**vars(api), "agent_locator": state.server}
+        own_api = _JobApi(**fields, state=state, on_thread=api.blocking)
+        super().__init__(own_api, state.assignment.token, state.assignment)
         self._state = state
 
     @property
@@ -77,12 +77,12 @@ class _Job(AttemptHandle[M]):
     @method
     async def _fetch_upstream(self) -> None:
         """Before the handler starts."""
-        await fetch_omitted(self._link, self.assignment)
+        await fetch_omitted(self._api, self.assignment)
 
     async def _store(self, body: Heartbeat) -> bool:
         call = Call("POST", f"{self._path}/heartbeat", body, repeatable=False)
         try:
-            await self._link.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
+            await self._api.with_options(_CHECKPOINT_SECONDS, 0).call(call, Directive)
         except (Unreachable, Unavailable):
             return False
         except LeaseLost as lost:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from requal.client.batches import batches
+from requal.client.bodies import batches
 from requal.client.errors import Unreachable
 from requal.contract.base import Answer
 from requal.contract.errors import RequalError, Unavailable, error_for

@@ -9,7 +9,7 @@ from contextvars import ContextVar, copy_context
 from inspect import isawaitable, iscoroutine
 from typing import Any
 
-from requal.client.link import Link
+from requal.client.api import Api
 from requal.contract.reports import ReportItem
 from requal.worker import results
 from requal.worker.jobs import AsyncJob, Job
@@ -21,9 +21,9 @@ _threads_of_handler: ContextVar[set[object]] = ContextVar("requal_threads_of_han
 class ThreadRunner:
     """Its threads are daemons, unlike an executor's, so that a hung handler cannot keep the process alive."""
 
-    def __init__(self, handler: Callable[[Job], Any], link: Link) -> None:
+    def __init__(self, handler: Callable[[Job], Any], api: Api) -> None:
         self._handler = handler
-        self._link = link
+        self._api = api
         self._waiting: queue.SimpleQueue[JobState | None] = queue.SimpleQueue()
         self._idle = threading.Semaphore(0)
         self._context = copy_context()
@@ -48,7 +48,7 @@ class ThreadRunner:
 
     def _call(self, state: JobState) -> ReportItem:
         try:
-            job = Job(self._link, state)
+            job = Job(self._api, state)
             state.started.set()
             job._fetch_upstream()
             job.check()
@@ -59,10 +59,10 @@ class ThreadRunner:
 
 class LoopRunner:
     def __init__(
-        self, handler: Callable[[AsyncJob], Awaitable[Any]], link: Link, loop: asyncio.AbstractEventLoop
+        self, handler: Callable[[AsyncJob], Awaitable[Any]], api: Api, loop: asyncio.AbstractEventLoop
     ) -> None:
         self._handler = handler
-        self._link = link
+        self._api = api
         self._loop = loop
         self._tasks: set[asyncio.Task[None]] = set()
         self._cancellable: dict[str, asyncio.Task[Any] | None] = {}
@@ -97,7 +97,7 @@ class LoopRunner:
     async def _call(self, state: JobState) -> ReportItem:
         self._cancellable[state.attempt_id] = asyncio.current_task()
         try:
-            job = AsyncJob(self._link, state)
+            job = AsyncJob(self._api, state)
             state.started.set()
             await job._fetch_upstream()
             state.check()

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from requal.client.bodies import name
-from requal.client.channels import finish
 from requal.client.client import Client
+from requal.client.transports import finish
 from requal.contract.attempts import Assignment
 from requal.contract.errors import RequalError
 from requal.contract.schedules import RunRequest, RunStart
@@ -36,7 +36,7 @@ _WHY = {
 
 
 def start(client: Client, schedule: str, request: RunRequest) -> RunStart:
-    return finish(client._link.post(f"/v1/schedules/{name(schedule, 'schedule')}/runs", request, RunStart))
+    return finish(client._api.post(f"/v1/schedules/{name(schedule, 'schedule')}/runs", request, RunStart))
 
 
 class Run:

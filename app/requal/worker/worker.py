@@ -93,7 +93,7 @@ class Worker:
             runner = None
             if _is_async(self._handler):
                 client = AsyncClient(**self._client_options)
-                runner = LoopRunner(self._handler, client._link, stack.enter_context(_loop_for(client)))
+                runner = LoopRunner(self._handler, client._api, stack.enter_context(_loop_for(client)))
             finished = self._start(stack, runner, assignment, signals)
             while not concurrent.futures.wait([finished], timeout=1).done:
                 pass  # a signal that went to another thread is handled only when this one wakes
@@ -106,7 +106,7 @@ class Worker:
             runner = None
             if _is_async(self._handler):
                 client = await stack.enter_async_context(AsyncClient(**self._client_options))
-                runner = LoopRunner(self._handler, client._link, asyncio.get_running_loop())
+                runner = LoopRunner(self._handler, client._api, asyncio.get_running_loop())
             finished = asyncio.wrap_future(self._start(stack, runner, assignment, signals))
             try:
                 await asyncio.shield(finished)
@@ -136,7 +136,7 @@ class Worker:
     ) -> concurrent.futures.Future[None]:
         """Starts the main loop, on a thread. With no runner given, the handlers run on threads too."""
         if runner is None:
-            runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._client_options))._link)
+            runner = ThreadRunner(self._handler, stack.enter_context(Client(**self._client_options))._api)
             stack.callback(runner.close)
         stack.callback(self.stop, drain=False)  # should its caller be interrupted
         if signals:
@@ -156,7 +156,7 @@ class Worker:
         return finished
 
     async def _work(self, runner: Runner, only: Assignment | None) -> None:
-        async with AsyncClient(**self._client_options) as client, Connection(client._link) as connection:
+        async with AsyncClient(**self._client_options) as client, Connection(client._api) as connection:
             main = WorkLoop(connection, runner, self._settings)
             self._relay_stop = partial(asyncio.get_running_loop().call_soon_threadsafe, main.stop)
             for drain in self._stops:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from requal.client.api import Call
 from requal.client.bodies import given, listed, name
 from requal.client.handles import AttemptHandle
-from requal.client.link import Call
 from requal.client.modes import M, Resource, method
 from requal.client.upstream import fetch_omitted
 from requal.contract.attempts import (
@@ -45,7 +45,7 @@ class Attempts(Resource[M]):
             session_id=session_id,
         )
         call = Call("POST", "/v1/claims", body, wait_seconds=wait_seconds)
-        answer = await self._link.for_agent().call(call, Assignments)
+        answer = await self._api.for_agent().call(call, Assignments)
         return [await self._whole(assignment) for assignment in answer.assignments]
 
     @method
@@ -54,27 +54,27 @@ class Attempts(Resource[M]):
     ) -> AttemptHandle[M]:
         """Take one task by name, or raise `NotDispatchable` with its blockers."""
         path, body = f"/v1/tasks/{name(task_id)}/claim", given(NamedClaim, node=node, session_id=session_id)
-        return await self._whole(await self._link.for_agent().post(path, body, Assignment))
+        return await self._whole(await self._api.for_agent().post(path, body, Assignment))
 
     async def _whole(self, assignment: Assignment) -> AttemptHandle[M]:
-        await fetch_omitted(self._link.with_token(assignment.token), assignment)
+        await fetch_omitted(self._api.with_token(assignment.token), assignment)
         return self.from_assignment(assignment)
 
     def from_assignment(self, assignment: Assignment) -> AttemptHandle[M]:
         """The handle for an assignment that came by another client, or on standard input."""
-        link = replace(self._link, workspace=name(assignment.workspace, "workspace"))
-        return AttemptHandle(link, assignment.token, assignment)
+        api = replace(self._api, workspace=name(assignment.workspace, "workspace"))
+        return AttemptHandle(api, assignment.token, assignment)
 
     def from_token(self, attempt_token: str) -> AttemptHandle[M]:
-        return AttemptHandle(self._link, attempt_token)
+        return AttemptHandle(self._api, attempt_token)
 
     def current(self) -> AttemptHandle[M]:
         """The attempt whose token this client holds: in an agent's sandbox, the one in REQUAL_TOKEN."""
-        return self.from_token(self._link.agent_locator.given_token or "")
+        return self.from_token(self._api.agent_locator.given_token or "")
 
     @method
     async def get(self, attempt_id: str) -> AttemptRecord:
-        return await self._link.get(f"/v1/attempts/{name(attempt_id)}", AttemptRecord)
+        return await self._api.get(f"/v1/attempts/{name(attempt_id)}", AttemptRecord)
 
     @method
     async def heartbeat_many(
@@ -82,11 +82,11 @@ class Attempts(Resource[M]):
     ) -> list[ItemAnswer[Directive]]:
         """An answer or a problem for each of the claimant's attempts, in order."""
         body = given(HeartbeatBatch, items=listed(items))
-        return await self._link.for_agent().post_each("/v1/batch/heartbeats", body, BatchAnswer[Directive])
+        return await self._api.for_agent().post_each("/v1/batch/heartbeats", body, BatchAnswer[Directive])
 
     @method
     async def report_many(
         self, items: Iterable[ReportItem | Mapping[str, Any]]
     ) -> list[ItemAnswer[ReportSummary]]:
         body = given(ReportBatch, items=listed(items))
-        return await self._link.for_agent().post_each("/v1/batch/reports", body, BatchAnswer[ReportSummary])
+        return await self._api.for_agent().post_each("/v1/batch/reports", body, BatchAnswer[ReportSummary])

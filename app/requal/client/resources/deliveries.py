@@ -32,12 +32,12 @@ class Deliveries(Resource[M]):
             task_id=task_id,
             incident_id=incident_id,
         )
-        return Listing(self._link, "/v1/deliveries", Page[DeliveryRecord], **dict(wanted))
+        return Listing(self._api, "/v1/deliveries", Page[DeliveryRecord], **dict(wanted))
 
     @method
     async def get(self, delivery_id: str, *, wait_seconds: float | None = None) -> DeliveryRecord:
         """With `wait_seconds`, wait while it is pending."""
-        return await self._link.get(_path(delivery_id), DeliveryRecord, wait_seconds=wait_seconds)
+        return await self._api.get(_path(delivery_id), DeliveryRecord, wait_seconds=wait_seconds)
 
     @method
     async def redeliver(
@@ -45,7 +45,7 @@ class Deliveries(Resource[M]):
     ) -> DeliveryRecord:
         """Send the same message again. The task does not run again."""
         body = given(Redelivery, channel=channel, state=state)
-        return await self._link.post(f"{_path(delivery_id)}/redeliver", body, DeliveryRecord)
+        return await self._api.post(f"{_path(delivery_id)}/redeliver", body, DeliveryRecord)
 
     @method
     async def suppress(
@@ -53,4 +53,4 @@ class Deliveries(Resource[M]):
     ) -> DeliveryRecord:
         """Give up on a message that has not arrived."""
         body = given(Suppression, reason=reason, state=state)
-        return await self._link.post(f"{_path(delivery_id)}/suppress", body, DeliveryRecord)
+        return await self._api.post(f"{_path(delivery_id)}/suppress", body, DeliveryRecord)

@@ -3,8 +3,8 @@
 import json
 from typing import Protocol
 
+from requal.client.api import Api, Call
 from requal.client.errors import Unreachable
-from requal.client.link import Call, Link
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Paged
 from requal.contract.base import Page
@@ -21,8 +21,8 @@ class Writable(Protocol):
 class Feed(Paged[M, Event]):
     """The workspace's events, in order for each subject, and none skipped."""
 
-    def __init__(self, link: Link, cursor: str | None, *, follow: bool) -> None:
-        super().__init__(link)
+    def __init__(self, api: Api, cursor: str | None, *, follow: bool) -> None:
+        super().__init__(api)
         self.cursor = cursor
         """Where to resume. It moves on once a whole page has been consumed, so some events may come twice."""
         self._follow = follow
@@ -33,7 +33,7 @@ class Feed(Paged[M, Event]):
             if not previous.items and not self._follow:
                 return None
         wait_seconds = _POLL_SECONDS if self._follow and self.cursor != "now" else None
-        return await self._link.get("/v1/events", Page[Event], cursor=self.cursor, wait_seconds=wait_seconds)
+        return await self._api.get("/v1/events", Page[Event], cursor=self.cursor, wait_seconds=wait_seconds)
 
 
 class _Export:
@@ -58,17 +58,17 @@ class _Export:
 class Events(Resource[M]):
     def list(self, *, cursor: str | None = None) -> Feed[M]:
         """Those that there are now, from the first or from `cursor`."""
-        return Feed(self._link, cursor, follow=False)
+        return Feed(self._api, cursor, follow=False)
 
     def follow(self, *, cursor: str | None = "now") -> Feed[M]:
         """Those to come, without end. A `cursor` of None starts at the first event."""
-        return Feed(self._link, cursor, follow=True)
+        return Feed(self._api, cursor, follow=True)
 
     @method
     async def page(
         self, *, cursor: str | None = None, limit: int | None = None, wait_seconds: float | None = None
     ) -> Page[Event]:
-        return await self._link.get(
+        return await self._api.get(
             "/v1/events", Page[Event], cursor=cursor, limit=limit, wait_seconds=wait_seconds
         )
 
@@ -77,6 +77,6 @@ class Events(Resource[M]):
         """Stream the ledger into a binary file, as JSON Lines. One that is cut short raises `Unreachable`."""
         export = _Export(file)
         call = Call("GET", "/v1/export", query={"redact": redact}, repeatable=False, sink=export.write)
-        await self._link.send(call)
+        await self._api.send(call)
         if not export.is_whole():
             raise Unreachable("The export was cut short before its last line. Export again.")

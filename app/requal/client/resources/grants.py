@@ -47,14 +47,14 @@ class Grants(Resource[M]):
             require_review=require_review,
             holds=[_hold_in_full(hold) for hold in listed(holds)],
         )
-        return await self._link.post("/v1/grants", body, Grant)
+        return await self._api.post("/v1/grants", body, Grant)
 
     def list(self, *, state: GrantState | None = None, grantee: str | None = None) -> Listing[M, Grant]:
-        return Listing(self._link, "/v1/grants", Page[Grant], state=state, grantee=grantee)
+        return Listing(self._api, "/v1/grants", Page[Grant], state=state, grantee=grantee)
 
     @method
     async def get(self, grant_id: str) -> Grant:
-        return await self._link.get(f"/v1/grants/{name(grant_id)}", Grant)
+        return await self._api.get(f"/v1/grants/{name(grant_id)}", Grant)
 
     @method
     async def approve(self, grant_id: str, *, reason: str | None = None) -> Grant:
@@ -73,8 +73,8 @@ class Grants(Resource[M]):
     async def lift(self, grant_id: str, *, task: str | None = None, reason: str | None = None) -> Grant:
         """Lift its hold on one task, or all its holds."""
         body = given(HoldLift, task=task, reason=reason)
-        return await self._link.post(f"/v1/grants/{name(grant_id)}/lift", body, Grant)
+        return await self._api.post(f"/v1/grants/{name(grant_id)}/lift", body, Grant)
 
     async def _decide(self, grant_id: str, verb: str, reason: str | None) -> Grant:
         body = given(Explanation, reason=reason)
-        return await self._link.post(f"/v1/grants/{name(grant_id)}/{verb}", body, Grant)
+        return await self._api.post(f"/v1/grants/{name(grant_id)}/{verb}", body, Grant)

@@ -24,7 +24,7 @@ class Incidents(Resource[M]):
         mended: bool | None = None,
     ) -> Listing[M, Incident]:
         return Listing(
-            self._link,
+            self._api,
             "/v1/incidents",
             Page[Incident],
             state=listed(state),
@@ -35,21 +35,21 @@ class Incidents(Resource[M]):
 
     @method
     async def get(self, incident_id: str) -> Incident:
-        return await self._link.get(_path(incident_id), Incident)
+        return await self._api.get(_path(incident_id), Incident)
 
     def occurrences(self, incident_id: str) -> Listing[M, Occurrence]:
-        return Listing(self._link, f"{_path(incident_id)}/occurrences", Page[Occurrence])
+        return Listing(self._api, f"{_path(incident_id)}/occurrences", Page[Occurrence])
 
     @method
     async def acknowledge(
         self, incident_id: str, *, reason: str | None = None, count: int | None = None
     ) -> Incident:
         body = given(IncidentNote, reason=reason, count=count)
-        return await self._link.post(f"{_path(incident_id)}/acknowledge", body, Incident)
+        return await self._api.post(f"{_path(incident_id)}/acknowledge", body, Incident)
 
     @method
     async def close(
         self, incident_id: str, *, reason: str | None = None, count: int | None = None
     ) -> Incident:
         body = given(IncidentNote, reason=reason, count=count)
-        return await self._link.post(f"{_path(incident_id)}/close", body, Incident)
+        return await self._api.post(f"{_path(incident_id)}/close", body, Incident)

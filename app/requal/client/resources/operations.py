@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from requal.client.api import Call
 from requal.client.bodies import given, listed, name
-from requal.client.link import Call
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract.base import Page
@@ -30,12 +30,12 @@ class Operations(Resource[M]):
     def list(
         self, *, task_id: str | None = None, state: OperationState | Iterable[OperationState] = ()
     ) -> Listing[M, Operation]:
-        return Listing(self._link, "/v1/operations", Page[Operation], task_id=task_id, state=listed(state))
+        return Listing(self._api, "/v1/operations", Page[Operation], task_id=task_id, state=listed(state))
 
     @method
     async def get(self, operation_id: str, *, wait_seconds: float | None = None) -> Operation:
         """With `wait_seconds`, wait while it awaits approval."""
-        return await self._link.get(_path(operation_id), Operation, wait_seconds=wait_seconds)
+        return await self._api.get(_path(operation_id), Operation, wait_seconds=wait_seconds)
 
     @method
     async def approve(
@@ -49,7 +49,7 @@ class Operations(Resource[M]):
     ) -> Operation:
         """`digest` and `send` are the operation's as you read it."""
         body = given(Approval, digest=digest, ttl_seconds=ttl_seconds, reason=reason, send=send)
-        return await self._link.post(f"{_path(operation_id)}/approve", body, Operation)
+        return await self._api.post(f"{_path(operation_id)}/approve", body, Operation)
 
     @method
     async def deny(
@@ -62,7 +62,7 @@ class Operations(Resource[M]):
     ) -> Operation:
         """`send` and `approval` are the operation's as you read it."""
         body = given(Denial, reason=reason, send=send, approval=approval)
-        return await self._link.post(f"{_path(operation_id)}/deny", body, Operation)
+        return await self._api.post(f"{_path(operation_id)}/deny", body, Operation)
 
     @method
     async def resolve(
@@ -77,14 +77,14 @@ class Operations(Resource[M]):
     ) -> Operation:
         """Say what became of an unsettled operation. After `not_applied` it may be sent again."""
         body = given(Resolution, outcome=outcome, reason=reason, result=result, send=send, state=state)
-        return await self._link.post(f"{_path(operation_id)}/resolve", body, Operation)
+        return await self._api.post(f"{_path(operation_id)}/resolve", body, Operation)
 
     @method
     async def propose(
         self, attempt_id: str, *, key: str, target: str, action: str, arguments: Any = None
     ) -> Operation:
         body = given(Proposal, key=key, target=target, action=action, arguments=arguments)
-        return await self._link.for_agent().post(
+        return await self._api.for_agent().post(
             f"/v1/attempts/{name(attempt_id)}/operations", body, Operation
         )
 
@@ -93,7 +93,7 @@ class Operations(Resource[M]):
         """The single-use permission to send. If this raises, for whatever reason, do not send."""
         body = given(Begin, attempt_id=attempt_id)
         call = Call("POST", f"{_path(operation_id)}/begin", body, repeatable=False)
-        return await self._link.for_agent().call(call, Operation)
+        return await self._api.for_agent().call(call, Operation)
 
     @method
     async def record(
@@ -116,7 +116,7 @@ class Operations(Resource[M]):
             error=error,
             retry_after_seconds=retry_after_seconds,
         )
-        return await self._link.for_agent().post(f"{_path(operation_id)}/result", body, Operation)
+        return await self._api.for_agent().post(f"{_path(operation_id)}/result", body, Operation)
 
     @method
     async def lookup(
@@ -132,4 +132,4 @@ class Operations(Resource[M]):
         body = given(
             Lookup, attempt_id=attempt_id, send=send, finding=finding, outcome=outcome, result=result
         )
-        return await self._link.for_agent().post(f"{_path(operation_id)}/lookups", body, Operation)
+        return await self._api.for_agent().post(f"{_path(operation_id)}/lookups", body, Operation)

@@ -41,35 +41,35 @@ class Principals(Resource[M]):
             permission=permission,
             token_ttl_seconds=token_ttl_seconds,
         )
-        return await self._link.post("/v1/principals", body, IssuedToken)
+        return await self._api.post("/v1/principals", body, IssuedToken)
 
     def list(self) -> Listing[M, Principal]:
-        return Listing(self._link, "/v1/principals", Page[Principal])
+        return Listing(self._api, "/v1/principals", Page[Principal])
 
     @method
     async def get(self, name: str) -> Principal:
-        return await self._link.get(_path(name), Principal)
+        return await self._api.get(_path(name), Principal)
 
     @method
     async def set_access(
         self, name: str, roles: Role | Iterable[Role], *, permission: Permission | None = None
     ) -> Access:
         body = given(AccessRequest, roles=listed(roles), permission=permission)
-        return await self._link.put(f"{_path(name)}/access", body, Access)
+        return await self._api.put(f"{_path(name)}/access", body, Access)
 
     @method
     async def revoke_access(self, name: str) -> Access:
         """This blocks the next dispatch and the next operation of every task that rests on it."""
-        return await self._link.delete(f"{_path(name)}/access", Access)
+        return await self._api.delete(f"{_path(name)}/access", Access)
 
 
 class Tokens(Resource[M]):
     @method
     async def issue(self, principal: str, *, ttl_seconds: int | None = None) -> IssuedToken:
         body = given(TokenRequest, ttl_seconds=ttl_seconds)
-        return await self._link.post(f"{_path(principal)}/tokens", body, IssuedToken)
+        return await self._api.post(f"{_path(principal)}/tokens", body, IssuedToken)
 
     @method
     async def revoke(self, token_id: str, *, grace_seconds: int = 0) -> Token:
         body = given(TokenRevocation, grace_seconds=grace_seconds)
-        return await self._link.post(f"/v1/tokens/{bodies.name(token_id)}/revoke", body, Token)
+        return await self._api.post(f"/v1/tokens/{bodies.name(token_id)}/revoke", body, Token)

@@ -16,7 +16,7 @@ def _path(principal: str) -> str:
 
 class PushWorkers(Resource[M]):
     def list(self) -> Listing[M, PushWorker]:
-        return Listing(self._link, "/v1/push-workers", Page[PushWorker])
+        return Listing(self._api, "/v1/push-workers", Page[PushWorker])
 
     @method
     async def set(
@@ -24,13 +24,13 @@ class PushWorkers(Resource[M]):
     ) -> PushWorker:
         """Replaces all its settings. A new one's `secret` is in this answer only."""
         body = given(PushWorkerRequest, url=url, queues=listed(queues), max_tasks=max_tasks)
-        return await self._link.put(_path(principal), body, PushWorker)
+        return await self._api.put(_path(principal), body, PushWorker)
 
     @method
     async def delete(self, principal: str) -> PushWorker:
-        return await self._link.delete(_path(principal), PushWorker)
+        return await self._api.delete(_path(principal), PushWorker)
 
     @method
     async def rotate(self, principal: str, *, grace_seconds: int | None = None) -> PushWorker:
         body = given(SecretRotation, grace_seconds=grace_seconds)
-        return await self._link.post(f"{_path(principal)}/rotate", body, PushWorker)
+        return await self._api.post(f"{_path(principal)}/rotate", body, PushWorker)

@@ -43,7 +43,7 @@ class Recoveries(Resource[M]):
             dry_run=dry_run,
             expected_attempt=expected_attempt,
         )
-        return await self._link.post("/v1/recoveries", body, RecoveryPlan)
+        return await self._api.post("/v1/recoveries", body, RecoveryPlan)
 
     @method
     async def recover(
@@ -59,7 +59,7 @@ class Recoveries(Resource[M]):
         body = given(
             Recovery, grant_id=grant_id, expected_attempt=expected_attempt, action=action, assignee=assignee
         )
-        return await self._link.post(f"/v1/tasks/{name(task_id)}/recover", body, Task)
+        return await self._api.post(f"/v1/tasks/{name(task_id)}/recover", body, Task)
 
     @method
     async def recover_many(
@@ -67,4 +67,4 @@ class Recoveries(Resource[M]):
     ) -> list[ItemAnswer[TaskHeader]]:
         """A task or a problem for each item, in order."""
         body = given(RecoveryBatch, items=listed(items))
-        return await self._link.post_each("/v1/batch/recoveries", body, BatchAnswer[TaskHeader])
+        return await self._api.post_each("/v1/batch/recoveries", body, BatchAnswer[TaskHeader])

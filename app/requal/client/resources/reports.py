@@ -8,4 +8,4 @@ from requal.contract.reports import Report
 class Reports(Resource[M]):
     @method
     async def get(self, report_id: str) -> Report:
-        return await self._link.get(f"/v1/reports/{name(report_id)}", Report)
+        return await self._api.get(f"/v1/reports/{name(report_id)}", Report)

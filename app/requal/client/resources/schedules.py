@@ -22,7 +22,7 @@ from requal.contract.states import Overlap, ScheduleKind, SlotState
 from requal.contract.workspaces import Explanation, Resumption
 
 
-class ScheduleTerms(TypedDict, total=False):
+class ScheduleSettings(TypedDict, total=False):
     kind: ScheduleKind
     cron: str | None
     every_seconds: int | None
@@ -38,38 +38,42 @@ def _path(schedule: str) -> str:
 
 class Schedules(Resource[M]):
     def list(self) -> Listing[M, Schedule]:
-        return Listing(self._link, "/v1/schedules", Page[Schedule])
+        return Listing(self._api, "/v1/schedules", Page[Schedule])
 
     @method
     async def get(self, schedule: str) -> Schedule:
-        return await self._link.get(_path(schedule), Schedule)
+        return await self._api.get(_path(schedule), Schedule)
 
     @method
     async def set(
-        self, schedule: str, *, delivery: DeliveryChoice | Mapping[str, Any], **terms: Unpack[ScheduleTerms]
+        self,
+        schedule: str,
+        *,
+        delivery: DeliveryChoice | Mapping[str, Any],
+        **settings: Unpack[ScheduleSettings],
     ) -> Schedule:
-        """Creates it, or replaces all its terms. Give `cron` or `every_seconds`."""
-        body = checked(ScheduleRequest, {"delivery": delivery, **terms})
-        return await self._link.put(_path(schedule), body, Schedule)
+        """Creates it, or replaces all its settings. Give `cron` or `every_seconds`."""
+        body = checked(ScheduleRequest, {"delivery": delivery, **settings})
+        return await self._api.put(_path(schedule), body, Schedule)
 
     @method
     async def delete(self, schedule: str) -> Schedule:
-        return await self._link.delete(_path(schedule), Schedule)
+        return await self._api.delete(_path(schedule), Schedule)
 
     @method
     async def pause(self, schedule: str, *, reason: str | None = None) -> Schedule:
-        return await self._link.post(f"{_path(schedule)}/pause", given(Explanation, reason=reason), Schedule)
+        return await self._api.post(f"{_path(schedule)}/pause", given(Explanation, reason=reason), Schedule)
 
     @method
     async def resume(
         self, schedule: str, *, reason: str | None = None, paused_at: datetime | None = None
     ) -> Schedule:
         body = given(Resumption, reason=reason, paused_at=paused_at)
-        return await self._link.post(f"{_path(schedule)}/resume", body, Schedule)
+        return await self._api.post(f"{_path(schedule)}/resume", body, Schedule)
 
     def slots(self, schedule: str, *, state: SlotState | Iterable[SlotState] = ()) -> Listing[M, Slot]:
         """Newest first."""
-        return Listing(self._link, f"{_path(schedule)}/slots", Page[Slot], state=listed(state))
+        return Listing(self._api, f"{_path(schedule)}/slots", Page[Slot], state=listed(state))
 
     @method
     async def start_run(
@@ -82,4 +86,4 @@ class Schedules(Resource[M]):
     ) -> RunStart:
         """As a worker. Pass its `assignment` to `attempts.from_assignment`; with none, do not run."""
         body = given(RunRequest, declare=declare, node=node, session_id=session_id)
-        return await self._link.for_agent().post(f"{_path(schedule)}/runs", body, RunStart)
+        return await self._api.for_agent().post(f"{_path(schedule)}/runs", body, RunStart)

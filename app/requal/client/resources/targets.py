@@ -12,17 +12,17 @@ from requal.contract.targets import Policy, PolicyRequest, Target, TargetRequest
 
 class Policies(Resource[M]):
     def list(self) -> Listing[M, Policy]:
-        return Listing(self._link, "/v1/policies", Page[Policy])
+        return Listing(self._api, "/v1/policies", Page[Policy])
 
     @method
     async def set(self, decision: PolicyDecision, *, target: str = "*", action: str = "*") -> Policy:
         """Replaces the rule for the same two patterns. Of the rules that match, the strictest wins."""
         body = given(PolicyRequest, decision=decision, target=target, action=action)
-        return await self._link.post("/v1/policies", body, Policy)
+        return await self._api.post("/v1/policies", body, Policy)
 
     @method
     async def delete(self, policy_id: str) -> Policy:
-        return await self._link.delete(f"/v1/policies/{name(policy_id)}", Policy)
+        return await self._api.delete(f"/v1/policies/{name(policy_id)}", Policy)
 
 
 def _path(target: str) -> str:
@@ -33,7 +33,7 @@ def _path(target: str) -> str:
 
 class Targets(Resource[M]):
     def list(self) -> Listing[M, Target]:
-        return Listing(self._link, "/v1/targets", Page[Target])
+        return Listing(self._api, "/v1/targets", Page[Target])
 
     @method
     async def set(
@@ -53,8 +53,8 @@ class Targets(Resource[M]):
             rejects_late_requests=rejects_late_requests,
             replay_window_seconds=replay_window_seconds,
         )
-        return await self._link.put(_path(target), body, Target)
+        return await self._api.put(_path(target), body, Target)
 
     @method
     async def delete(self, target: str) -> Target:
-        return await self._link.delete(_path(target), Target)
+        return await self._api.delete(_path(target), Target)

@@ -4,9 +4,9 @@ import builtins
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
+from requal.client.api import Api, Call
 from requal.client.bodies import checked, given, listed, name
 from requal.client.creations import Creations
-from requal.client.link import Call, Link
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract import tasks
@@ -83,9 +83,9 @@ def _path(task_id: str) -> str:
 
 
 class Tasks(Resource[M]):
-    def __init__(self, link: Link) -> None:
-        super().__init__(link)
-        self._creations = Creations(link)
+    def __init__(self, api: Api) -> None:
+        super().__init__(api)
+        self._creations = Creations(api)
 
     @method
     async def create(self, title: str, **fields: Unpack[NewTask]) -> Task:
@@ -95,7 +95,7 @@ class Tasks(Resource[M]):
     async def create_many(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> builtins.list[Task]:
         """All or none. They may name each other as prerequisites, in any order."""
         body = given(TaskBatch, tasks=[_in_full(spec) for spec in listed(specs)])
-        return (await self._link.post("/v1/tasks/batch", body, tasks.Tasks)).tasks
+        return (await self._api.post("/v1/tasks/batch", body, tasks.Tasks)).tasks
 
     def list(
         self,
@@ -118,69 +118,69 @@ class Tasks(Resource[M]):
             search=search,
             order=order,
         )
-        return Listing(self._link, "/v1/tasks", Page[TaskSummary], **dict(wanted))
+        return Listing(self._api, "/v1/tasks", Page[TaskSummary], **dict(wanted))
 
     @method
     async def get(self, task_id: str) -> Task:
-        return await self._link.get(_path(task_id), Task)
+        return await self._api.get(_path(task_id), Task)
 
     @method
     async def edit(self, task_id: str, *, revision: int, **changes: Unpack[TaskChanges]) -> Task:
         """Change a task in the inbox, unless it has moved on from the `revision` that you read."""
         body, headers = checked(TaskEdit, _in_full(changes)), {"If-Match": f'"{revision:d}"'}
         # Repeating an edit that had worked would report a conflict with itself.
-        return await self._link.call(
+        return await self._api.call(
             Call("PATCH", _path(task_id), body, headers=headers, repeatable=False), Task
         )
 
     @method
     async def status(self, task_id: str) -> Status:
         """The five facts and the blockers, from one snapshot."""
-        return await self._link.get(f"{_path(task_id)}/status", Status)
+        return await self._api.get(f"{_path(task_id)}/status", Status)
 
     @method
     async def liveness(self, task_id: str) -> Liveness:
-        return await self._link.get(f"{_path(task_id)}/liveness", Liveness)
+        return await self._api.get(f"{_path(task_id)}/liveness", Liveness)
 
     @method
     async def eligibility(self, task_id: str) -> Eligibility:
-        return await self._link.get(f"{_path(task_id)}/eligibility", Eligibility)
+        return await self._api.get(f"{_path(task_id)}/eligibility", Eligibility)
 
     @method
     async def dependencies(self, task_id: str) -> Dependencies:
-        return await self._link.get(f"{_path(task_id)}/dependencies", Dependencies)
+        return await self._api.get(f"{_path(task_id)}/dependencies", Dependencies)
 
     @method
     async def delivery(self, task_id: str) -> Delivery:
-        return await self._link.get(f"{_path(task_id)}/delivery", Delivery)
+        return await self._api.get(f"{_path(task_id)}/delivery", Delivery)
 
     @method
     async def acceptance(self, task_id: str) -> Acceptance:
-        return await self._link.get(f"{_path(task_id)}/acceptance", Acceptance)
+        return await self._api.get(f"{_path(task_id)}/acceptance", Acceptance)
 
     def attempts(self, task_id: str) -> Listing[M, AttemptRecord]:
-        return Listing(self._link, f"{_path(task_id)}/attempts", Page[AttemptRecord])
+        return Listing(self._api, f"{_path(task_id)}/attempts", Page[AttemptRecord])
 
     def events(self, task_id: str) -> Listing[M, Event]:
-        return Listing(self._link, f"{_path(task_id)}/events", Page[Event])
+        return Listing(self._api, f"{_path(task_id)}/events", Page[Event])
 
     @method
     async def review(
         self, task_id: str, report_id: str, decision: Decision, *, comment: str | None = None
     ) -> Review:
         body = given(ReviewRequest, report_id=report_id, decision=decision, comment=comment)
-        return await self._link.post(f"{_path(task_id)}/reviews", body, Review)
+        return await self._api.post(f"{_path(task_id)}/reviews", body, Review)
 
     @method
     async def stop(self, task_id: str, *, reason: str | None = None, force: bool = False) -> Task:
         """The task is `stopping` until its worker confirms, or an approver forces it."""
         body = given(StopRequest, reason=reason, force=force)
-        return await self._link.post(f"{_path(task_id)}/stop", body, Task)
+        return await self._api.post(f"{_path(task_id)}/stop", body, Task)
 
     @method
     async def check_stop(self, task_id: str, *, reason: str) -> Task:
         """After a forced stop: record how you know that the work has ended."""
-        return await self._link.post(f"{_path(task_id)}/stop/check", given(StopCheck, reason=reason), Task)
+        return await self._api.post(f"{_path(task_id)}/stop/check", given(StopCheck, reason=reason), Task)
 
     @method
     async def stop_many(
@@ -189,4 +189,4 @@ class Tasks(Resource[M]):
         """A task or a problem for each id, in order."""
         stop = dict(given(StopRequest, reason=reason, force=force))
         body = given(StopBatch, items=[{"task_id": task_id, **stop} for task_id in listed(task_ids)])
-        return await self._link.post_each("/v1/batch/stops", body, BatchAnswer[TaskHeader])
+        return await self._api.post_each("/v1/batch/stops", body, BatchAnswer[TaskHeader])

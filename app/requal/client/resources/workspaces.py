@@ -21,53 +21,53 @@ from requal.contract.workspaces import (
 
 class Workspaces(Resource[M]):
     def list(self) -> Listing[M, Workspace]:
-        return Listing(self._link, "/v1/workspaces", Page[Workspace])
+        return Listing(self._api, "/v1/workspaces", Page[Workspace])
 
     @method
     async def current(self) -> Workspace:
-        return await self._link.get("/v1/workspace", Workspace)
+        return await self._api.get("/v1/workspace", Workspace)
 
     @method
     async def configure(self, *, capacity: int | None) -> Workspace:
         """Set how many of this workspace's tasks may run at once; None for any number."""
-        return await self._link.put(
+        return await self._api.put(
             "/v1/workspace", checked(WorkspaceSettings, {"capacity": capacity}), Workspace
         )
 
 
 class Queues(Resource[M]):
     def list(self) -> Listing[M, Queue]:
-        return Listing(self._link, "/v1/queues", Page[Queue])
+        return Listing(self._api, "/v1/queues", Page[Queue])
 
     @method
     async def pause(self, queue: str, *, reason: str | None = None) -> Queue:
         body = given(Explanation, reason=reason)
-        return await self._link.post(f"/v1/queues/{name(queue, 'name')}/pause", body, Queue)
+        return await self._api.post(f"/v1/queues/{name(queue, 'name')}/pause", body, Queue)
 
     @method
     async def resume(
         self, queue: str, *, reason: str | None = None, paused_at: datetime | None = None
     ) -> Queue:
         body = given(Resumption, reason=reason, paused_at=paused_at)
-        return await self._link.post(f"/v1/queues/{name(queue, 'name')}/resume", body, Queue)
+        return await self._api.post(f"/v1/queues/{name(queue, 'name')}/resume", body, Queue)
 
 
 class Workers(Resource[M]):
     def list(self, *, state: WorkerState | Iterable[WorkerState] = ()) -> Listing[M, Worker]:
-        return Listing(self._link, "/v1/workers", Page[Worker], state=listed(state))
+        return Listing(self._api, "/v1/workers", Page[Worker], state=listed(state))
 
 
 class Restorations(Resource[M]):
     @method
     async def get(self) -> Restoration:
-        return await self._link.get("/v1/restoration", Restoration)
+        return await self._api.get("/v1/restoration", Restoration)
 
     @method
     async def declare(self, *, reason: str | None = None) -> Restoration:
         """After a restore: end all attempts, mark sendable operations unknown, and pause every workspace."""
-        return await self._link.post("/v1/restoration", given(Explanation, reason=reason), Restoration)
+        return await self._api.post("/v1/restoration", given(Explanation, reason=reason), Restoration)
 
     @method
     async def resume(self, *, reason: str | None = None, paused_at: datetime | None = None) -> Restoration:
         body = given(Resumption, reason=reason, paused_at=paused_at)
-        return await self._link.post("/v1/restoration/resume", body, Restoration)
+        return await self._api.post("/v1/restoration/resume", body, Restoration)

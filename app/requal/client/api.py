@@ -3,20 +3,20 @@
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
+from pydantic import ValidationError
 
 from requal import __version__
 from requal.client.bodies import encoded
-from requal.client.channels import Channel, Sink
 from requal.client.endpoints import Endpoint, Locator
 from requal.client.errors import Unreachable
-from requal.client.replies import Reply, never_sent, unanswered
 from requal.client.retries import NEVER_SENT, TRANSIENT_STATUSES, Backoff, retry_after
+from requal.client.transports import Sink, Transport
 from requal.contract.base import Answer, Request
-from requal.contract.errors import RequalError
-from requal.contract.problems import BatchAnswer, ItemAnswer
+from requal.contract.errors import RequalError, error_for
+from requal.contract.problems import BatchAnswer, ItemAnswer, Problem
 
 A = TypeVar("A", bound=Answer)
 
@@ -42,9 +42,33 @@ class Call:
     """Takes a successful answer as it arrives."""
 
 
+class Reply(NamedTuple):
+    url: str
+    status: int
+    content: bytes
+
+    def answer(self, model: type[A]) -> A:
+        try:
+            return model.model_validate_json(self.content, extra="allow")
+        except ValidationError as error:
+            raise self._foreign() from error
+
+    def refusal(self) -> RequalError:
+        try:
+            return error_for(Problem.model_validate_json(self.content, extra="allow"))
+        except ValidationError:
+            return self._foreign()
+
+    def _foreign(self) -> Unreachable:
+        return Unreachable(
+            f"{self.url} answered {self.status}, but not as Requal {__version__} does. "
+            "Check the URL, any proxy in between, and the server's version."
+        )
+
+
 @dataclass(frozen=True)
-class Link:
-    channel: Channel
+class Api:
+    transport: Transport
     blocking: bool
     """Whether methods return their results, rather than coroutines."""
     locator: Locator
@@ -57,21 +81,21 @@ class Link:
     def common_headers(self) -> dict[str, str]:
         return {"User-Agent": f"requal/{__version__}", "Requal-Workspace": self.workspace}
 
-    def for_agent(self) -> "Link":
+    def for_agent(self) -> "Api":
         return replace(self, locator=self.agent_locator)
 
-    def with_token(self, token: str) -> "Link":
+    def with_token(self, token: str) -> "Api":
         locator = self.agent_locator.with_token(token)
         return replace(self, locator=locator, agent_locator=locator)
 
-    def with_options(self, timeout: float | None, retry_seconds: float | None) -> "Link":
+    def with_options(self, timeout: float | None, retry_seconds: float | None) -> "Api":
         return replace(
             self,
             timeout=self.timeout if timeout is None else timeout,
             retry_seconds=self.retry_seconds if retry_seconds is None else retry_seconds,
         )
 
-    def awaited(self) -> "Link":
+    def awaited(self) -> "Api":
         """For logic that is built of other methods, which it awaits in both kinds of client."""
         return replace(self, blocking=False)
 
@@ -92,7 +116,7 @@ class Link:
             ]
             if not due or (pause := backoff.next_pause()) is None:
                 return answers
-            await self.channel.sleep(pause)
+            await self.transport.sleep(pause)
             again = await self.post(path, batch.model_copy(update={"items": [items[n] for n in due]}), answer)
             for n, one in zip(due, again.items, strict=True):
                 answers[n] = one
@@ -128,7 +152,7 @@ class Link:
             pause = backoff.next_pause(at_least)
             if pause is None or (arrived and not call.repeatable):
                 raise failure
-            await self.channel.sleep(pause)
+            await self.transport.sleep(pause)
 
     def _headers(self, call: Call) -> dict[str, str]:
         headers = {**self.common_headers, **call.headers}
@@ -140,7 +164,7 @@ class Link:
 
     async def _exchange(self, call: Call, content: bytes | None, headers: dict[str, str]) -> httpx.Response:
         url, token = Endpoint(self.locator.url, None) if call.probe else self.locator.locate()
-        request = self.channel.http.build_request(
+        request = self.transport.http.build_request(
             call.method,
             url + call.path,
             params={name: value for name, value in call.query.items() if value is not None} or None,
@@ -154,7 +178,7 @@ class Link:
             extensions={OWN_REQUEST: True},
         )
         try:
-            return await self.channel.send(request, call.sink)
+            return await self.transport.send(request, call.sink)
         except NEVER_SENT as error:
             raise never_sent(url, error) from error
         except httpx.RequestError as error:
@@ -162,3 +186,16 @@ class Link:
 
     def _reply(self, response: httpx.Response) -> Reply:
         return Reply(self.locator.url, response.status_code, response.content)
+
+
+def never_sent(url: str, error: Exception) -> Unreachable:
+    message = f"Cannot reach Requal at {url} ({_cause(error)}). Check that it is running there."
+    return Unreachable(message, may_have_arrived=False)
+
+
+def unanswered(url: str, error: Exception) -> Unreachable:
+    return Unreachable(f"No whole answer came from Requal at {url} ({_cause(error)}).")
+
+
+def _cause(error: Exception) -> str:
+    return str(error).rstrip(".") or type(error).__name__

@@ -1,6 +1,6 @@
 """All that differs between the sync client and the async one: how to send, and how to wait.
 
-The rest is written once, as coroutines. A blocking channel never suspends them, so `finish` can run one to
+The rest is written once, as coroutines. A blocking transport never suspends them, so `finish` can run one to
 its end with no event loop.
 """
 
@@ -36,7 +36,9 @@ def _verification(url: str) -> ssl.SSLContext | bool:
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
 
 
-class BlockingChannel:
+class BlockingTransport:
+    blocking = True
+
     def __init__(self, http: httpx.Client) -> None:
         self.http = http
 
@@ -63,7 +65,9 @@ class BlockingChannel:
         return nullcontext()
 
 
-class AsyncChannel:
+class AsyncTransport:
+    blocking = False
+
     def __init__(self, http: httpx.AsyncClient) -> None:
         self.http = http
 
@@ -87,8 +91,8 @@ class AsyncChannel:
         await anyio.sleep(seconds)
 
     def shielded(self) -> AbstractContextManager[object]:
-        """Lets a cancelled task say its last words."""
+        """Lets a cancelled task make one more call."""
         return anyio.CancelScope(shield=True)
 
 
-Channel = BlockingChannel | AsyncChannel
+Transport = BlockingTransport | AsyncTransport
