@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from requal.adapters.coding import codex_transcript
+from requal.adapters.coding.codex import transcript_outcome
 
 
 def answered(text, call_id="call_1"):
@@ -29,9 +29,9 @@ def test_only_codexs_own_word_on_that_very_call_counts(tmp_path, entries, outcom
     half_written = '{"payload": {"call_id": "call_1'
     path.write_text("".join(f"{json.dumps({'payload': entry})}\n" for entry in entries) + half_written)
 
-    found = codex_transcript.outcome(str(path), "call_1")
+    found = transcript_outcome(str(path), "call_1")
     assert (found and found.outcome) == outcome
 
 
 def test_a_missing_transcript_proves_nothing(tmp_path):
-    assert codex_transcript.outcome(str(tmp_path / "gone"), "call_1") is None
+    assert transcript_outcome(str(tmp_path / "gone"), "call_1") is None

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from requal.adapters.tool_calls import (
     Blocked,
-    Passage,
+    GatedCall,
     Ran,
     Replayed,
     ToolCall,
@@ -95,8 +95,8 @@ class Gate:
         if not self._covers(request):
             return execute(request)
         try:
-            with self._passage(request) as passage:
-                return self._answer(request, passage.run(partial(execute, request)))
+            with self._gated_call(request) as gated:
+                return self._answer(request, gated.run(partial(execute, request)))
         except Blocked as blocked:
             return results.refusal(request, str(blocked))
 
@@ -106,8 +106,8 @@ class Gate:
         if not self._covers(request):
             return await execute(request)
         try:
-            with self._passage(request) as passage:
-                return self._answer(request, await passage.arun(partial(execute, request)))
+            with self._gated_call(request) as gated:
+                return self._answer(request, await gated.arun(partial(execute, request)))
         except Blocked as blocked:
             return results.refusal(request, str(blocked))
 
@@ -116,33 +116,33 @@ class Gate:
         return name in self._targets and (self._when is None or self._when(name, arguments))
 
     @contextmanager
-    def _passage(self, request: ToolCallRequest) -> Iterator[Passage[Result]]:
+    def _gated_call(self, request: ToolCallRequest) -> Iterator[GatedCall[Result]]:
         name = request.tool_call["name"]
         shown = results.keys_in(request.state, self._messages_key)
         call = ToolCall(self._targets[name], name, _arguments(request), shown)
-        ending = partial(self._ending, request)
+        outcome_of = partial(self._outcome_of, request)
         attempt: AttemptHandle[Any] | None = request.runtime.config["configurable"].get("requal_attempt")
         try:
             with attempt_in(attempt, 'Pass config={"configurable": {"requal_attempt": attempt}}') as found:
-                yield Passage(found, call, ending, self._wait_seconds, self._then_yield)
+                yield GatedCall(found, call, outcome_of, self._wait_seconds, self._then_yield)
         except Undecided as undecided:
             while True:  # A resume is a wake-up, never an approval: use up those of earlier rounds.
                 interrupt({"requal": "undecided", "tool": name, "detail": str(undecided)})
         except RequalError as error:
             raise _past_error_handlers(error) from error
 
-    def _ending(self, request: ToolCallRequest, result: Result) -> tuple[SendOutcome, Any]:
+    def _outcome_of(self, request: ToolCallRequest, result: Result) -> tuple[SendOutcome, Any]:
         message = results.message_of(request, result, self._messages_key)
         judged = self._outcome(message) if self._outcome else None
         # An error message may stand for any exception, a timeout after the effect among them.
         default: SendOutcome = "unknown" if message.status == "error" else "succeeded"
         return judged or default, results.stored(message, result, self._messages_key)
 
-    def _answer(self, request: ToolCallRequest, passed: Ran[Result] | Replayed) -> Result:
-        if isinstance(passed, Replayed):
-            return results.restored(request, passed, self._messages_key)
-        results.annotate(results.message_of(request, passed.value, self._messages_key), passed)
-        return passed.value
+    def _answer(self, request: ToolCallRequest, result: Ran[Result] | Replayed) -> Result:
+        if isinstance(result, Replayed):
+            return results.restored(request, result, self._messages_key)
+        results.annotate(results.message_of(request, result.value, self._messages_key), result)
+        return result.value
 
 
 def _past_error_handlers(error: RequalError) -> RequalError:

@@ -40,7 +40,7 @@ def annotate(message: ToolMessage, ran: Ran[Result]) -> None:
     if ran.key:
         message.response_metadata[_KEY] = ran.key
     if ran.warning:
-        message.content = _under(ran.warning, message.content)
+        message.content = _prefixed(ran.warning, message.content)
 
 
 def stored(message: ToolMessage, result: Result, messages_key: str) -> dict[str, Any]:
@@ -57,10 +57,10 @@ def restored(request: ToolCallRequest, replayed: Replayed, messages_key: str) ->
     record = replayed.operation.result
     if not (isinstance(record, dict) and {"tool_call_id", "content"} <= record.keys()):
         record = {"tool_call_id": None, "content": replayed.text()}
-    content = _under(_INCOMPLETE, record["content"]) if record.get("incomplete") else record["content"]
+    content = _prefixed(_INCOMPLETE, record["content"]) if record.get("incomplete") else record["content"]
     # The very call that ran gets its answer unchanged. Any other must be told that it did not run.
     if record["tool_call_id"] != request.tool_call["id"]:
-        content = _under(replayed.notice, content)
+        content = _prefixed(replayed.notice, content)
     message = _message(request, content, failed=replayed.failed)
     message.artifact = record.get("artifact")
     message.response_metadata[_KEY] = replayed.operation.key
@@ -95,5 +95,5 @@ def _message(request: ToolCallRequest, content: Any, *, failed: bool) -> ToolMes
     )
 
 
-def _under(note: str, content: Any) -> Any:
+def _prefixed(note: str, content: Any) -> Any:
     return f"[{note}]\n{content}" if isinstance(content, str) else [{"type": "text", "text": note}, *content]

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from requal.adapters.tool_calls import (
     Blocked,
-    Passage,
+    GatedCall,
     Ran,
     Replayed,
     ToolCall,
@@ -158,7 +158,7 @@ class _GatedExecutor(ToolExecutor[Action, Observation]):
         if conversation is None:
             raise ValueError("A gated tool runs only in a conversation.")
         try:
-            return _answer(self._pass(action, conversation, execute))
+            return _answer(self._run_gated(action, conversation, execute))
         except Blocked as blocked:
             raise ValueError(str(blocked)) from None  # which OpenHands shows to the model
         except RequalError as error:
@@ -176,7 +176,7 @@ class _GatedExecutor(ToolExecutor[Action, Observation]):
         """A tool may ask its executor about itself, as the terminal does."""
         return getattr(object.__getattribute__(self, "_executor"), name)
 
-    def _pass(
+    def _run_gated(
         self, action: Action, conversation: LocalConversation, execute: Callable[[], Observation]
     ) -> Ran[Observation] | Replayed:
         options, state = self._options, conversation.state
@@ -185,9 +185,11 @@ class _GatedExecutor(ToolExecutor[Action, Observation]):
             arguments = {name: value for name, value in arguments.items() if name not in _TERMINAL_OPTIONS}
         call = ToolCall(options.target, self._tool.name, arguments, _keys_in(state))
         with _attempt(state) as attempt:
-            return Passage(attempt, call, self._ending, options.wait_seconds, options.then_yield).run(execute)
+            return GatedCall(attempt, call, self._outcome_of, options.wait_seconds, options.then_yield).run(
+                execute
+            )
 
-    def _ending(self, observation: Observation) -> tuple[SendOutcome, Any]:
+    def _outcome_of(self, observation: Observation) -> tuple[SendOutcome, Any]:
         text = "".join(part.text for part in observation.to_llm_content if isinstance(part, TextContent))
         outcome = after_exit(getattr(observation, "exit_code", None) or 0)  # -1 while it still runs
         return self._options.errors if observation.is_error and outcome != "unknown" else outcome, text
@@ -224,12 +226,12 @@ def _keys_in(state: ConversationState) -> list[str]:
     return [key for key in keys if TOOL_CALL_KEY.fullmatch(key)]
 
 
-def _answer(passed: Ran[Observation] | Replayed) -> Observation:
-    if isinstance(passed, Replayed):
-        recorded = RequalObservation.from_text(f"[{passed.notice}]\n{passed.text()}", is_error=passed.failed)
-        return _noted(recorded, passed.operation.key)
-    note = passed.key or passed.warning
-    return _noted(passed.value, note) if note else passed.value
+def _answer(result: Ran[Observation] | Replayed) -> Observation:
+    if isinstance(result, Replayed):
+        recorded = RequalObservation.from_text(f"[{result.notice}]\n{result.text()}", is_error=result.failed)
+        return _noted(recorded, result.operation.key)
+    note = result.key or result.warning
+    return _noted(result.value, note) if note else result.value
 
 
 def _noted(observation: Observation, note: str) -> Observation:

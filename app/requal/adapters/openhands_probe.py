@@ -17,7 +17,7 @@ from requal.contract.errors import RequalError, Unavailable, refusal
 
 __all__ = ["ConversationLost", "watch"]
 
-_AT_REST = {"finished", "error", "stuck", "paused", "waiting_for_confirmation"}
+_NOT_RUNNING = {"finished", "error", "stuck", "paused", "waiting_for_confirmation"}
 # The server also logs changes to its own bookkeeping, which prove no work.
 _WORK = {"ActionEvent", "ObservationEvent", "MessageEvent", "Condensation", "ACPToolCallEvent"}
 _LATEST_EVENTS = 10
@@ -56,17 +56,17 @@ def watch(
         except BaseException as cause:
             if conversation.halt():
                 raise
-            _admit_still_running(attempt)
+            _report_still_running(attempt)
             if isinstance(cause, ConversationLost):
                 raise
             raise ConversationLost(_NOT_HALTED) from cause
 
 
 class _Conversation:
-    def __init__(self, http: httpx.Client, id_: UUID, patience_seconds: float) -> None:
+    def __init__(self, http: httpx.Client, id_: UUID, timeout_seconds: float) -> None:
         self.id = str(id_)
         self._http = http
-        self._patience_seconds = patience_seconds
+        self._timeout_seconds = timeout_seconds
         self._connected_at = time.monotonic()
         self.connected = True
 
@@ -103,7 +103,7 @@ class _Conversation:
 
     def _note_absence(self, error: httpx.HTTPError) -> None:
         self.connected = False
-        if time.monotonic() - self._connected_at > self._patience_seconds:
+        if time.monotonic() - self._connected_at > self._timeout_seconds:
             raise ConversationLost("The agent server has taken no connection for a whole lease.") from error
 
     def _document(self, response: httpx.Response) -> dict[str, Any]:
@@ -125,21 +125,21 @@ def _follow(attempt: Attempt, conversation: _Conversation, pause_seconds: float)
         status, event = conversation.status(), conversation.latest_event()
         # A server that is gone earns no heartbeat: the attempt is to read lost, and not stalled.
         if conversation.connected:
-            _beat(attempt, conversation.id, event)
+            _heartbeat(attempt, conversation.id, event)
         # Seen twice, since just after a start the status may still be that of the run before.
-        if status in _AT_REST and (status, event) == previous:
+        if status in _NOT_RUNNING and (status, event) == previous:
             return status
         previous = status, event
         sleep(pause_seconds)
 
 
-def _beat(attempt: Attempt, conversation_id: str, event: str | None) -> None:
+def _heartbeat(attempt: Attempt, conversation_id: str, event: str | None) -> None:
     with suppress(Unreachable, Unavailable):  # An outage is sat out. The gate blocks calls meanwhile.
         if attempt.heartbeat(event and {"event": event}, session_id=conversation_id).directive == "stop":
             raise refusal("task_stopping", "The task is being stopped.")
 
 
-def _admit_still_running(attempt: Attempt) -> None:
+def _report_still_running(attempt: Attempt) -> None:
     """Or a worker would take the end of its handler for the end of the work."""
     with suppress(RequalError):
         if attempt.read_task().state == "stopping":

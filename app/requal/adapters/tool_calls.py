@@ -31,8 +31,9 @@ from requal.contract.tokens import attempt_of
 from requal.rules.operations import TOOL_CALL_KEY, digest_of
 
 T = TypeVar("T")
+_Tool = Callable[[], Awaitable[T]]
 # Calls a method of an attempt, which may be a blocking one or an async one.
-_Ask = Callable[[Callable[[], Any]], Awaitable[Any]]
+_Invoke = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 _UNSETTLED = "Do not cause this effect in any other way. Say that a person has to settle it in Requal."
 # After these refusals the agent can still do other work. Any other means that it has to stop.
@@ -120,12 +121,12 @@ class Replayed:
 
 
 @dataclass(frozen=True)
-class Passage(Generic[T]):
-    """One call's way through the gate. A `RequalError` out of it means that the agent has to stop."""
+class GatedCall(Generic[T]):
+    """One tool call, run through the gate. A `RequalError` out of it means that the agent has to stop."""
 
     attempt: AttemptHandle[Any]
     call: ToolCall
-    ending: Callable[[T], tuple[SendOutcome, Any]]
+    outcome_of: Callable[[T], tuple[SendOutcome, Any]]
     """What a tool's result says of its effect, and that result as JSON."""
     wait_seconds: float
     then_yield: bool
@@ -136,21 +137,21 @@ class Passage(Generic[T]):
 
         return finish(self._run(here, _blocking))
 
-    async def arun(self, execute: Callable[[], Awaitable[T]]) -> Ran[T] | Replayed:
-        return await self._run(execute, _off_the_loop)
+    async def arun(self, execute: _Tool[T]) -> Ran[T] | Replayed:
+        return await self._run(execute, _in_thread)
 
-    async def _run(self, execute: Callable[[], Awaitable[T]], ask: _Ask) -> Ran[T] | Replayed:
+    async def _run(self, execute: _Tool[T], invoke: _Invoke) -> Ran[T] | Replayed:
         try:
-            key = self._key((await ask(self.attempt.read)).task_id)
-            permit = await self._permit(key, ask)
+            key = self._key((await invoke(self.attempt.read)).task_id)
+            permit = await self._permit(key, invoke)
         except (EffectDone, EffectFailed) as settled:
             return Replayed(settled.operation)
         except RequalError as error:
             if (message := _for_the_model(error)) is None:
                 raise
             raise Blocked(f"Requal did not run this call. {message}") from error
-        with _holding(self.attempt.id, permit):
-            return await self._send(key, permit, execute, ask)
+        with _while_sending(self.attempt.id, permit):
+            return await self._send(key, permit, execute, invoke)
 
     def _key(self, task_id: str) -> str:
         call = self.call
@@ -160,7 +161,7 @@ class Passage(Generic[T]):
         keys = filter(None, map(TOOL_CALL_KEY.fullmatch, call.shown))
         return f"tool:{subject}:{max((int(key[2]) for key in keys if key[1] == subject), default=0) + 1}"
 
-    async def _permit(self, key: str, ask: _Ask) -> Permit:
+    async def _permit(self, key: str, invoke: _Invoke) -> Permit:
         call, seconds = self.call, self.wait_seconds
         request = partial(
             self.attempt.permit, key=key, target=call.target, action=call.action, arguments=call.arguments
@@ -168,26 +169,26 @@ class Passage(Generic[T]):
         permit: Permit | None = None
         while permit is None:
             try:
-                permit = await ask(partial(request, wait_seconds=seconds, then_yield=False))
+                permit = await invoke(partial(request, wait_seconds=seconds, then_yield=False))
             except Undecided:
                 if not self.then_yield:
                     raise
                 # Ending the attempt under a call that runs beside this one would make that one unknown.
                 if not _sending[self.attempt.id]:
-                    permit = await ask(partial(request, wait_seconds=0, then_yield=True))
+                    permit = await invoke(partial(request, wait_seconds=0, then_yield=True))
                 seconds = _SHORTEST_WAIT_SECONDS
         return permit
 
-    async def _send(self, key: str, permit: Permit, execute: Callable[[], Awaitable[T]], ask: _Ask) -> Ran[T]:
+    async def _send(self, key: str, permit: Permit, execute: _Tool[T], invoke: _Invoke) -> Ran[T]:
         record = partial(self.attempt.record, permit.operation_id, permit.send)
         try:
             value = await execute()
-            outcome, result = self.ending(value)
+            outcome, result = self.outcome_of(value)
         except Exception as error:  # After a cancellation or a kill, the attempt's end makes it unknown.
             with suppress(RequalError):
-                await ask(partial(record, "unknown", error=f"{type(error).__name__}: {error}"))
+                await invoke(partial(record, "unknown", error=f"{type(error).__name__}: {error}"))
             raise
-        await ask(partial(record, outcome, result=result))
+        await invoke(partial(record, outcome, result=result))
         if outcome in ("succeeded", "failed"):
             return Ran(value, key, None)
         warning = f"Requal counts this call as {outcome} (operation {permit.operation_id}). {_UNSETTLED}"
@@ -203,7 +204,7 @@ def _for_the_model(error: RequalError) -> str | None:
 
 
 @contextmanager
-def _holding(attempt_id: str, permit: Permit) -> Iterator[None]:
+def _while_sending(attempt_id: str, permit: Permit) -> Iterator[None]:
     token = _permit.set(permit)
     with _sending_lock:
         _sending[attempt_id] += 1
@@ -224,6 +225,6 @@ async def _blocking(method: Callable[[], Any]) -> Any:
     return answer
 
 
-async def _off_the_loop(method: Callable[[], Any]) -> Any:
+async def _in_thread(method: Callable[[], Any]) -> Any:
     answer = await asyncio.to_thread(method)
     return await answer if inspect.iscoroutine(answer) else answer

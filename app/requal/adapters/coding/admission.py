@@ -5,9 +5,8 @@ import os
 import time
 from collections.abc import Callable
 
-from requal.adapters.coding import journal, keys
-from requal.adapters.coding.calls import Call, Effect
-from requal.adapters.coding.keys import Key
+from requal.adapters.coding import journal
+from requal.adapters.coding.calls import Call, Effect, Key
 from requal.client.client import Client
 from requal.client.effects import Permit
 from requal.client.errors import EffectDenied, Undecided, Unreachable, Yielded
@@ -56,8 +55,7 @@ def admit(call: Call, effects: list[Effect], abandoned: Callable[[], bool]) -> P
 
 def record(operation_id: str, send: int, outcome: Outcome) -> None:
     with agent_client() as client:
-        attempt = client.attempts.current()
-        attempt.record(operation_id, send, outcome.outcome, result=outcome.result, error=outcome.error)
+        client.attempts.current().record(operation_id, send, **outcome._asdict())
 
 
 def _only(effects: list[Effect]) -> Effect:
@@ -97,10 +95,10 @@ class _Admission:
                     key=str(self._key),
                     target=self._effect.target,
                     action=self._effect.action,
-                    arguments=keys.arguments(self._call),
+                    arguments=self._call.proposed(),
                     wait_seconds=max(0, min(left, _SLICE_SECONDS)),
                     # A launcher yields by itself, once it has ended the runtime.
-                    then_yield=left <= 0 and not journal.is_kept(),
+                    then_yield=left <= 0 and not journal.is_enabled(),
                 )
             except (Undecided, Yielded):
                 if left <= 0:
@@ -124,9 +122,9 @@ class _Admission:
             if (key := Key.parse(each.key)) and key.effect == self._key.effect
         }
         # An unknown `git push` may be the very thing that `git push origin main` would do again.
-        doubtful = [each for each in operations if each.state == "unknown" and self._has_action(each)]
+        unknown = [each for each in operations if each.state == "unknown" and self._has_action(each)]
         running = [each for each in alike.values() if each.state in ("in_flight", "received")]
-        for each in (*doubtful, *running):
+        for each in (*unknown, *running):
             advice = "Do not repeat it: its result is still due, or an approver has to settle it."
             raise Blocked(
                 f"It may already have happened, as operation {each.id} ({each.state}). {advice}", each.id
@@ -144,7 +142,7 @@ class _Admission:
         )
         if self._call.command is None:
             return told
-        mark = keys.repeat_mark(next_repeat)
+        mark = f"# requal: repeat {next_repeat}"
         return (
             f"{told} Only if the task needs it to happen once more, start the command with the line `{mark}`."
         )

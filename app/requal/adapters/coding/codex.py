@@ -1,16 +1,17 @@
-"""Codex: a PreToolUse hook that it trusts, its sandbox, and the events of `codex exec --json`."""
+"""Codex: a hook that it trusts, its sandbox, the events of `codex exec --json`, and its transcript."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from requal.adapters.coding import SetupError, codex_server, codex_transcript, files, keys, results
+from requal.adapters.coding import SetupError, codex_server, files, results
 from requal.adapters.coding import codex_settings as settings
-from requal.adapters.coding.calls import tool_name
+from requal.adapters.coding.calls import Call
 from requal.adapters.coding.journal import Note
-from requal.adapters.coding.runtime import Runtime, Story
+from requal.adapters.coding.runtime import RunState, Runtime, as_event
 from requal.client.outcomes import Outcome
 from requal.contract.states import Permission
 
@@ -22,10 +23,16 @@ _SANDBOXES: dict[Permission, str] = {
     "full-access": "danger-full-access",
 }
 # Codex's own words for an MCP call that it did not pass on.
-_REFUSALS = {
+_MCP_REFUSALS = {
     "MCP tool call requires approval, but approval policy is never",
     "MCP tool call blocked by app configuration",
 }
+_EXIT = re.compile(r"^Process exited with code (-?[0-9]{1,10})$", re.MULTILINE)
+# Another hook, or one of the user's rules, kept the call from starting.
+_NOT_STARTED = re.compile(
+    r"(Command|Tool call) blocked by PreToolUse hook"
+    r'|exec_command failed: CreateProcess \{ message: "Rejected\('
+)
 
 
 class Codex(Runtime):
@@ -38,13 +45,13 @@ class Codex(Runtime):
         self._permission_hook: list[str] = []
 
     def install(self) -> list[Path]:
-        _consult(self._config, settings.check_config)
+        _parsed(self._config, settings.check_config)
         before = {path: files.read(path) for path in (self._hooks, self._config)}
         try:
-            files.write(self._hooks, _consult(self._hooks, settings.with_hook))
+            files.write(self._hooks, _parsed(self._hooks, settings.with_hook))
             listed = self._listed()  # only Codex knows the hash by which it trusts a hook
             key, digest = listed["key"], listed["currentHash"]
-            files.write(self._config, _consult(self._config, lambda t: settings.with_trust(t, key, digest)))
+            files.write(self._config, _parsed(self._config, lambda t: settings.with_trust(t, key, digest)))
             self._require_trust()
         except BaseException:
             for path, text in before.items():
@@ -53,12 +60,12 @@ class Codex(Runtime):
         return [path for path, text in before.items() if files.read(path) != text]
 
     def uninstall(self) -> list[Path]:
-        if (index := _consult(self._hooks, settings.position)) is None:
+        if (index := _parsed(self._hooks, settings.position)) is None:
             return []
         key, before = f"{self._hooks}:pre_tool_use:{index}:0", files.read(self._hooks)
-        config = _consult(self._config, lambda text: settings.without_trust(text, key))
+        config = _parsed(self._config, lambda text: settings.without_trust(text, key))
         when_empty = '{"hooks": {}}\n' if self._hooks.is_symlink() else None  # a link is the user's
-        files.write(self._hooks, _consult(self._hooks, settings.without_hook) or when_empty)
+        files.write(self._hooks, _parsed(self._hooks, settings.without_hook) or when_empty)
         try:
             return [self._hooks, self._config] if files.write(self._config, config) else [self._hooks]
         except SetupError:
@@ -66,7 +73,7 @@ class Codex(Runtime):
             raise
 
     def check(self) -> None:
-        if _consult(self._hooks, settings.with_hook) != files.read(self._hooks):
+        if _parsed(self._hooks, settings.with_hook) != files.read(self._hooks):
             raise self._not_loaded(f"{self._hooks} lacks the hook of this installation, or has it altered")
         self._require_trust()
 
@@ -76,29 +83,29 @@ class Codex(Runtime):
         options += [*self._permission_hook, *([f"--model={model}"] if model else [])]
         return [self.program, "exec", *options, "-"], {}
 
-    def hear(self, event: dict[str, Any], story: Story) -> None:
+    def read_event(self, event: dict[str, Any], state: RunState) -> None:
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
-                story.session_id = thread
+                state.session_id = thread
             case {"type": "turn.completed"}:
-                story.finished = True
+                state.finished = True
             case {"type": "turn.failed", "error": {"message": message}}:
-                story.error = str(message)
+                state.error = str(message)
             case {"type": "item.started", "item": {"type": "command_execution"}}:
-                story.ran_commands = True
+                state.ran_commands = True
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                story.last_words = text
+                state.last_message = text
             case {"type": "item.completed", "item": {"type": "command_execution"} as item}:
                 outcome = results.of_command(item.get("exit_code"), item.get("aggregated_output"))
-                story.results.append((keys.signature("shell", _script(item["command"])), outcome))
+                state.results.append((Call("shell", None, _script(item["command"])), outcome))
             case {"type": "item.completed", "item": {"type": "mcp_tool_call"} as item}:
-                tool = tool_name(f"{item['server']}_{item['tool']}")
-                story.results.append((keys.signature(tool, item.get("arguments") or {}), _answered(item)))
+                call = Call(f"{item['server']}_{item['tool']}", item.get("arguments") or {})
+                state.results.append((call, _mcp_outcome(item)))
 
-    def recall(self, permitted: Note) -> Outcome | None:
+    def logged_outcome(self, permitted: Note) -> Outcome | None:
         match permitted:
             case {"transcript": str(path), "call_id": str(call_id)}:
-                return codex_transcript.outcome(path, call_id)
+                return transcript_outcome(path, call_id)
         return None
 
     def _require_trust(self) -> None:
@@ -125,9 +132,9 @@ class Codex(Runtime):
         raise SetupError(f"Codex has Requal's hook more than once. Keep only the one in {self._hooks}.")
 
 
-def _consult(path: Path, reading: Callable[[str | None], T]) -> T:
+def _parsed(path: Path, parse: Callable[[str | None], T]) -> T:
     try:
-        return reading(files.read(path))
+        return parse(files.read(path))
     except (ValueError, RecursionError) as error:
         raise files.unsafe(path, error) from None
 
@@ -140,8 +147,38 @@ def _script(command: str) -> str:
         return command
 
 
-def _answered(item: dict[str, Any]) -> Outcome:
+def _mcp_outcome(item: dict[str, Any]) -> Outcome:
     if not item.get("result"):
         message = str((item.get("error") or {}).get("message", "The tool gave no answer."))
-        return results.of_refusal(message) if message in _REFUSALS else results.of_silence(message)
+        return results.of_refusal(message) if message in _MCP_REFUSALS else results.of_no_answer(message)
     return results.of_answer(item["result"].get("content"), is_error=item.get("status") != "completed")
+
+
+def transcript_outcome(path: str, call_id: str) -> Outcome | None:
+    """Events leave out a command that fails at once, and disguise one that seems to hold a secret.
+
+    The transcript has both, under the id that the hook saw. Its format is not promised, so whatever is not
+    understood here proves nothing.
+    """
+    try:
+        with Path(path).open(encoding="utf-8", errors="replace") as transcript:
+            entries = (as_event(line).get("payload") for line in transcript if call_id in line)
+            return next(filter(None, (_entry_outcome(entry, call_id) for entry in entries)), None)
+    except OSError:
+        return None
+
+
+def _entry_outcome(entry: Any, call_id: str) -> Outcome | None:
+    match entry:
+        case {"type": "item_completed", "item": {"exit_code": int(code)} as item} if (
+            item.get("id") == call_id
+        ):
+            return results.of_command(code, item.get("aggregated_output"))
+        case {"type": "function_call_output", "output": str(text)} if entry.get("call_id") == call_id:
+            # Only Codex's own heading counts: the command may print anything.
+            if _NOT_STARTED.match(text):
+                return results.of_refusal(text)
+            heading, divider, output = text.partition("\nOutput:\n")
+            if divider and (found := _EXIT.search(heading)):
+                return results.of_command(int(found[1]), output)
+    return None

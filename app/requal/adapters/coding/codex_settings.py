@@ -53,7 +53,7 @@ def with_hook(text: str | None) -> str | None:
         return text
     else:
         groups[index] = ours
-    return _laid_out_like(text, document)
+    return _formatted_like(text, document)
 
 
 def without_hook(text: str | None) -> str | None:
@@ -65,12 +65,12 @@ def without_hook(text: str | None) -> str | None:
     groups[index:] = [{"hooks": []}, *later] if (later := groups[index + 1 :]) else []
     if not groups:
         del document["hooks"]["PreToolUse"]
-    return None if document == {"hooks": {}} else _laid_out_like(text, document)
+    return None if document == {"hooks": {}} else _formatted_like(text, document)
 
 
 def with_trust(text: str | None, key: str, digest: str) -> str | None:
     wanted = {"trusted_hash": digest}
-    if _apart(text, key)[0] == wanted:
+    if _split(text, key)[0] == wanted:
         return text
     rest = without_trust(text, key) or ""
     newline = "\r\n" if "\r\n" in rest else "\n"
@@ -79,7 +79,7 @@ def with_trust(text: str | None, key: str, digest: str) -> str | None:
 
 
 def without_trust(text: str | None, key: str) -> str | None:
-    if text is None or _apart(text, key)[0] is None:
+    if text is None or _split(text, key)[0] is None:
         return text
     # With the blank line before it, if that is all that `with_trust` put there.
     table = rf"(?:(?<![^\n])\r?\n)?\[hooks\.state\.{re.escape(_quoted(key))}\]\r?\n"
@@ -88,20 +88,20 @@ def without_trust(text: str | None, key: str) -> str | None:
 
 
 def check_config(text: str | None) -> None:
-    _apart(text, "")
+    _split(text, "")
 
 
 def _checked(before: str | None, after: str, key: str, wanted: dict[str, str] | None) -> str:
     """The edit is textual, to keep comments and layout, so prove that it changed our entry and no other."""
     try:
-        if _apart(after, key) == (wanted, _apart(before, key)[1]):
+        if _split(after, key) == (wanted, _split(before, key)[1]):
             return after
     except ValueError:
         pass
     raise ValueError(f"write its hooks.state as tables of their own, such as [hooks.state.{_quoted(key)}]")
 
 
-def _apart(text: str | None, key: str) -> tuple[Any, dict[str, Any]]:
+def _split(text: str | None, key: str) -> tuple[Any, dict[str, Any]]:
     """Our entry, and all the other settings."""
     settings = tomllib.loads((text or "").removeprefix("\ufeff"))
     hooks = settings.setdefault("hooks", {})
@@ -144,7 +144,7 @@ def _position(groups: list[Any]) -> int | None:
     raise ValueError("Requal's hook is in it twice, or shares its group with another; remove it by hand")
 
 
-def _laid_out_like(text: str | None, document: Any) -> str:
+def _formatted_like(text: str | None, document: Any) -> str:
     indented = re.search(r"\n([ \t]+)", text or "")
     new = json.dumps(document, indent=indented[1] if indented else 2, ensure_ascii=False) + "\n"
     return new.replace("\n", "\r\n") if "\r\n" in (text or "") else new

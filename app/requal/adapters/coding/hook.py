@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from requal.adapters.coding import journal, patterns
-from requal.adapters.coding.calls import Call, tool_name
+from requal.adapters.coding.calls import Call
 
 ROOT_VARIABLE = "REQUAL_ROOT"
 # As in `contract.tokens`, whose imports every call would pay for.
@@ -51,10 +51,8 @@ def _codex_before(given: dict[str, Any]) -> None:
 
 def _codex_permission(given: dict[str, Any]) -> None:
     """Below full access, Codex refuses an MCP tool that may write unless this says that we approved it."""
-    from requal.adapters.coding import keys
-
-    signature = keys.signature(tool_name(given["tool_name"]), given["tool_input"])
-    notes = journal.Reader(Path(os.environ[journal.VARIABLE])).news()
+    signature = Call(given["tool_name"], given["tool_input"]).signature()
+    notes = journal.Reader(Path(os.environ[journal.VARIABLE])).read_new()
     if any(note.get("signature") == signature for note in notes):
         answer = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
         print(json.dumps({"hookSpecificOutput": answer}))
@@ -63,8 +61,8 @@ def _codex_permission(given: dict[str, Any]) -> None:
 def _opencode_before(given: dict[str, Any]) -> None:
     tool, arguments = given["tool"], given["args"]
     command, workdir = (arguments["command"], arguments.get("workdir")) if tool == "bash" else (None, None)
-    if ticket := _gate(Call(tool, arguments, command, _relative(Path(given["directory"], workdir or "")))):
-        print(json.dumps(ticket))
+    if send := _gate(Call(tool, arguments, command, _relative(Path(given["directory"], workdir or "")))):
+        print(json.dumps(send))
 
 
 def _opencode_after(given: dict[str, Any]) -> None:
@@ -87,16 +85,15 @@ def _gate(call: Call, **trace: str | None) -> dict[str, Any] | None:
     journal.write("call")
     if not (effects := patterns.load().effects(call)):
         return None
-    from requal.adapters.coding import admission, keys
+    from requal.adapters.coding import admission
 
-    permit = admission.admit(call, effects, _nobody_listens)
-    ticket = {"operation": permit.operation_id, "send": permit.send}
-    named = ("shell", call.command) if call.command is not None else (tool_name(call.tool), call.arguments)
-    journal.write("permitted", action=effects[0].action, signature=keys.signature(*named), **ticket, **trace)
-    return ticket
+    permit = admission.admit(call, effects, _is_abandoned)
+    send = {"operation": permit.operation_id, "send": permit.send}
+    journal.write("permitted", action=effects[0].action, signature=call.signature(), **send, **trace)
+    return send
 
 
-def _nobody_listens() -> bool:
+def _is_abandoned() -> bool:
     """A runtime that died, or that aborted the call, has closed its end of our output."""
     poll = select.poll()
     poll.register(sys.stdout, select.POLLERR | select.POLLHUP)

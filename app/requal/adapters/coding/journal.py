@@ -12,12 +12,12 @@ VARIABLE = "REQUAL_JOURNAL"
 Note = dict[str, Any]
 
 
-def is_kept() -> bool:
+def is_enabled() -> bool:
     return bool(os.environ.get(VARIABLE))
 
 
 def write(kind: str, **fields: Any) -> None:
-    if is_kept():
+    if is_enabled():
         # One appending write, so that the notes of parallel hooks do not mix.
         with Path(os.environ[VARIABLE]).open("ab", buffering=0) as file:
             file.write(json.dumps({"kind": kind, **fields}).encode() + b"\n")
@@ -29,7 +29,7 @@ class Reader:
         self.path = path
         self._offset = 0
 
-    def news(self) -> list[Note]:
+    def read_new(self) -> list[Note]:
         with self.path.open("rb") as file:
             file.seek(self._offset)
             whole_lines, newline, _ = file.read().rpartition(b"\n")
@@ -38,7 +38,7 @@ class Reader:
 
 
 @contextmanager
-def kept() -> Iterator[Reader]:
+def temporary() -> Iterator[Reader]:
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="requal-gate-") as folder:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from requal.adapters.coding import admission, hook, journal, patterns, prompt
-from requal.adapters.coding.runtime import Runtime, Story, as_event
+from requal.adapters.coding.runtime import RunState, Runtime, as_event
 from requal.client.client import Client
 from requal.client.outcomes import Outcome
 from requal.contract.operations import Operation
@@ -32,7 +32,7 @@ class Launcher:
         if job.task.permission not in get_args(Permission):
             error = f"This worker cannot enforce the permission {job.task.permission!r}. Upgrade Requal."
             return Result("failed", error=error, error_kind="refusal")
-        with journal.kept() as notes:
+        with journal.temporary() as notes:
             command, variables = self.runtime.invocation(job.task.permission, self.model)
             run = _Run(job, self.runtime, notes)
             try:
@@ -41,14 +41,14 @@ class Launcher:
                     command,
                     stdin=prompt.compose(job.assignment, _operations(job)),
                     env=variables | self._variables(notes),
-                    on_stdout=run.hear,
+                    on_stdout=run.read_line,
                     echo=False,
                 )
             except _Undecided:
                 return run.hand_back()
             except _Ungated:
                 return Result("failed", error=_UNGATED, error_kind="refusal")
-            return run.conclude(finished.exit_code, finished.error)
+            return run.result(finished.exit_code, finished.error)
 
     def _variables(self, notes: journal.Reader) -> dict[str, str]:
         return {
@@ -74,7 +74,7 @@ class _Ungated(Exception):
 class _Run:
     def __init__(self, job: Job, runtime: Runtime, notes: journal.Reader) -> None:
         self._job, self._runtime, self._notes = job, runtime, notes
-        self._story = Story()
+        self._state = RunState()
         self._events = 0
         self._gate_was_asked = False
         self._permitted: dict[str, journal.Note] = {}
@@ -82,38 +82,38 @@ class _Run:
         self._latest: dict[str, journal.Note] = {}
         """By action, what the gate did last. A call that succeeds makes up for one that did not."""
 
-    def hear(self, line: str) -> None:
+    def read_line(self, line: str) -> None:
         if not (event := as_event(line)):
             return
-        self._runtime.hear(event, self._story)
+        self._runtime.read_event(event, self._state)
         self._read_notes()
         self._record_results()
-        if self._story.ran_commands and not self._gate_was_asked:
+        if self._state.ran_commands and not self._gate_was_asked:
             raise _Ungated
         # Ending a gated call halfway would leave its outcome unknown.
         if self._undecided() and not any(each.state == "in_flight" for each in _operations(self._job)):
             raise _Undecided
         self._events += 1
         marker = {"events": self._events, "last": str(event.get("type"))[:100]}
-        self._job.progress(marker, session_id=self._story.session_id)
+        self._job.progress(marker, session_id=self._state.session_id)
 
-    def conclude(self, exit_code: int, exit_error: str | None) -> Result | None:
+    def result(self, exit_code: int, exit_error: str | None) -> Result | None:
         self._read_notes()
         self._record_results()
         if self._undecided():
             return self.hand_back()
-        story, operations = self._story, {each.id: each for each in _operations(self._job)}
-        output = {"message": story.last_words, "session_id": story.session_id}
+        state, operations = self._state, {each.id: each for each in _operations(self._job)}
+        output = {"message": state.last_message, "session_id": state.session_id}
         failures: list[tuple[ErrorKind, str | None]] = [
-            ("exception", story.error),
+            ("exception", state.error),
             ("exit", exit_error),
-            ("exception", None if story.finished else "The agent's turn did not come to its end."),
-            *(("refusal", _shortfall(note, operations)) for note in self._latest.values()),
+            ("exception", None if state.finished else "The agent's turn did not come to its end."),
+            *(("refusal", _why_not_done(note, operations)) for note in self._latest.values()),
         ]
         for kind, message in failures:
             if message:
-                return Result("failed", output, story.last_words, exit_code, message, kind)
-        return Result("succeeded", output, story.last_words, exit_code)
+                return Result("failed", output, state.last_message, exit_code, message, kind)
+        return Result("succeeded", output, state.last_message, exit_code)
 
     def hand_back(self) -> Result | None:
         operation_id = self._undecided()
@@ -127,7 +127,7 @@ class _Run:
         )
 
     def _read_notes(self) -> None:
-        for note in self._notes.news():
+        for note in self._notes.read_new():
             self._gate_was_asked |= note["kind"] == "call"
             if "action" in note:
                 self._latest[note["action"]] = note
@@ -135,17 +135,16 @@ class _Run:
                 self._permitted[note["signature"]] = note
 
     def _record_results(self) -> None:
-        while self._story.results:
-            self._record(*self._story.results.pop(0))
+        while self._state.results:
+            call, outcome = self._state.results.pop(0)
+            self._record(call.signature(), outcome)
         for signature, note in list(self._permitted.items()):
-            if outcome := self._runtime.recall(note):
-                self._record(signature, outcome)
+            if found := self._runtime.logged_outcome(note):
+                self._record(signature, found)
 
     def _record(self, signature: str, outcome: Outcome) -> None:
         if note := self._permitted.pop(signature, None):
-            self._job.record(
-                note["operation"], note["send"], outcome.outcome, result=outcome.result, error=outcome.error
-            )
+            self._job.record(note["operation"], note["send"], **outcome._asdict())
 
 
 def _operations(job: Job) -> list[Operation]:
@@ -156,7 +155,7 @@ def _operations(job: Job) -> list[Operation]:
         return client.operations.list(task_id=job.task.id).all()
 
 
-def _shortfall(note: journal.Note, operations: dict[str, Operation]) -> str | None:
+def _why_not_done(note: journal.Note, operations: dict[str, Operation]) -> str | None:
     """Both runtimes exit with 0 after a push that never happened. Its dependants must not start on that."""
     operation = operations.get(note["operation"])
     if operation is None:

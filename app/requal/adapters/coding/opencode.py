@@ -8,9 +8,9 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from requal.adapters.coding import SetupError, files, hook, journal, keys, results
-from requal.adapters.coding.calls import tool_name
-from requal.adapters.coding.runtime import CHECK_SECONDS, Runtime, Story
+from requal.adapters.coding import SetupError, files, hook, journal, results
+from requal.adapters.coding.calls import Call
+from requal.adapters.coding.runtime import CHECK_SECONDS, RunState, Runtime
 from requal.contract.states import Permission
 from requal.worker.commands import environment
 
@@ -47,9 +47,11 @@ class OpenCode(Runtime):
         if files.read(self._plugin) != _plugin_text():
             raise self._not_loaded(f"{self._plugin} is missing, altered, or another installation's")
         _own_rules()
-        with journal.kept() as notes:
-            said = self._trial({journal.VARIABLE: str(notes.path), "REQUAL_TOKEN": hook.ATTEMPT_PREFIX})
-            if not any(note["kind"] == "loaded" for note in notes.news()):
+        with journal.temporary() as notes:
+            said = self._load_plugins(
+                {journal.VARIABLE: str(notes.path), "REQUAL_TOKEN": hook.ATTEMPT_PREFIX}
+            )
+            if not any(note["kind"] == "loaded" for note in notes.read_new()):
                 raise SetupError(f"OpenCode does not load {self._plugin}. {said or 'Is OPENCODE_PURE set?'}")
 
     def invocation(self, permission: Permission, model: str | None) -> tuple[list[str], dict[str, str]]:
@@ -58,28 +60,28 @@ class OpenCode(Runtime):
         command = [self.program, "run", "--format", "json", *([f"--model={model}"] if model else [])]
         return command, {"OPENCODE_PERMISSION": json.dumps(rules)}
 
-    def hear(self, event: dict[str, Any], story: Story) -> None:
-        story.session_id = story.session_id or event.get("sessionID")
+    def read_event(self, event: dict[str, Any], state: RunState) -> None:
+        state.session_id = state.session_id or event.get("sessionID")
         match event:
             case {"type": "step_start"}:
-                story.finished = False
+                state.finished = False
             case {"type": "step_finish", "part": {"reason": reason}}:
-                story.finished = reason == "stop"
+                state.finished = reason == "stop"
             case {"type": "text", "part": {"text": str(text)}}:
-                story.last_words = text
+                state.last_message = text
             case {"type": "tool_use", "part": {"tool": "bash", "state": {"status": "completed"}}}:
-                story.ran_commands = True
+                state.ran_commands = True
             case {
                 "type": "tool_use",
                 "part": {"tool": tool, "state": {"error": str(error), "input": dict(given)}},
             }:
                 if refusal := _REFUSAL.match(error):
-                    call = ("shell", given.get("command")) if tool == "bash" else (tool_name(tool), given)
-                    story.results.append((keys.signature(*call), results.of_refusal(refusal[0])))
+                    call = Call(tool, given, given.get("command") if tool == "bash" else None)
+                    state.results.append((call, results.of_refusal(refusal[0])))
             case {"type": "error", "error": {"data": {"message": message}} | {"name": message}}:
-                story.error = str(message)
+                state.error = str(message)
 
-    def _trial(self, variables: dict[str, str]) -> str:
+    def _load_plugins(self, variables: dict[str, str]) -> str:
         """Have OpenCode load its plugins, as in an attempt but with no model. Return its complaints."""
         command, env = [self.program, "debug", "config"], environment(None) | variables
         try:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from requal.adapters.coding.keys import Key
+from requal.adapters.coding.calls import Key
 from requal.contract import limits
 from requal.contract.attempts import Assignment
 from requal.contract.operations import Operation

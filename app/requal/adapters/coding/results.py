@@ -35,7 +35,7 @@ def of_refusal(message: str) -> Outcome:
     return Outcome("not_applied", None, ErrorReport(kind="refusal", message=message))
 
 
-def of_silence(message: str) -> Outcome:
+def of_no_answer(message: str) -> Outcome:
     return Outcome("unknown", None, ErrorReport(message=message))
 
 

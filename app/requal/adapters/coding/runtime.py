@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from requal.adapters.coding import SetupError
+from requal.adapters.coding.calls import Call
 from requal.adapters.coding.journal import Note
 from requal.client.outcomes import Outcome
 from requal.contract.states import Permission
@@ -17,16 +18,16 @@ CHECK_SECONDS = 180
 
 
 @dataclass
-class Story:
+class RunState:
     """What a run's events have said so far."""
 
     session_id: str | None = None
-    last_words: str | None = None
+    last_message: str | None = None
     finished: bool = False
     error: str | None = None
     ran_commands: bool = False
-    results: list[tuple[str, Outcome]] = field(default_factory=list)
-    """By `keys.signature`: how calls ended, until the launcher has taken note."""
+    results: list[tuple[Call, Outcome]] = field(default_factory=list)
+    """How calls ended, until the launcher has taken note."""
 
 
 class Runtime(ABC):
@@ -60,9 +61,9 @@ class Runtime(ABC):
         """The command line and extra variables of a run that reads a prompt and prints JSON events."""
 
     @abstractmethod
-    def hear(self, event: dict[str, Any], story: Story) -> None: ...
+    def read_event(self, event: dict[str, Any], state: RunState) -> None: ...
 
-    def recall(self, permitted: Note) -> Outcome | None:
+    def logged_outcome(self, permitted: Note) -> Outcome | None:
         """How a permitted call ended, if the events have not said so and the runtime has another record."""
         return None
 
