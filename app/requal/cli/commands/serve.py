@@ -3,6 +3,7 @@
 Each imports the server when it runs, so that the other commands start without it.
 """
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,7 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
 
     It uses REQUAL_DATABASE_URL, or else runs an embedded Postgres in the data directory.
     """
+    gc.set_threshold(100_000)  # Importing makes no garbage, and looking for it slows the start.
     with _one_line_errors():
         from requal.server.serve import serve
 
