@@ -1,37 +1,15 @@
 """Requal works when it is installed away from the checkout, with nothing but what the package holds."""
 
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.server.support import Server, environment, postgres_processes
+from tests.server.support import Server, postgres_processes
+from tests_heavy.packaging.support import PINS, ROOT, install, run
 
-ROOT = Path(__file__).parents[2]
 PACKAGED = ("alembic", "app", "LICENSE", "README.md", "pyproject.toml")
 
 pytestmark = pytest.mark.timeout(900)
-
-
-def run(*command, cwd):
-    result = subprocess.run(
-        list(map(str, command)), cwd=cwd, env=environment(), capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def uv(*arguments, cwd):
-    return run(sys.executable, "-m", "uv", "--no-python-downloads", *arguments, cwd=cwd)
-
-
-def wheel(place):
-    """Built from the source archive, so that a file missing from either shows."""
-    uv("build", "--python", sys.executable, "--out-dir", place, ROOT, cwd=place)
-    [built] = place.glob("*.whl")
-    return built
 
 
 def git_url(place):
@@ -52,15 +30,24 @@ def git_url(place):
     return f"git+{place.as_uri()}"
 
 
-@pytest.fixture(scope="module", params=[wheel, git_url], ids=["from a wheel", "from a git URL"])
-def installed(request, tmp_path_factory):
-    source, home = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("home")
-    uv("venv", "--python", sys.executable, "venv", cwd=home)
-    pins = ("--constraint", ROOT / "constraints.txt")
-    uv("pip", "install", "--python", home / "venv/bin/python", *pins, request.param(source), cwd=home)
-    shutil.rmtree(source)
-    yield home / "venv/bin/requal"
+@pytest.fixture(scope="module")
+def installed(whole_wheel, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    yield install(home, *PINS, whole_wheel) / "requal"
     shutil.rmtree(home)
+
+
+def contents(programs):
+    """Of the installed package, with its dependencies and entry points."""
+    [packages] = programs.parent.glob("lib/*/site-packages")
+    files = [file for file in packages.glob("requal/**/*") if file.is_file() and file.suffix != ".pyc"]
+    files += [next(packages.glob(f"requal-*.dist-info/{name}")) for name in ("METADATA", "entry_points.txt")]
+    return {file.relative_to(packages): file.read_bytes() for file in files}
+
+
+def test_a_git_url_installs_the_same_as_the_wheel(installed, tmp_path, tmp_path_factory):
+    from_git = install(tmp_path, "--no-deps", git_url(tmp_path_factory.mktemp("source")))
+    assert contents(from_git) == contents(installed.parent)
 
 
 def test_the_installed_server_migrates_serves_and_stops(installed, tmp_path):
