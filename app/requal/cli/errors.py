@@ -34,6 +34,11 @@ _EXIT_BY_STATUS = {
     429: Exit.UNREACHABLE,
     503: Exit.UNREACHABLE,
 }
+# By module that requal-client leaves out: what it is a part of, and what to install for it.
+_LEFT_OUT = {
+    **dict.fromkeys(["requal.server", "requal.demo"], ("the server", ".")),
+    **dict.fromkeys(["chardet", "dateutil"], ("the audit's libraries", "'./packages/client[audit]'")),
+}
 
 
 class Failure(click.ClickException):
@@ -77,7 +82,7 @@ def refusals_as_failures(*, as_json: bool = False) -> Iterator[None]:
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    """For every command: mistakes in its usage, Ctrl-C, and a reader that has left."""
+    """For every command: mistakes in its usage, Ctrl-C, a reader that has left, and a part not installed."""
     try:
         yield
     except click.exceptions.NoArgsIsHelpError:
@@ -90,6 +95,12 @@ def one_line_errors() -> Iterator[None]:
     except BrokenPipeError:
         _discard_output()
         leave(Exit.CLOSED_PIPE)
+    except ModuleNotFoundError as error:
+        if error.name not in _LEFT_OUT:
+            raise
+        part, package = _LEFT_OUT[error.name]
+        advice = f"In a checkout of Requal, run: pip install {package}"
+        raise Failure(f"This command needs {part}, which requal-client leaves out. {advice}") from None
 
 
 @contextmanager
