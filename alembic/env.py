@@ -11,7 +11,7 @@ from sqlmodel.sql.sqltypes import AutoString
 
 from requal.server.database_url import to_dsn
 from requal.server.errors import SetupError
-from requal.store import migrations
+from requal.store.database import migrations
 
 
 def render_item(kind: str, item: Any, _: object) -> Any:

@@ -83,25 +83,25 @@ PLANTS = {
     "second-attempt": Plant(
         "attempts",
         "A recovery leaves the old attempt running",
-        {"services.lifecycle.cut_short": _spare_recovered},
+        {"services.tasks.lifecycle.cut_short": _spare_recovered},
         sql="DROP INDEX one_live_attempt",
         emphasis={"preempt": 10},
     ),
     "early-wake": Plant(
         "wakes",
         "An assignment leaves before its transaction commits",
-        {"services.transactions.Transactions.run": _answer_first},
+        {"services.runtime.transactions.Transactions.run": _answer_first},
     ),
     "never-stale": Plant(
         "bindings",
         "Work that was built on a superseded report is not marked stale",
-        {"services.dependencies._mark_stale": lambda *_: None},
+        {"services.tasks.dependencies._mark_stale": lambda *_: None},
         emphasis={"reopen": 20},
     ),
     "old-report": Plant(
         "bindings",
         "A task that returns to the inbox keeps its report, for the gate to bind",
-        {"services.lifecycle.return_to_inbox": _keep_report},
+        {"services.tasks.lifecycle.return_to_inbox": _keep_report},
         emphasis={"reopen": 20},
     ),
     "blind-resend": Plant(
@@ -120,13 +120,13 @@ PLANTS = {
     "deaf-to-stop": Plant(
         "stops",
         "A task that is stopping may still propose and begin operations",
-        {"services.fencing.require_working": _overlook_stops},
+        {"services.attempts.fencing.require_working": _overlook_stops},
         emphasis={"stop": 15},
     ),
     "idle-watchdog": Plant(
         "convergence",
         "Lapsed leases are never swept",
-        {"services.interruptions.sweep": lambda *_: asyncio.sleep(0)},
+        {"services.attempts.interruptions.sweep": lambda *_: asyncio.sleep(0)},
         emphasis={"kill_worker": 20, "preempt": 0, "stop": 0},
     ),
 }

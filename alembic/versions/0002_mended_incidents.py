@@ -13,6 +13,7 @@ TIME = sa.DateTime(timezone=True)
 def upgrade() -> None:
     # A statement that waits for a table lock makes every request to that table queue behind it.
     op.execute(sa.text("SET LOCAL lock_timeout = '5s'"))
+    op.alter_column("deliveries", "lane", new_column_name="destination")
     _grants()
     _incidents()
     _tasks()

@@ -1,7 +1,7 @@
 import asyncio
 
 from tests.console.scenes import a_bad_morning, lost_with_their_node
-from tests.operations.support import Agent, resolve
+from tests.services.operations.support import Agent, resolve
 
 
 async def test_each_role_is_offered_only_what_it_may_do_and_can_do_no_more(server, browser):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from requal.console.drawing import HEIGHT, WIDTH, draw
-from requal.services.graphs import Graph
+from requal.services.monitoring.triage import Graph
 
 EDGES = st.sets(st.sampled_from(list(combinations("abcdefghi", 2))))
 

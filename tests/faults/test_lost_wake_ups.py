@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from requal.services import signals
+from requal.services.runtime import signals
 from tests.faults.support import is_well
 from tests.faults.wire import Wire
 from tests.harness.server import eventually, serving

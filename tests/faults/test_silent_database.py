@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from requal.store import sentinel
+from requal.store.database import silence
 from tests.faults.support import insist, is_well
 from tests.faults.wire import Wire
 from tests.harness.server import eventually, serving
@@ -15,7 +15,7 @@ BOUND_SECONDS = 20
 
 @pytest.fixture
 async def wire(dsn, monkeypatch):
-    monkeypatch.setattr(sentinel, "_SILENCE_SECONDS", 2)
+    monkeypatch.setattr(silence, "_SILENCE_SECONDS", 2)
     async with Wire(dsn).running() as wire:
         yield wire
 

@@ -10,7 +10,7 @@ import asyncpg
 
 from requal.server.database_url import to_dsn
 from requal.server.embedded import EmbeddedPostgres
-from requal.store.migrations import migrate
+from requal.store.database.migrations import migrate
 
 MOVABLE_CLOCK = """
     CREATE TABLE test_clock AS SELECT interval '0' AS ahead;

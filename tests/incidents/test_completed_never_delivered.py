@@ -3,8 +3,8 @@ job failed for three days with nobody told, and a job whose curl timed out count
 
 import pytest
 
-from tests.delivery.support import needing_attention, receiving, send_after
-from tests.schedules.support import go_to, slots, start
+from tests.services.delivery.support import needing_attention, receiving, send_after
+from tests.services.schedules.support import go_to, slots, start
 
 TO_CHAT = {"delivery": {"channel": "chat"}}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from requal.services import gate
+from requal.services.dispatch import gate
 from tests.harness.actors import refused
 
 BOTH_REPORTED = [{"task": "dev", "condition": "reported"}, {"task": "ops", "condition": "reported"}]

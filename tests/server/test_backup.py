@@ -6,7 +6,7 @@ import pytest
 
 from requal.audit.verify import verify
 from requal.server.embedded import EmbeddedPostgres
-from requal.store.migrations import head_revision
+from requal.store.database.migrations import head_revision
 from tests.server.support import Server, mode, postgres_processes, requal, sql
 
 AWKWARD_TASK = {

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from requal.server.database_url import describe, to_dsn
 from requal.server.errors import SetupError
-from requal.store.database import Database
+from requal.store.database.pool import Database
 from tests.server.support import sql
 
 PLAIN = "postgresql://ann:pw@db.example:6432/work"

@@ -8,8 +8,8 @@ import asyncpg
 import pytest
 from alembic.script import ScriptDirectory
 
-from requal.store import migrations
-from requal.store.migrations import (
+from requal.store.database import migrations
+from requal.store.database.migrations import (
     MigrationError,
     current_revision,
     head_revision,

@@ -14,11 +14,11 @@ import httpx
 
 from requal import __version__
 from requal.server.embedded import EmbeddedPostgres
-from requal.store.migrations import declared_schema
-from tests.delivery.support import receiving
+from requal.store.database.migrations import declared_schema
 from tests.harness.actors import Actor
 from tests.harness.server import serving
 from tests.server.support import Server, requal, sql
+from tests.services.delivery.support import receiving
 from tests.upgrade import records
 
 DUMPS = Path(__file__).with_name("dumps")

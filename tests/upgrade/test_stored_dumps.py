@@ -1,10 +1,10 @@
 """The database of each released version must still open, say what it said, and take more work."""
 
 from requal import __version__
-from requal.store.migrations import schema_differences
-from tests.delivery.support import receiving
+from requal.store.database.migrations import schema_differences
 from tests.harness.actors import Actor
 from tests.server.support import requal
+from tests.services.delivery.support import receiving
 from tests.upgrade.make import DUMPS
 from tests.upgrade.records import create_once
 

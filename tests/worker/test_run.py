@@ -8,8 +8,8 @@ import pytest
 from requal.worker.runs import cron_zone
 from tests.client.support import Listener, overloaded
 from tests.harness.server import eventually
-from tests.schedules.support import start
 from tests.server.support import requal
+from tests.services.schedules.support import start
 from tests.worker.support import FAMILY, REQUAL, in_state, living, processes_in, report_of
 
 EVERY_MINUTE = ("--cron", "* * * * *")

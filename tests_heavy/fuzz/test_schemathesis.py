@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from requal.contract import limits
-from tests.access.test_every_route import TABLES
-from tests.access.world import World
+from tests.api.access.test_every_route import TABLES
+from tests.api.access.world import World
 from tests.client.support import Listener
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, environment
 

@@ -7,7 +7,7 @@ import pytest
 
 from requal.contract import limits
 from tests.harness.actors import refused
-from tests.schedules.support import QUIET, start
+from tests.services.schedules.support import QUIET, start
 from tests_heavy.limits.fields import URL
 from tests_heavy.limits.support import a_principal, an_attempt, on_the_shared_loop, tries
 

@@ -28,7 +28,7 @@ from requal.api import (
     workspaces,
 )
 from requal.api.middleware import RequestLog
-from requal.services.hub import Hub
+from requal.services.container import Services
 
 # Routes are tried in order, so the busier come first.
 _ROUTERS = (
@@ -54,13 +54,13 @@ _BUSIEST = direct.busiest(_ROUTES)
 
 
 class App(FastAPI):
-    def __init__(self, hub: Hub | None) -> None:
-        """With no hub it serves nothing, but can describe itself."""
+    def __init__(self, services: Services | None) -> None:
+        """With no services it serves nothing, but can describe itself."""
         super().__init__(routes=list(_ROUTES), docs_url=None, redoc_url=None, redirect_slashes=False)
         if self.router.dependencies:  # the routes are built once, and shared by every app
             raise TypeError("An app's dependencies would not reach its routes. Add them in `new_router`.")
-        self.state.hub = hub
-        self.add_middleware(RequestLog, metrics=hub.metrics if hub else None)
+        self.state.services = services
+        self.add_middleware(RequestLog, metrics=services.metrics if services else None)
         problems.install(self)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

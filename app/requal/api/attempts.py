@@ -14,7 +14,8 @@ from requal.contract.problems import BatchAnswer
 from requal.contract.reports import Report, ReportBatch, ReportRequest, ReportSummary
 from requal.contract.stops import StopConfirmation
 from requal.contract.tasks import Task
-from requal.services import attempts, claims, heartbeats, reports, stops
+from requal.services.attempts import attempts, heartbeats, reports, stops
+from requal.services.dispatch import claims
 
 router = new_router("Working")
 

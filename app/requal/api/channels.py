@@ -2,7 +2,7 @@ from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.contract.base import Page
 from requal.contract.channels import Channel, ChannelRequest, SecretRotation
 from requal.contract.deliveries import DeliveryRecord
-from requal.services import channels
+from requal.services.delivery import channels
 
 router = new_router("Channels")
 

@@ -6,7 +6,7 @@ from requal.api.routing import Call, Id, Paged, Wait, new_router, refuses
 from requal.contract.base import Name, Page
 from requal.contract.deliveries import DeliveryFilter, DeliveryRecord, Receipt, Redelivery, Suppression
 from requal.contract.states import DeliveryKind, DeliveryState
-from requal.services import deliveries
+from requal.services.delivery import deliveries
 
 router = new_router("Delivery")
 

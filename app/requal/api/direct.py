@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from requal.api.requests import JsonRequest, validated
 from requal.api.routing import CALL, AuthenticatedRoute
-from requal.services import idempotency
+from requal.services.runtime import idempotency
 
 BUSIEST = ("create_task", "create_tasks", "claim_tasks", "report", "report_many", "heartbeat_many")
 _UNSUPPORTED = (

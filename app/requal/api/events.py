@@ -10,7 +10,7 @@ from requal.api.routing import Call, Id, Paged, Wait, new_router
 from requal.contract import limits
 from requal.contract.base import Page
 from requal.contract.events import Event
-from requal.services import events
+from requal.services.ledger import events
 
 log = logging.getLogger(__name__)
 
@@ -63,5 +63,5 @@ async def follow_events(call: Call, paging: Paged, wait_seconds: Wait = 0) -> Pa
 @router.get("/export", response_class=JsonLines)
 async def export_ledger(call: Call, redact: bool = False) -> JsonLines:
     """The workspace's whole ledger, from one snapshot, for `requal verify`."""
-    chunks = call.hub.exporter.export(call.caller, redact=redact)
+    chunks = call.services.exporter.export(call.caller, redact=redact)
     return JsonLines(await anext(chunks), chunks)

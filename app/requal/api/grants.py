@@ -7,7 +7,7 @@ from requal.contract.recoveries import Recovery, RecoveryBatch, RecoveryPlan, Re
 from requal.contract.states import GrantState
 from requal.contract.tasks import Task, TaskHeader
 from requal.contract.workspaces import Explanation
-from requal.services import grants, recoveries, recovery_plans
+from requal.services.recovery import grants, plans, recoveries
 
 router = new_router("Recovery")
 
@@ -83,4 +83,4 @@ async def recover_many(call: Call, given: RecoveryBatch) -> BatchAnswer[TaskHead
 @router.post("/recoveries", openapi_extra=refuses("not_found", *_UNSPENDABLE))
 async def plan_recovery(call: Call, given: RecoveryPlanRequest) -> RecoveryPlan:
     """Make a grant that fits some tasks or an incident, spend it if it is effective, and list the rest."""
-    return await call.write(recovery_plans.carry_out, given)
+    return await call.write(plans.carry_out, given)

@@ -3,7 +3,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from requal.contract.health import Health
-from requal.services.health import HealthService
+from requal.services.monitoring.health import HealthService
 
 router = APIRouter(tags=["Health"], generate_unique_id_function=lambda route: route.name)
 
@@ -29,7 +29,7 @@ async def check_health(request: Request, response: Response) -> Health:
 
 
 def _service(request: Request) -> HealthService:
-    service: HealthService = request.app.state.hub.health
+    service: HealthService = request.app.state.services.health
     return service
 
 

@@ -6,7 +6,7 @@ from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.contract.base import Name, Page
 from requal.contract.incidents import Incident, IncidentFilter, IncidentNote, Occurrence
 from requal.contract.states import IncidentKind, IncidentState
-from requal.services import incidents
+from requal.services.recovery import incidents
 
 router = new_router("Incidents")
 

@@ -9,4 +9,4 @@ router = new_router("Health", prefix="")
 @router.get("/metrics", response_class=PlainTextResponse)
 async def get_metrics(call: Call) -> Response:
     """Prometheus text: this workspace, and this replica's requests."""
-    return Response(await call.hub.metrics.scrape(call.caller), media_type="text/plain; version=0.0.4")
+    return Response(await call.services.metrics.scrape(call.caller), media_type="text/plain; version=0.0.4")

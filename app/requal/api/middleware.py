@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from requal.api.problems import CLIENT_CLOSED_REQUEST, respond
 from requal.api.routing import CALL
 from requal.contract.errors import refusal
-from requal.services.metrics import Metrics
+from requal.services.monitoring.metrics import Metrics
 
 log = logging.getLogger("requal.requests")
 

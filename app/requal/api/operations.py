@@ -16,7 +16,7 @@ from requal.contract.operations import (
     SendResult,
 )
 from requal.contract.states import OperationState
-from requal.services import approvals, decisions, lookups, operations, sends
+from requal.services.operations import approvals, lookups, operations, sends
 
 router = new_router("Operations")
 
@@ -96,6 +96,4 @@ async def list_operations(
 @router.get("/operations/{operation_id}")
 async def get_operation(call: Call, operation_id: Id, wait_seconds: Wait = 0) -> Operation:
     """Can wait for as long as the operation awaits approval."""
-    return await call.while_connected(
-        decisions.on_operation(call.core, call.caller, operation_id, wait_seconds)
-    )
+    return await call.while_connected(operations.watch(call.core, call.caller, operation_id, wait_seconds))

@@ -11,7 +11,7 @@ from requal.contract.principals import (
     TokenRequest,
     TokenRevocation,
 )
-from requal.services import principals
+from requal.services.access import principals
 
 router = new_router("Principals")
 

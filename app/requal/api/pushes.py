@@ -2,7 +2,7 @@ from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.contract.base import Page
 from requal.contract.channels import SecretRotation
 from requal.contract.pushes import PushWorker, PushWorkerRequest
-from requal.services import pushes
+from requal.services.delivery import pushes
 
 router = new_router("Push dispatch")
 

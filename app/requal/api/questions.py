@@ -3,7 +3,7 @@ from requal.api.routing import Call, Id, Paged, Wait, new_router, refuses
 from requal.contract.base import Name, Page
 from requal.contract.questions import Question, QuestionRequest, Reply
 from requal.contract.states import QuestionState
-from requal.services import decisions, questions
+from requal.services.operations import questions
 
 router = new_router("Questions")
 
@@ -31,6 +31,4 @@ async def list_questions(
 @router.get("/questions/{question_id}")
 async def get_question(call: Call, question_id: Id, wait_seconds: Wait = 0) -> Question:
     """Can wait for as long as the question is open."""
-    return await call.while_connected(
-        decisions.on_question(call.core, call.caller, question_id, wait_seconds)
-    )
+    return await call.while_connected(questions.watch(call.core, call.caller, question_id, wait_seconds))

@@ -15,11 +15,11 @@ from requal.contract import limits
 from requal.contract.base import Name
 from requal.contract.documents import clean_text
 from requal.contract.errors import refusal
-from requal.services.authentication import Keyed
-from requal.services.calls import AuthenticatedCall
-from requal.services.hub import Hub
-from requal.services.idempotency import Replayed
+from requal.services.access.authentication import Keyed
+from requal.services.container import Services
 from requal.services.paging import Paging
+from requal.services.runtime.calls import AuthenticatedCall
+from requal.services.runtime.idempotency import Replayed
 
 T = TypeVar("T")
 _Handler = Callable[[JsonRequest], Coroutine[Any, Any, Response]]
@@ -34,7 +34,7 @@ CALL = "requal.call"
 @dataclass(frozen=True, slots=True)
 class _Call(AuthenticatedCall):
     request: Request
-    hub: Hub
+    services: Services
 
     async def while_connected(self, long_poll: Coroutine[Any, Any, T]) -> T:
         """Gives up when the client does, so that no task is dispatched to a worker that has gone."""
@@ -91,18 +91,18 @@ class AuthenticatedRoute(APIRoute):
         honours_key = self.methods == {"POST"} and SINGLE_USE not in (self.openapi_extra or {})
 
         async def authenticate_and_handle(request: JsonRequest) -> Response:
-            hub: Hub = request.app.state.hub
+            services: Services = request.app.state.services
             token = request.bearer_token()
             key = request.idempotency_key() if honours_key else None
             keyed = Keyed(key, request.fingerprint) if key else None
             try:
-                caller = await hub.authenticator.authenticate(
+                caller = await services.authenticator.authenticate(
                     token, request.workspace(), keyed, writes=writes
                 )
                 _refuse_unknown_parameters(request, parameters)
                 if self.body_field:
                     await request.parse()
-                request.scope[CALL] = _Call(hub.core, caller, request, hub)
+                request.scope[CALL] = _Call(services.core, caller, request, services)
                 return await handle(request)
             except Replayed as replayed:
                 return self.answer(replayed.body, {"Idempotency-Replayed": "true"})

@@ -9,7 +9,8 @@ from requal.contract.schedules import RunRequest, RunStart, Schedule, ScheduleRe
 from requal.contract.states import SlotState
 from requal.contract.summary import Summary
 from requal.contract.workspaces import Explanation, Resumption
-from requal.services import runs, schedules, summary
+from requal.services.monitoring import summary
+from requal.services.schedules import runs, schedules
 
 router = new_router("Schedules")
 

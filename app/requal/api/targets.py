@@ -5,7 +5,7 @@ from fastapi import Path
 from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.contract.base import Label, Page
 from requal.contract.targets import Policy, PolicyRequest, Target, TargetRequest
-from requal.services import targets
+from requal.services.operations import targets
 
 router = new_router("Policy and targets")
 

@@ -22,7 +22,9 @@ from requal.contract.tasks import (
     TaskSpec,
     TaskSummary,
 )
-from requal.services import attempts, edits, facts, reviews, stops, tasks
+from requal.services.attempts import attempts, stops
+from requal.services.monitoring import status
+from requal.services.tasks import creation, edits, reviews
 
 router = new_router("Tasks")
 
@@ -33,13 +35,13 @@ _ETAG = re.compile(r'(?:W/)?"?([0-9]{1,9})"?')
 
 @router.post("/tasks", status_code=201, openapi_extra=_NOT_CREATED)
 async def create_task(call: Call, given: TaskSpec) -> Task:
-    return await tasks.submit(call.core, call.caller, given)
+    return await creation.submit(call.core, call.caller, given)
 
 
 @router.post("/tasks/batch", status_code=201, openapi_extra=_NOT_CREATED)
 async def create_tasks(call: Call, given: TaskBatch) -> Tasks:
     """Create a graph of tasks, all or none."""
-    return await tasks.submit_graph(call.core, call.caller, given)
+    return await creation.submit_graph(call.core, call.caller, given)
 
 
 @router.get("/tasks")
@@ -64,13 +66,13 @@ async def list_tasks(
         search=search,
         order=order,
     )
-    return await call.read(facts.search, wanted, paging)
+    return await call.read(status.search, wanted, paging)
 
 
 @router.get("/tasks/{task_id}")
 async def get_task(call: Call, task_id: Id, response: Response) -> Task:
     """The `ETag` is the revision, for an edit's `If-Match`."""
-    return _tagged(response, await call.read(facts.task, task_id))
+    return _tagged(response, await call.read(status.task, task_id))
 
 
 @router.patch(
@@ -89,7 +91,7 @@ async def edit_task(
 @router.get("/tasks/{task_id}/status")
 async def get_status(call: Call, task_id: Id) -> Status:
     """The five facts from one snapshot, and all that stands between the task and a dispatch."""
-    return await call.read(facts.status, task_id)
+    return await call.read(status.status, task_id)
 
 
 @router.get("/tasks/{task_id}/liveness")

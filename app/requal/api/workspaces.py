@@ -15,7 +15,10 @@ from requal.contract.workspaces import (
     Workspace,
     WorkspaceSettings,
 )
-from requal.services import inbox, queues, restorations, workers, workspaces
+from requal.services.access import workspaces
+from requal.services.monitoring import inbox, workers
+from requal.services.recovery import restorations
+from requal.services.tasks import queues
 
 router = new_router("Workspaces")
 

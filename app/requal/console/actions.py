@@ -21,19 +21,11 @@ from requal.contract.reports import ReviewRequest
 from requal.contract.states import Decision
 from requal.contract.stops import StopCheck, StopRequest
 from requal.contract.workspaces import Explanation, Resumption
-from requal.services import (
-    approvals,
-    deliveries,
-    grants,
-    incidents,
-    lookups,
-    previews,
-    questions,
-    queues,
-    restorations,
-    reviews,
-    stops,
-)
+from requal.services.attempts import stops
+from requal.services.delivery import deliveries
+from requal.services.operations import approvals, lookups, questions
+from requal.services.recovery import grants, incidents, plans, restorations
+from requal.services.tasks import queues, reviews
 
 
 class Done(NamedTuple):
@@ -102,7 +94,7 @@ async def _resume_dispatch(visit: Visit, _: str, form: Form) -> None:
 
 async def _recover(visit: Visit, _: str, form: Form) -> Done:
     given = recovery.wanted(visit, **form.only("reason", "require_review"))
-    plan = await visit.write(previews.carry_out, given, form.get("previewed", ""))
+    plan = await visit.write(plans.carry_out_previewed, given, form.get("previewed", ""))
     if plan.grant is None:
         return Done("repeated")
     if plan.applied:

@@ -8,12 +8,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from requal.contract.facts import PrerequisiteStatus, Status
-from requal.services.graphs import Graph
+from requal.services.monitoring.triage import Graph
 
 WIDTH, HEIGHT = 176, 52
 _COLUMN_GAP, _ROW_GAP, _MARGIN = 72, 14, 8
-# An edge keeps a lane free in each column that it crosses. Past this many, it passes behind the tasks.
-_MOST_LANES = 3_000
+# An edge keeps a gap free in each column that it crosses. Past this many, it passes behind the tasks.
+_MOST_GAPS = 3_000
 
 
 class Node(NamedTuple):
@@ -96,12 +96,12 @@ def _columns(ids: list[str], edges: list[tuple[str, str]]) -> dict[str, int]:
 
 
 def _routes(ends: list[tuple[_Place, _Place]]) -> list[list[_Place]]:
-    routes, lanes_left = [], _MOST_LANES
+    routes, gaps_left = [], _MOST_GAPS
     for start, end in ends:
         crossed = range(start.column + 1, end.column)
-        lanes = [_Place(column) for column in crossed] if len(crossed) <= lanes_left else []
-        lanes_left -= len(lanes)
-        routes.append([start, *lanes, end])
+        gaps = [_Place(column) for column in crossed] if len(crossed) <= gaps_left else []
+        gaps_left -= len(gaps)
+        routes.append([start, *gaps, end])
         for earlier, later in pairwise(routes[-1]):
             earlier.after.append(later)
             later.before.append(earlier)

@@ -12,17 +12,17 @@ from requal.console.visits import Visit
 from requal.contract.base import DEFAULT
 from requal.contract.documents import canonical, digest
 from requal.contract.errors import Refused, Unauthenticated
-from requal.services import workspaces
-from requal.services.authentication import Keyed
-from requal.services.hub import Hub
-from requal.services.idempotency import Replayed
+from requal.services.access import workspaces
+from requal.services.access.authentication import Keyed
+from requal.services.container import Services
 from requal.services.paging import Paging
+from requal.services.runtime.idempotency import Replayed
 
 View = Callable[[Visit], Awaitable[Response]]
 
 
-async def serve(hub: Hub, view: View, request: Request) -> Response:
-    visit = Visit(hub, request)
+async def serve(services: Services, view: View, request: Request) -> Response:
+    visit = Visit(services, request)
     try:
         visit.choose_workspace(visit.query("workspace"))
         if await _is_new_workspace(visit):
@@ -56,7 +56,7 @@ async def _offer_workspace(visit: Visit) -> Response:
         form = await forms.read(visit.request)
         forms.require_ticket(form, visit.token)
         if form.get("do") == "create_workspace":
-            await visit.hub.authenticator.authenticate(visit.token, visit.workspace, writes=True)
+            await visit.services.authenticator.authenticate(visit.token, visit.workspace, writes=True)
             return RedirectResponse(visit.url(), 303)
     return visit.render("new_workspace.html", 404, others=await visit.read(workspaces.search, Paging()))
 

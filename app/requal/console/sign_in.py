@@ -11,15 +11,15 @@ from requal.console.serving import problem_page
 from requal.console.visits import Visit
 from requal.contract import limits
 from requal.contract.errors import Refused
-from requal.services.hub import Hub
+from requal.services.container import Services
 
 # No segment starts with a dot or is empty, so no browser can read it as leading out of the console.
 _CONSOLE_PATH = re.compile(r"/console(/[A-Za-z0-9][A-Za-z0-9._:@-]*)*")
 _NOT_PAGES = ("/console/sign-in", "/console/sign-out")
 
 
-async def enter(hub: Hub, request: Request) -> Response:
-    visit = Visit(hub, request)
+async def enter(services: Services, request: Request) -> Response:
+    visit = Visit(services, request)
     path, query = _destination(request.query_params.get("next", ""))
     try:
         if request.method == "POST":
@@ -33,8 +33,8 @@ async def enter(hub: Hub, request: Request) -> Response:
     return visit.render("sign_in.html", workspace=query.get("workspace"))
 
 
-async def leave(hub: Hub, request: Request) -> Response:
-    visit = Visit(hub, request)
+async def leave(services: Services, request: Request) -> Response:
+    visit = Visit(services, request)
     response = RedirectResponse("/console/sign-in", 303)
     if visit.token:
         try:

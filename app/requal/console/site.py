@@ -13,7 +13,7 @@ from requal.console.pages import decisions, incidents, overview, recovery, refer
 from requal.console.serving import View
 from requal.console.visits import Visit
 from requal.contract.errors import refusal
-from requal.services.hub import Hub
+from requal.services.container import Services
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -47,9 +47,9 @@ _PAGES: dict[str, View] = {
 }
 
 
-def create_site(hub: Hub) -> ASGIApp:
+def create_site(services: Services) -> ASGIApp:
     pages = [
-        Route(f"/console{path}", partial(serving.serve, hub, view), methods=["GET", "POST"])
+        Route(f"/console{path}", partial(serving.serve, services, view), methods=["GET", "POST"])
         for path, view in _PAGES.items()
     ]
     router = Router(
@@ -57,8 +57,8 @@ def create_site(hub: Hub) -> ASGIApp:
             Route("/", _to_console),
             Route("/docs", reference.show),
             Route("/console/static/{name}", assets.serve),
-            Route("/console/sign-in", partial(sign_in.enter, hub), methods=["GET", "POST"]),
-            Route("/console/sign-out", partial(sign_in.leave, hub), methods=["POST"]),
+            Route("/console/sign-in", partial(sign_in.enter, services), methods=["GET", "POST"]),
+            Route("/console/sign-out", partial(sign_in.leave, services), methods=["POST"]),
             *pages,
         ],
         redirect_slashes=False,

@@ -1,6 +1,6 @@
 """How good or bad each state and verdict is. A tone has a shape as well as a colour."""
 
-from requal.services.strips import Cell
+from requal.services.monitoring.slot_history import Cell
 
 _WORDS = {
     "good": "done succeeded accepted accept satisfied eligible delivered effective approved applied",

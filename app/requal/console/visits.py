@@ -17,12 +17,12 @@ from requal.contract.base import Request as Given
 from requal.contract.errors import invalid_request, refusal
 from requal.contract.problems import Problem
 from requal.contract.states import Role
-from requal.services.authentication import Keyed
-from requal.services.callers import Caller
-from requal.services.core import UseCase
-from requal.services.hub import Hub
+from requal.services.access.authentication import Keyed
+from requal.services.container import Services
 from requal.services.paging import Paging
-from requal.services.work import Ask, SetUseCase, Work
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.core import UseCase
+from requal.services.runtime.work import Item, SetUseCase, Work
 
 P = ParamSpec("P")
 B = TypeVar("B")
@@ -46,7 +46,7 @@ def parse(model: type[M], fields: Mapping[str, Any]) -> M:
 
 @dataclass
 class Visit:
-    hub: Hub
+    services: Services
     request: Request
     signed_in: Caller | None = None
     workspace: str = DEFAULT
@@ -68,7 +68,9 @@ class Visit:
         return self.signed_in
 
     async def authenticate(self, token: str, keyed: Keyed | None = None) -> None:
-        caller = await self.hub.authenticator.authenticate(token, self.workspace, keyed, writes=bool(keyed))
+        caller = await self.services.authenticator.authenticate(
+            token, self.workspace, keyed, writes=bool(keyed)
+        )
         if caller.attempt_id:
             raise refusal("unauthenticated", "That is an attempt's token. Sign in with a principal's.")
         self.signed_in = caller
@@ -84,13 +86,13 @@ class Visit:
             self.now = work.now
             return await use_case(work, caller, *args, **kwargs)
 
-        return await self.hub.core.read(self.caller, timed)
+        return await self.services.core.read(self.caller, timed)
 
     async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
-        return await self.hub.core.write(self.caller, use_case, *args, **kwargs)
+        return await self.services.core.write(self.caller, use_case, *args, **kwargs)
 
     async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:
-        return await self.hub.core.one(use_case, Ask(self.caller, id_, body))
+        return await self.services.core.one(use_case, Item(self.caller, id_, body))
 
     # What the address says.
 

@@ -9,8 +9,14 @@ from requal.contract import limits
 from requal.contract.attempts import Assignment, NamedClaim
 from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Request, example
 from requal.contract.deliveries import DeliveryChoice, DeliveryPlan
-from requal.contract.states import OnStall, Overlap, Permission, ReviewMode, ScheduleKind, SlotState
-from requal.contract.tasks import BackoffSeconds, ClockSeconds, LeaseSeconds, MaxAttempts, Priority
+from requal.contract.states import Overlap, Permission, ReviewMode, ScheduleKind, SlotState
+from requal.contract.tasks import (
+    ClockSeconds,
+    LeaseSeconds,
+    Priority,
+    ShownSettings,
+    TaskSettings,
+)
 from requal.contract.workspaces import Pause
 
 GraceSeconds = Annotated[int, Field(ge=1, le=limits.DAY)]
@@ -19,7 +25,7 @@ GraceSeconds = Annotated[int, Field(ge=1, le=limits.DAY)]
 DECLARED_QUEUE = "cron"
 
 
-class RunSpec(Request):
+class RunSpec(TaskSettings):
     """The task that each run is."""
 
     title: Label | None = None
@@ -31,15 +37,11 @@ class RunSpec(Request):
     input: ExactValue = None
     permission: Permission | None = None
     review: ReviewMode = "waived"
-    lease_seconds: LeaseSeconds = 60
     stall_seconds: ClockSeconds | None = None
     deadline_seconds: ClockSeconds = 1800
-    on_stall: OnStall = "incident"
-    max_attempts: MaxAttempts = 1
-    backoff_seconds: BackoffSeconds = 5
 
 
-class _Terms(Request):
+class _Timing(Request):
     timezone: Label = "UTC"
     """The IANA zone in which `cron` is read."""
     grace_seconds: GraceSeconds = 300
@@ -49,7 +51,7 @@ class _Terms(Request):
     delivery: DeliveryChoice
 
 
-class ScheduleRequest(_Terms):
+class ScheduleRequest(_Timing):
     model_config = example(cron="30 2 * * *", timezone="Europe/Berlin", delivery={"channel": "ops"})
 
     kind: ScheduleKind = "create"
@@ -66,7 +68,7 @@ class ScheduleRequest(_Terms):
         return self
 
 
-class Declaration(_Terms):
+class Declaration(_Timing):
     """As much of an expecting schedule as a worker may decide for itself."""
 
     cron: Label
@@ -82,7 +84,7 @@ class RunRequest(NamedClaim):
     """Creates the schedule, or updates one that this worker declared. A coordinator's keeps its own terms."""
 
 
-class RunTerms(Answer):
+class RunTerms(ShownSettings):
     title: str
     queue: str
     assignee: str | None
@@ -90,12 +92,6 @@ class RunTerms(Answer):
     input: Any
     permission: Permission
     review: ReviewMode
-    lease_seconds: int
-    stall_seconds: int | None
-    deadline_seconds: int
-    on_stall: OnStall
-    max_attempts: int
-    backoff_seconds: int
 
 
 class Schedule(Answer):

@@ -1,11 +1,12 @@
 """Tasks: how they are described, changed and shown."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from requal.contract import limits
+from requal.contract._derived import as_answer, as_changes, takes_null
 from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Request, example
 from requal.contract.deliveries import DeliveryChoice, DeliveryPlan
 from requal.contract.reports import Error
@@ -66,7 +67,30 @@ MaxAttempts = Annotated[int, Field(ge=1, le=limits.ATTEMPTS)]
 BackoffSeconds = Annotated[int, Field(ge=0, le=limits.BACKOFF_SECONDS)]
 
 
-class TaskSpec(Request):
+class TaskSettings(Request):
+    """How a task is run. A field here is in a new task, an edit, a schedule, their answers and the ledger."""
+
+    lease_seconds: LeaseSeconds = 60
+    stall_seconds: ClockSeconds | None = 900
+    """How long the progress marker may stay the same; null for no stall clock."""
+    deadline_seconds: ClockSeconds = 14_400
+    on_stall: OnStall = "incident"
+    max_attempts: MaxAttempts = 1
+    backoff_seconds: BackoffSeconds = 5
+    """The wait before the first retry. It doubles with each further one."""
+    max_rework: int = Field(default=3, ge=0, le=limits.REWORK)
+    """How many rejections send the task back. One more fails it."""
+    max_yields: int = Field(default=100, ge=0, le=limits.YIELDS)
+
+
+if TYPE_CHECKING:
+    _ChangedSettings = TaskSettings
+    ShownSettings = TaskSettings
+else:
+    _ChangedSettings, ShownSettings = as_changes(TaskSettings), as_answer(TaskSettings)
+
+
+class TaskSpec(TaskSettings):
     model_config = example(
         id="qa",
         title="Verify the release",
@@ -89,17 +113,6 @@ class TaskSpec(Request):
     review: ReviewMode = "required"
     continuity_key: Label | None = None
     """Held by one task of the workspace at a time, until it is done, failed or stopped."""
-    lease_seconds: LeaseSeconds = 60
-    stall_seconds: ClockSeconds | None = 900
-    """How long the progress marker may stay the same; null for no stall clock."""
-    deadline_seconds: ClockSeconds = 14_400
-    on_stall: OnStall = "incident"
-    max_attempts: MaxAttempts = 1
-    backoff_seconds: BackoffSeconds = 5
-    """The wait before the first retry. It doubles with each further one."""
-    max_rework: int = Field(default=3, ge=0, le=limits.REWORK)
-    """How many rejections send the task back. One more fails it."""
-    max_yields: int = Field(default=100, ge=0, le=limits.YIELDS)
     delivery: DeliveryChoice | None = None
     """How its result is to reach someone. With none, its delivery reads `not_required`."""
 
@@ -111,7 +124,7 @@ class TaskBatch(Request):
     """Created all or none. They may name each other as prerequisites, in any order."""
 
 
-class TaskEdit(Request):
+class TaskEdit(_ChangedSettings):
     """Only the fields that are given change."""
 
     model_config = example(priority=10)
@@ -123,19 +136,13 @@ class TaskEdit(Request):
     input: ExactValue = None
     prerequisites: Prerequisites | None = None
     """Replaces the task's own prerequisites. Holds stay."""
-    lease_seconds: LeaseSeconds | None = None
-    stall_seconds: ClockSeconds | None = None
-    deadline_seconds: ClockSeconds | None = None
-    on_stall: OnStall | None = None
-    max_attempts: MaxAttempts | None = None
-    backoff_seconds: BackoffSeconds | None = None
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if not self.model_fields_set:
             raise ValueError("give at least one field to change")
-        for field in self.model_fields_set - {"assignee", "input", "stall_seconds"}:
-            if getattr(self, field) is None:
+        for field in self.model_fields_set - {"assignee", "input"}:
+            if getattr(self, field) is None and not takes_null(TaskSpec, field):
                 raise ValueError(f"{field} cannot be null")
         return self
 
@@ -190,17 +197,9 @@ class TaskHeader(Answer):
     updated_at: datetime
 
 
-class Task(TaskHeader):
+class Task(TaskHeader, ShownSettings):
     input: Any = None
     prerequisites: list[TaskPrerequisite] = []
-    lease_seconds: int
-    stall_seconds: int | None
-    deadline_seconds: int
-    on_stall: OnStall
-    max_attempts: int
-    backoff_seconds: int
-    max_rework: int
-    max_yields: int
     delivery: DeliveryPlan | None = None
 
 

@@ -12,14 +12,15 @@ from requal.contract.states import Role
 from requal.outbound.http import Outbound
 from requal.server.database_url import to_dsn
 from requal.server.settings import Settings
-from requal.services import principals
-from requal.services.core import Core
-from requal.services.hub import Hub
-from requal.services.quotas import Quotas
-from requal.services.transactions import BEAT_SECONDS
-from requal.store.database import Database
-from requal.store.migrations import head_revision
-from requal.watchdog.courier import Courier
+from requal.services import consequences
+from requal.services.access import principals
+from requal.services.container import Services
+from requal.services.delivery.sender import Sender
+from requal.services.runtime.core import Core
+from requal.services.runtime.quotas import Quotas
+from requal.services.runtime.transactions import BEAT_SECONDS
+from requal.store.database.migrations import head_revision
+from requal.store.database.pool import Database
 from requal.watchdog.loops import Loops
 from requal.watchdog.passes import Pass, passes, prompted
 
@@ -42,15 +43,15 @@ class Replica:
             resources.push_async_callback(outbound.close)
 
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
-            self.core = Core(database, quotas)
-            self._courier = Courier(self.core, outbound, settings.public_url)
-            self.watchdog = Loops(passes(self.core, outbound, self._courier, settings.retention_days))
-            self.hub = Hub(self.core, head_revision(), self.watchdog.failing)
-            resources.push_async_callback(self.hub.close)
-            resources.push_async_callback(self._courier.close)
-            self.app = App(self.hub)
-            console.install(self.app, self.hub)
-            await resources.enter_async_context(mcp.mounted(self.app, self.hub, settings.public_url))
+            self.core = Core(database, quotas, consequences.follow)
+            self._sender = Sender(self.core, outbound, settings.public_url)
+            self.watchdog = Loops(passes(self.core, outbound, self._sender, settings.retention_days))
+            self.services = Services(self.core, head_revision(), self.watchdog.failing)
+            resources.push_async_callback(self.services.close)
+            resources.push_async_callback(self._sender.close)
+            self.app = App(self.services)
+            console.install(self.app, self.services)
+            await resources.enter_async_context(mcp.mounted(self.app, self.services, settings.public_url))
 
             await self.core.transactions.beat()  # makes up for an outage before anything is judged
             resources.push_async_callback(_cancel, asyncio.create_task(self._run_background()))
@@ -80,7 +81,7 @@ class Replica:
             group.create_task(self.core.signals.poll(self._settings.poll_seconds))
             if self._settings.watchdog:
                 group.create_task(self.watchdog.run())
-                group.create_task(Loops(prompted(self.core, self._courier)).run())
+                group.create_task(Loops(prompted(self.core, self._sender)).run())
             if dsn := self._listen_dsn():
                 group.create_task(self.core.signals.relay(dsn))
 

@@ -18,7 +18,7 @@ from requal.server.embedded import EmbeddedPostgres
 from requal.server.errors import SetupError
 from requal.server.settings import Settings
 from requal.server.signals import interruptible
-from requal.store import hosts, migrations
+from requal.store.database import hosts, migrations
 
 _CONNECT_SECONDS = 10
 _DATABASE_ERRORS = (

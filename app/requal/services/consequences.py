@@ -1,15 +1,20 @@
 """What follows from any change, in the same transaction, so that no use case can forget it."""
 
 from requal.rules.moves import OCCUPYING_STATES
-from requal.services import alerts, approvals, dependencies, incidents, notices, questions, results, sends
-from requal.services.signals import Topics
-from requal.services.work import Work
+from requal.services.delivery import alerts, notices, results
+from requal.services.operations import approvals, questions, sends
+from requal.services.recovery import incidents
+from requal.services.runtime.signals import Topics
+from requal.services.runtime.work import Work
+from requal.services.tasks import dependencies
 from requal.store.tables.tasks import TaskRow
 
 
 async def follow(work: Work) -> None:
     """The order is also the order of locks: tasks and what they own, then dependants, then incidents."""
-    await sends.doubt_orphaned(work)
+    for task, report, suppress in work.reported:
+        results.deliver_report(work, task, report, suppress)
+    await sends.mark_unanswered_unknown(work)
     if closed := [task for task in work.moved.values() if task.state in ("done", "stopping", "stopped")]:
         await approvals.expire_for(work, closed)
         await questions.expire_for(work, closed)

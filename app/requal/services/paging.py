@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from requal.contract.base import Page
 from requal.contract.errors import Refused, refusal
-from requal.store.session import Paging
+from requal.store.database.session import Paging
 
 __all__ = ["Paging", "bad_cursor", "number_cursor", "page_of"]
 

@@ -1,8 +1,8 @@
 """Forgetting what has served its time."""
 
 from requal.contract import limits
-from requal.services.core import Core
-from requal.store import idempotency, workers
+from requal.services.runtime.core import Core
+from requal.store.queries import idempotency, workers
 
 _BATCH = 5_000
 _ROUNDS = 200

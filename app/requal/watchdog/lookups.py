@@ -5,9 +5,9 @@ from functools import partial
 
 from requal.outbound.http import Outbound
 from requal.outbound.lookups import look_up
-from requal.services import lookups
-from requal.services.core import Core
-from requal.store import operations
+from requal.services.operations import lookups
+from requal.services.runtime.core import Core
+from requal.store.queries import operations
 
 _ROUND_SECONDS = 1
 # With the time that the last lookups may take, this ends a pass before it counts as hung.

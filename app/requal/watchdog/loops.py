@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 
 from requal.contract.errors import Unavailable
-from requal.store.database import Contention
+from requal.store.database.pool import Contention
 from requal.watchdog.passes import Pass
 
 log = logging.getLogger(__name__)

@@ -6,25 +6,19 @@ from typing import NamedTuple
 
 from requal.contract import limits
 from requal.outbound.http import Outbound
-from requal.services import (
-    alerts,
-    approvals,
-    deliveries,
-    events,
-    grants,
-    incidents,
-    interruptions,
-    lookups,
-    queues,
-    slots,
-    stops,
-)
-from requal.services.core import Core
-from requal.services.signals import Topics
-from requal.store import due
-from requal.store.incidents import MENDABLE
+from requal.services.attempts import interruptions, stops
+from requal.services.delivery import alerts, deliveries
+from requal.services.delivery.sender import Sender
+from requal.services.ledger import events
+from requal.services.operations import approvals, lookups
+from requal.services.recovery import grants, incidents
+from requal.services.runtime.core import Core
+from requal.services.runtime.signals import Topics
+from requal.services.schedules import slots
+from requal.services.tasks import queues
+from requal.store.queries import due
+from requal.store.queries.incidents import MENDABLE
 from requal.watchdog import housekeeping, retention
-from requal.watchdog.courier import Courier
 from requal.watchdog.lookups import poll_targets
 from requal.watchdog.pushes import push
 from requal.watchdog.sweeps import sweep
@@ -37,7 +31,7 @@ class Pass(NamedTuple):
     run: Callable[[], Awaitable[None]]
 
 
-def passes(core: Core, outbound: Outbound, courier: Courier, retention_days: int | None) -> dict[str, Pass]:
+def passes(core: Core, outbound: Outbound, sender: Sender, retention_days: int | None) -> dict[str, Pass]:
     async def unclaimed() -> None:
         await core.transactions.presence.write()
         await sweep(core, due.unclaimed(UNCLAIMED_SECONDS), queues.sweep_unclaimed)
@@ -59,14 +53,14 @@ def passes(core: Core, outbound: Outbound, courier: Courier, retention_days: int
         "reminders": Pass(10, partial(sweep, core, due.REMINDERS, alerts.sweep_reminders)),
         # `prompted` does these two without delay. Here their faults show in /health.
         "push": Pass(10, partial(push, core)),
-        "outbox": Pass(10, courier.send_due),
+        "outbox": Pass(10, sender.send_due),
     }
     if retention_days:
         duties["retention"] = Pass(5 * limits.MINUTE, partial(retention.prune, core, retention_days))
     return duties
 
 
-def prompted(core: Core, courier: Courier) -> dict[str, Pass]:
+def prompted(core: Core, sender: Sender) -> dict[str, Pass]:
     """The duties that run at a signal, and at each poll in case one was lost."""
 
     def at_each(topic: str, duty: Callable[[], Awaitable[None]]) -> Pass:
@@ -74,5 +68,5 @@ def prompted(core: Core, courier: Courier) -> dict[str, Pass]:
 
     return {
         "push": at_each(Topics.PUSH, partial(push, core)),
-        "outbox": at_each(Topics.OUTBOX, courier.set_off),
+        "outbox": at_each(Topics.OUTBOX, sender.start_due),
     }

@@ -1,9 +1,9 @@
 """Passes the gate for push workers that have work waiting."""
 
-from requal.services import pushes
-from requal.services.core import Core
-from requal.services.work import Work
-from requal.store import due
+from requal.services.delivery import pushes
+from requal.services.runtime.core import Core
+from requal.services.runtime.work import Work
+from requal.store.queries import due
 from requal.watchdog.sweeps import sweep
 
 

@@ -3,9 +3,9 @@
 import time
 from functools import partial
 
-from requal.services import retention
-from requal.services.core import Core
-from requal.store.retention import WORKSPACES
+from requal.services.ledger import retention
+from requal.services.runtime.core import Core
+from requal.store.queries.retention import WORKSPACES
 from requal.watchdog.sweeps import find
 
 _SECONDS = 30

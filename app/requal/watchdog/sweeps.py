@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from requal.contract.errors import Unavailable
-from requal.services.core import Core
-from requal.services.work import Work
-from requal.store import due
-from requal.store.database import Contention
+from requal.services.runtime.core import Core
+from requal.services.runtime.work import Work
+from requal.store.database.pool import Contention
+from requal.store.queries import due
 
 log = logging.getLogger(__name__)
 

@@ -16,16 +16,16 @@ from requal.api.mcp.tools import Call
 from requal.api.requests import JsonRequest
 from requal.api.routing import CALL
 from requal.contract.errors import refusal
-from requal.services.hub import Hub
+from requal.services.container import Services
 
 _LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
 
 
 @asynccontextmanager
-async def mounted(app: FastAPI, hub: Hub, public_url: str | None) -> AsyncIterator[None]:
+async def mounted(app: FastAPI, services: Services, public_url: str | None) -> AsyncIterator[None]:
     """Serve `/mcp` for as long as the replica runs. Its route comes last, so no other one waits for it."""
     sdk = LazySdk()
-    endpoint = _Endpoint(hub, sdk, public_url)
+    endpoint = _Endpoint(services, sdk, public_url)
     app.router.add_route("/mcp", endpoint, methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]
     try:
         yield
@@ -34,8 +34,8 @@ async def mounted(app: FastAPI, hub: Hub, public_url: str | None) -> AsyncIterat
 
 
 class _Endpoint:
-    def __init__(self, hub: Hub, sdk: LazySdk, public_url: str | None) -> None:
-        self._hub = hub
+    def __init__(self, services: Services, sdk: LazySdk, public_url: str | None) -> None:
+        self._services = services
         self._sdk = sdk
         self._public_origin = public_url and _origin_of(public_url)
 
@@ -43,13 +43,13 @@ class _Endpoint:
         request = JsonRequest(scope, receive)
         self._check_origin(request)
         token, workspace = request.bearer_token(), request.workspace()
-        caller = await self._hub.authenticator.authenticate(token, workspace)
+        caller = await self._services.authenticator.authenticate(token, workspace)
         await request.parse()
         request.declare_json()
         message = await request.json()
         if caller.may("admin") and _writes(message):  # nobody else can name a workspace that is not there
-            await self._hub.authenticator.authenticate(token, workspace, writes=True)
-        scope[CALL] = Call(self._hub.core, caller, _take_arguments(message))
+            await self._services.authenticator.authenticate(token, workspace, writes=True)
+        scope[CALL] = Call(self._services.core, caller, _take_arguments(message))
         serve = await self._sdk.app()
         await serve(scope, _starting_with(json.dumps(message).encode(), receive), send)
 

@@ -13,10 +13,13 @@ from requal.contract.recoveries import RecoveryItem
 from requal.contract.states import OperationState
 from requal.contract.stops import StopItem
 from requal.contract.tasks import Task, TaskFilter, TaskSummary
-from requal.services import attempts, facts, grants, inbox, incidents, operations, recoveries, stops
-from requal.services.callers import Caller
+from requal.services.attempts import attempts, stops
+from requal.services.monitoring import inbox, status
+from requal.services.operations import operations
 from requal.services.paging import Paging
-from requal.services.work import Work
+from requal.services.recovery import grants, incidents, recoveries
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
 
 # A model reads every word of an answer, so answers are kept short.
 _ITEMS = 20
@@ -105,7 +108,7 @@ async def stop(call: Call, given: StopItem) -> Task:
 
 
 async def _needs_attention(work: Work, caller: Caller, cursor: str | None) -> NeedsAttention:
-    tasks = await facts.search(work, caller, TaskFilter(attention=True), Paging(cursor, _TASKS_EXAMINED))
+    tasks = await status.search(work, caller, TaskFilter(attention=True), Paging(cursor, _TASKS_EXAMINED))
     return NeedsAttention(
         tasks=tasks.items,
         next_cursor=tasks.next_cursor,
@@ -115,10 +118,10 @@ async def _needs_attention(work: Work, caller: Caller, cursor: str | None) -> Ne
 
 
 async def _diagnosis(work: Work, caller: Caller, task_id: str) -> Diagnosis:
-    status = await facts.status(work, caller, task_id)
+    facts = await status.status(work, caller, task_id)
     unfinished = await operations.search(work, caller, task_id, _UNFINISHED, Paging(limit=_ITEMS))
     return Diagnosis(
-        status=status,
+        status=facts,
         attempts=(await attempts.of_task(work, caller, task_id, Paging(limit=_ATTEMPTS))).items,
         operations=list(unfinished.items),
         incidents=(await incidents.still_open(work, caller, task_id, Paging(limit=_ITEMS))).items,

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from requal.api.openapi import describe_fields
 from requal.api.requests import validated
 from requal.contract.base import Request
-from requal.services.callers import Caller
-from requal.services.calls import AuthenticatedCall
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.calls import AuthenticatedCall
 
 R = TypeVar("R", bound=Request)
 

@@ -22,20 +22,12 @@ from requal.contract.questions import Question, QuestionRequest
 from requal.contract.reports import Report, ReportRequest, ReportSummary
 from requal.contract.stops import StopConfirmation
 from requal.contract.tasks import Task
-from requal.services import (
-    approvals,
-    attempts,
-    claims,
-    decisions,
-    facts,
-    heartbeats,
-    questions,
-    reports,
-    sends,
-    stops,
-)
-from requal.services.callers import Caller
-from requal.services.work import Work
+from requal.services.attempts import attempts, heartbeats, reports, stops
+from requal.services.dispatch import claims
+from requal.services.monitoring import status
+from requal.services.operations import approvals, operations, questions, sends
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
 
 
 class OfAttempt(Request):
@@ -170,7 +162,7 @@ async def ask(call: Call, given: Asking) -> Question:
     """Ask a person. While the answer is null, call again with the same text, or yield until it comes."""
     with _wait_quota(call, given):
         question = await call.write(questions.ask, _attempt(call, given), given)
-        return await decisions.on_question(call.core, call.caller, question.id, given.wait_seconds)
+        return await questions.watch(call.core, call.caller, question.id, given.wait_seconds)
 
 
 @tool(_works)
@@ -181,7 +173,7 @@ async def propose_operation(call: Call, given: Proposing) -> Operation:
     in_flight, received or unknown: do not cause it, under this key or any other."""
     with _wait_quota(call, given):
         operation = await call.write(approvals.propose, _attempt(call, given), given)
-        return await decisions.on_operation(call.core, call.caller, operation.id, given.wait_seconds)
+        return await operations.watch(call.core, call.caller, operation.id, given.wait_seconds)
 
 
 @tool(_works)
@@ -204,7 +196,7 @@ async def record_result(call: Call, given: Recording) -> Operation:
 
 async def _task_and_attempt(work: Work, caller: Caller, attempt_id: str) -> TaskAndAttempt:
     attempt = await attempts.get(work, caller, attempt_id)
-    return TaskAndAttempt(task=await facts.task(work, caller, attempt.task_id), attempt=attempt)
+    return TaskAndAttempt(task=await status.task(work, caller, attempt.task_id), attempt=attempt)
 
 
 TOOLS = [

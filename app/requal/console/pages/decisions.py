@@ -5,10 +5,13 @@ from typing import Any
 from starlette.responses import Response
 
 from requal.console.visits import Visit
-from requal.services import facts, grants, operations, reports
-from requal.services import inbox as inboxes
-from requal.services.callers import Caller
-from requal.services.work import Work
+from requal.services.attempts import reports
+from requal.services.monitoring import inbox as inboxes
+from requal.services.monitoring import status
+from requal.services.operations import operations
+from requal.services.recovery import grants
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
 
 _ITEMS_OF_A_KIND = 20
 
@@ -35,6 +38,6 @@ async def operation(visit: Visit) -> Response:
 async def report(visit: Visit) -> Response:
     async def look(work: Work, caller: Caller) -> dict[str, Any]:
         found = await reports.get(work, caller, visit.id)
-        return {"report": found, "task": await facts.task(work, caller, found.task_id)}
+        return {"report": found, "task": await status.task(work, caller, found.task_id)}
 
     return visit.render("report.html", **await visit.read(look))

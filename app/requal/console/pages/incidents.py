@@ -8,9 +8,10 @@ from requal.console.visits import Visit, parse
 from requal.contract.base import Request
 from requal.contract.incidents import IncidentFilter
 from requal.contract.states import IncidentKind
-from requal.services import incidents, triage
-from requal.services.callers import Caller
-from requal.services.work import Work
+from requal.services.monitoring import triage
+from requal.services.recovery import incidents
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
 
 _SHOWN = {
     "open": IncidentFilter(state=["detected", "acknowledged"], mended=False),

@@ -8,10 +8,13 @@ from starlette.responses import Response
 from requal.console.visits import Visit
 from requal.contract.states import Severity
 from requal.contract.tasks import TaskFilter
-from requal.services import inbox, incidents, queues, restorations, strips, triage, workers, workspaces
-from requal.services.callers import Caller
+from requal.services.access import workspaces
+from requal.services.monitoring import inbox, slot_history, triage, workers
 from requal.services.paging import Paging
-from requal.services.work import Work
+from requal.services.recovery import incidents, restorations
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
+from requal.services.tasks import queues
 
 # Counting stops here, and the page says "or more": it is read every few seconds, however bad things are.
 _COUNTED = 50
@@ -30,11 +33,11 @@ async def show(visit: Visit) -> Response:
             "paused": (await restorations.get(work, caller)).paused,
             "workspace": await workspaces.get(work, caller),
             "queues": await queues.search(work, caller, visit.paging(_ROWS, "queues")),
-            "strips": await strips.latest(work, caller, visit.paging(_ROWS, "schedules"), _SLOTS),
+            "histories": await slot_history.latest(work, caller, visit.paging(_ROWS, "schedules"), _SLOTS),
         }
 
     found = await visit.read(look)
-    return visit.render("overview.html", health=await visit.hub.health.full(), **found)
+    return visit.render("overview.html", health=await visit.services.health.full(), **found)
 
 
 async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from starlette.responses import Response
 
 from requal.console.visits import Visit, parse
 from requal.contract.recoveries import RecoveryPlanRequest
-from requal.services import previews, recovery_plans, triage
+from requal.services.monitoring import triage
+from requal.services.recovery import plans
 
 # The rest are listed by id alone, since judging a task takes far longer than naming it.
 _TASKS_IN_DETAIL = 50
@@ -27,12 +28,12 @@ def origin(visit: Visit, given: RecoveryPlanRequest) -> str:
 
 async def preview(visit: Visit) -> Response:
     given = wanted(visit, dry_run=True)
-    plan = await visit.write(recovery_plans.carry_out, given)
+    plan = await visit.write(plans.carry_out, given)
     return visit.render(
         "recover.html",
         given=given,
         plan=plan,
-        previewed=previews.digest_of(plan),
+        previewed=plans.digest_of(plan),
         statuses=await visit.read(triage.statuses, [step.task_id for step in plan.steps[:_TASKS_IN_DETAIL]]),
         origin=origin(visit, given),
     )

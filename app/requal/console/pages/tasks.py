@@ -9,20 +9,14 @@ from requal.console.visits import Visit, parse
 from requal.contract import limits
 from requal.contract.states import OperationState, TaskState
 from requal.contract.tasks import TaskFilter
-from requal.services import (
-    attempts,
-    channels,
-    facts,
-    graphs,
-    incidents,
-    operations,
-    questions,
-    reports,
-    triage,
-)
-from requal.services.callers import Caller
+from requal.services.attempts import attempts, reports
+from requal.services.delivery import channels
+from requal.services.monitoring import status, triage
+from requal.services.operations import operations, questions
 from requal.services.paging import Paging
-from requal.services.work import Work
+from requal.services.recovery import incidents
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
 
 _PAGE_ITEMS = 50
 _SECTION_ITEMS = 20
@@ -43,8 +37,8 @@ async def show(visit: Visit) -> Response:
     id_, few = visit.id, Paging(limit=_SECTION_ITEMS)
 
     async def look(work: Work, caller: Caller) -> dict[str, Any]:
-        task = await facts.task(work, caller, id_)
-        graph = await graphs.around(work, caller, id_, _NEAREST_TASKS)
+        task = await status.task(work, caller, id_)
+        graph = await triage.around(work, caller, id_, _NEAREST_TASKS)
         return {
             "task": task,
             "status": graph.tasks[0],
@@ -72,5 +66,5 @@ async def _channel_names(work: Work, caller: Caller) -> list[str]:
 
 
 async def graph(visit: Visit) -> Response:
-    found = await visit.read(graphs.around, visit.id, _GRAPH_TASKS)
+    found = await visit.read(triage.around, visit.id, _GRAPH_TASKS)
     return visit.render("graph.html", status=found.tasks[0], drawing=draw(found))

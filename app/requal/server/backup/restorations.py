@@ -8,10 +8,11 @@ import asyncpg
 from requal.contract.base import DEFAULT
 from requal.contract.workspaces import Pause
 from requal.rules.ledger import SERVICE
-from requal.services import restorations
-from requal.services.core import Core
-from requal.services.quotas import Quotas
-from requal.store.database import Database
+from requal.services import consequences
+from requal.services.recovery import restorations
+from requal.services.runtime.core import Core
+from requal.services.runtime.quotas import Quotas
+from requal.store.database.pool import Database
 
 _REASON = "The database was restored."
 _CONNECTIONS = 2
@@ -23,11 +24,11 @@ async def pause(connection: "asyncpg.Connection[Any]") -> None:
     await connection.execute("UPDATE service SET paused = $1", paused.model_dump_json())
 
 
-async def distrust(dsn: str) -> str:
+async def declare_restored(dsn: str) -> str:
     """Return sentences that say what was done."""
-    core = Core(await Database.open(dsn, _CONNECTIONS), Quotas(_CONNECTIONS))
+    core = Core(await Database.open(dsn, _CONNECTIONS), Quotas(_CONNECTIONS), consequences.follow)
     try:
-        done = await restorations.distrust(core, DEFAULT, SERVICE, _REASON)
+        done = await restorations.declare_restored(core, DEFAULT, SERVICE, _REASON)
     finally:
         await core.close()
         await core.database.close()

@@ -15,7 +15,7 @@ from requal.server.database_url import describe
 from requal.server.errors import SetupError
 from requal.server.files import read_line, write_private
 from requal.server.postgres.programs import Programs
-from requal.store import migrations
+from requal.store.database import migrations
 
 
 def restore(file: Path, data_dir: Path | None, *, nothing_lost: bool) -> str:
@@ -29,7 +29,7 @@ def restore(file: Path, data_dir: Path | None, *, nothing_lost: bool) -> str:
         target = describe(dsn) if settings.database_url else str(directory.path)
         asyncio.run(_load(dsn, contents, directory, target, pause=not nothing_lost))
         asyncio.run(startup.migrate(dsn))
-        caution = "" if nothing_lost else f" {asyncio.run(restorations.distrust(dsn))}"
+        caution = "" if nothing_lost else f" {asyncio.run(restorations.declare_restored(dsn))}"
     tokens = f"Its token files are in {directory.path}." if contents.tokens else "It holds no token files."
     return f"Restored the backup of {contents.created_at} into {target}. {tokens}{caution}"
 

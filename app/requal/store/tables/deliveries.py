@@ -31,10 +31,10 @@ class DeliveryRow(Row):
     report_id: Str[str | None] = None
     incident_id: Str[str | None] = None
 
-    # Where it goes. Each lane is one endpoint's, and is sent apart from all others.
+    # Where it goes. Each destination is one endpoint's, and is sent apart from all others.
     channel: Str[str | None] = None
     worker: Str[str | None] = None
-    lane: Str[str | None] = None
+    destination: Str[str | None] = None
 
     tries: int = 0
     refusals: int = 0  # the tries that are known not to have arrived
@@ -65,7 +65,7 @@ class DeliveryTable(DeliveryRow, table=True):
             name="pending_is_followed_up",
         ),
         CheckConstraint("state <> 'suppressed' OR reason IS NOT NULL", name="suppressed_for_a_reason"),
-        _where_set("deliveries_to_try", "next_try_at", "workspace", "lane"),
+        _where_set("deliveries_to_try", "next_try_at", "workspace", "destination"),
         _where_set("deliveries_awaiting_receipt", "receipt_due_at"),
         _where_set("deliveries_to_remind", "remind_at"),
         _where_set("deliveries_of_task", "task_id"),

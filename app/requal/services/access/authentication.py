@@ -1,0 +1,89 @@
+"""From a bearer token to a caller. Nothing is cached, so a revocation holds at once on every replica."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from requal.contract import tokens
+from requal.contract.base import DEFAULT
+from requal.contract.errors import Refused, refusal
+from requal.services.runtime import idempotency
+from requal.services.runtime.batching import Batcher
+from requal.services.runtime.callers import Caller, RequestKey
+from requal.services.runtime.core import Core
+from requal.services.runtime.work import Work
+from requal.store.queries import authentication as store
+from requal.store.queries import principals, workspaces
+from requal.store.queries.authentication import Presented, Recognised
+
+_TOKEN = re.compile("[!-~]{1,1000}")
+
+
+class Keyed(NamedTuple):
+    """A request with an Idempotency-Key. Its body is read only once its token is known to be good."""
+
+    key: str
+    fingerprint: Callable[[], Awaitable[str]]
+
+
+class Authenticator:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._batcher: Batcher[None, Presented, Recognised] = Batcher(self._recognise, max_weight=500)
+
+    async def authenticate(
+        self, token: str, workspace: str | None, keyed: Keyed | None = None, *, writes: bool = False
+    ) -> Caller:
+        """Raises `Replayed` if the request has been answered before."""
+        if not _TOKEN.fullmatch(token):
+            raise _unauthenticated()
+        key = keyed.key if keyed else None
+        presented = Presented(tokens.hash_token(token), tokens.attempt_of(token), workspace or DEFAULT, key)
+        self._core.quotas.admit(presented.token_hash)
+        found = await self._batcher.submit(None, presented)
+        if found.credential is None:
+            raise _unauthenticated()
+        # An attempt token knows its workspace, so that a sandbox needs nothing else.
+        acting_in = workspace or found.attempt_workspace or DEFAULT
+        if found.access_id is None or found.attempt_workspace not in (None, acting_in):
+            raise refusal(
+                "no_access",
+                f"This token has no access to workspace {acting_in!r}. Check the Requal-Workspace header.",
+            )
+        caller = Caller(
+            workspace=acting_in,
+            name=found.principal,
+            roles=frozenset(found.roles),
+            permission=found.permission,
+            access_id=found.access_id,
+            credential=found.credential,
+            token=token,
+            attempt_id=found.credential if found.task_id else None,
+            task_id=found.task_id,
+            request_key=keyed and RequestKey(keyed.key, await keyed.fingerprint()),
+        )
+        if found.answered:
+            await idempotency.replay_if_answered(self._core.database, caller)
+        if writes and not found.workspace_exists:
+            await self._core.transactions.run(acting_in, lambda work: workspaces.lock(work.db))
+        return caller
+
+    async def close(self) -> None:
+        await self._batcher.close()
+
+    async def _recognise(self, _: None, presented: list[Presented]) -> list[Recognised]:
+        async with self._core.database.connection() as connection:
+            return await store.recognise(connection, presented)
+
+
+async def lapsed_since(work: Work, callers: Sequence[Caller]) -> dict[str, Refused]:
+    """By credential, those who were let in before a long wait and would not be now."""
+    pairs = [(caller.credential, caller.access_id) for caller in callers]
+    valid = await principals.still_valid(work.db, pairs) if pairs else set()
+    return {
+        credential: _unauthenticated() for credential, access in pairs if (credential, access) not in valid
+    }
+
+
+def _unauthenticated() -> Refused:
+    return refusal("unauthenticated", "The token is unknown, expired or revoked. Ask an admin for a new one.")

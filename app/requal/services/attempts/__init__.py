@@ -1,0 +1,1 @@
+"""A task while a worker has it: the lease, the report, and every way in which it ends."""

@@ -1,0 +1,1 @@
+"""All that Requal sends: results, alerts, notices and pushed assignments."""

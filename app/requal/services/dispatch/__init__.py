@@ -1,0 +1,1 @@
+"""The gate, and the claims that pass through it."""

@@ -1,0 +1,1 @@
+"""Reading, exporting and pruning the ledger. `Work.record` writes it."""

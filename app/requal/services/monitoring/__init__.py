@@ -1,0 +1,1 @@
+"""Reads that explain: a task's status, the summary, the inbox, health and metrics."""

@@ -1,0 +1,53 @@
+"""Who is busy, idle or gone."""
+
+from datetime import timedelta
+
+from requal.contract import limits
+from requal.contract.base import Page
+from requal.contract.states import WorkerState
+from requal.contract.workers import Worker
+from requal.services.paging import Paging, page_of
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.core import Core
+from requal.services.runtime.work import Work
+from requal.store.queries import workers as store
+from requal.store.queries.workers import Presence
+
+# An idle worker is seen at least at each of its long polls.
+_GONE_AFTER = timedelta(seconds=limits.WAIT_SECONDS + 30)
+
+
+async def search(core: Core, caller: Caller, states: list[WorkerState], paging: Paging) -> Page[Worker]:
+    caller.require_reader()
+    await core.transactions.presence.write()
+    workers = await core.read(caller, everyone)
+    wanted = [
+        w for w in workers if (not states or w.state in states) and _sort_key(w) > (paging.cursor or "")
+    ]
+    return page_of(wanted, paging, _sort_key)
+
+
+async def everyone(work: Work, caller: Caller) -> list[Worker]:
+    caller.require_reader()
+    return [
+        Worker(
+            name=presence.name,
+            node=presence.node or None,
+            state=_state(work, presence),
+            queues=presence.queues,
+            tasks=presence.leased,
+            last_seen_at=presence.seen_at,
+        )
+        for presence in await store.presences(work.db, work.now)
+    ]
+
+
+def _state(work: Work, presence: Presence) -> WorkerState:
+    if presence.leased:
+        return "busy"
+    lost = presence.lost_at is not None and presence.lost_at >= presence.seen_at
+    return "gone" if lost or work.now - presence.seen_at > _GONE_AFTER else "idle"
+
+
+def _sort_key(worker: Worker) -> str:
+    return f"{worker.name} {worker.node or ''}"

@@ -1,0 +1,1 @@
+"""Side effects and questions: policy, approval, sends, and evidence of what came of them."""

@@ -1,0 +1,109 @@
+"""The single-use permission to send, and what its sender says came of it."""
+
+from requal.contract.errors import not_found, refusal
+from requal.contract.operations import Begin, Operation, SendResult
+from requal.rules import operations as rules
+from requal.rules import sends as evidence
+from requal.rules.ledger import SERVICE
+from requal.rules.reports import as_error
+from requal.rules.sends import SendRecord
+from requal.services.attempts import fencing
+from requal.services.attempts.fencing import Held
+from requal.services.operations import approvals, operations
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
+from requal.store.database.session import LOCK
+from requal.store.queries import operations as store
+from requal.store.tables.operations import OperationRow
+
+
+async def begin(work: Work, caller: Caller, operation_id: str, given: Begin) -> Operation:
+    """Everything that was checked at the proposal is checked again: the effect comes next."""
+    held, operation = await lock_own(work, caller, operation_id, given.attempt_id)
+    task, attempt = held
+    fencing.require_working(work, held)
+    if work.paused:
+        raise refusal("dispatch_paused", "No operation begins after a restore, until an admin resumes.")
+    if task.stale:
+        raise refusal(
+            "task_stale", f"Task {task.id!r} is stale, and begins no operation until it has run again."
+        )
+    await approvals.require_access(work, task)
+    rules.check_unsent(operation, await operations.replay_window(work, operation), work.now)
+    rules.check_allowed(operation, await approvals.policy_for(work, operation), attempt.claimant, work.now)
+    await _refuse_twin(work, operation)
+
+    send = evidence.next_send(operation.id, operation.sends, attempt.id, work.now)
+    operation.sends.append(send)
+    operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
+    operation.result = operation.error = None
+    data = {"attempt_id": attempt.id, "send": send.number, "idempotency_key": send.idempotency_key}
+    await operations.record(work, task, operation, caller.name, "begun", data)
+    return await operations.show_to(work, attempt, operation)
+
+
+async def record_result(work: Work, caller: Caller, operation_id: str, given: SendResult) -> Operation:
+    """Taken even from an attempt that has ended: its worker may be the only one who knows."""
+    held, operation = await lock_own(work, caller, operation_id, given.attempt_id)
+    send = numbered(operation, given.send)
+    if send.attempt_id not in (held.attempt.id, None):  # a restore may have erased whose it was
+        raise refusal("wrong_attempt", f"Send {send.number} was another attempt's. Submit a lookup instead.")
+    if (state := evidence.after_result(send, given.outcome)) is None:
+        code = "operation_settled" if send.state in ("succeeded", "failed") else "operation_unknown"
+        raise refusal(
+            code, f"Send {send.number} is {send.state}, and its sender's word cannot make it {given.outcome}."
+        )
+    if state != send.state or not send.answered:
+        was_settled = operation.state in ("succeeded", "failed")
+        send.state, send.answered, send.error = state, True, as_error(given.error)
+        send.retry_at = work.after(given.retry_after_seconds) if given.retry_after_seconds else None
+        is_decisive = given.outcome == state == evidence.effect_of(operation.sends)
+        if is_decisive and not (was_settled and state == operation.state):
+            operation.result, operation.error = given.result, send.error
+        data = {"attempt_id": held.attempt.id, "send": send.number, "outcome": given.outcome}
+        error = send.error and send.error.model_dump()
+        await operations.record(
+            work, held.task, operation, caller.name, "result", data, result=given.result, error=error
+        )
+    return await operations.show_to(work, held.attempt, operation)
+
+
+async def mark_unanswered_unknown(work: Work) -> None:
+    """A send whose attempt has ended with no result may or may not have arrived."""
+    tasks = {task.id: task for task, _ in work.ended}
+    for operation in await store.unsettled(work.db, list(tasks.values()), lock=True):
+        for send in operation.sends:
+            if send.state == "in_flight":
+                send.state = "unknown"
+                await operations.record(
+                    work, tasks[operation.task_id], operation, SERVICE, "orphaned", {"send": send.number}
+                )
+
+
+async def lock_own(
+    work: Work, caller: Caller, operation_id: str, attempt_id: str
+) -> tuple[Held, OperationRow]:
+    held = await fencing.lock_own(work, caller, attempt_id)
+    operation = await work.db.require(OperationRow, operation_id, LOCK)
+    if operation.task_id != held.task.id:
+        raise refusal(
+            "wrong_attempt", f"Operation {operation.id} belongs to another task than this attempt does."
+        )
+    return held, operation
+
+
+def numbered(operation: OperationRow, number: int) -> SendRecord:
+    if not 1 <= number <= len(operation.sends):
+        raise not_found(f"send of operation {operation.id} with the number", str(number))
+    return operation.sends[number - 1]
+
+
+async def _refuse_twin(work: Work, operation: OperationRow) -> None:
+    """A model that issues the same call again gives it a new key. The digest still knows it."""
+    await work.db.lock_names(operation.digest)
+    if twin := await store.unsettled_twin(work.db, operation):
+        raise refusal(
+            "operation_unsettled",
+            f"Operation {twin.id}, of task {twin.task_id!r}, is the same effect and is {twin.state}. "
+            "Settle it first.",
+        )

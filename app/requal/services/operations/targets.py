@@ -1,0 +1,79 @@
+"""Policy and targets, which only admins set."""
+
+from requal.contract import limits
+from requal.contract.base import Page
+from requal.contract.documents import canonical
+from requal.contract.errors import not_found, refusal
+from requal.contract.targets import Policy, PolicyRequest, Target, TargetRequest
+from requal.rules import addresses
+from requal.rules.operations import derived_id
+from requal.services.access import workspaces
+from requal.services.paging import Paging
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
+from requal.store.queries import operations
+from requal.store.queries import targets as store
+from requal.store.tables.targets import PolicyRow, TargetRow
+
+
+async def set_policy(work: Work, caller: Caller, given: PolicyRequest) -> Policy:
+    workspace = await workspaces.lock_to_configure(work, caller)
+    policy_id = derived_id("pol", work.workspace, canonical([given.target, given.action]))
+    if len({policy.id for policy in await store.policies(work.db)} | {policy_id}) > limits.POLICIES:
+        raise refusal(
+            "limit_reached", f"A workspace has at most {limits.POLICIES} policies. Use wider patterns."
+        )
+    row = PolicyRow.of(given, id=policy_id, workspace=work.workspace, set_by=caller.name, set_at=work.now)
+    work.db.save(row)
+    data = {"policy_id": row.id, "decision": row.decision}
+    work.record(workspace, caller.name, "policy.set", data, target=row.target, action=row.action)
+    return Policy.model_validate(row)
+
+
+async def remove_policy(work: Work, caller: Caller, policy_id: str) -> Policy:
+    workspace = await workspaces.lock_to_configure(work, caller)
+    row = await work.db.require(PolicyRow, policy_id)
+    await store.delete_policy(work.db, policy_id)
+    work.record(workspace, caller.name, "policy.removed", {"policy_id": row.id})
+    return Policy.model_validate(row)
+
+
+async def policies(work: Work, caller: Caller, paging: Paging) -> Page[Policy]:
+    caller.require_reader()
+    rows, cursor = await work.db.page(PolicyRow, paging, newest_first=False)
+    return Page(items=[Policy.model_validate(row) for row in rows], next_cursor=cursor)
+
+
+async def register(work: Work, caller: Caller, name: str, given: TargetRequest) -> Target:
+    workspace = await workspaces.lock_to_configure(work, caller)
+    if given.lookup_url:
+        addresses.check_url(given.lookup_url)
+        await operations.poll_now(work.db, name)
+    row = TargetRow.of(given, workspace=work.workspace, name=name, set_by=caller.name, set_at=work.now)
+    work.db.save(row)
+    await workspaces.reconsider_blocked(work)
+    shown = _show(row)
+    data = shown.model_dump(include={"rejects_late_requests", "replay_window_seconds"})
+    work.record(workspace, caller.name, "target.set", data, name=name, lookup_origin=shown.lookup_origin)
+    return shown
+
+
+async def remove(work: Work, caller: Caller, name: str) -> Target:
+    workspace = await workspaces.lock_to_configure(work, caller)
+    if (row := await store.find(work.db, name)) is None:
+        raise not_found("target", name)
+    await store.delete(work.db, name)
+    work.record(workspace, caller.name, "target.removed", {}, name=name)
+    return _show(row)
+
+
+async def search(work: Work, caller: Caller, paging: Paging) -> Page[Target]:
+    caller.require_reader()
+    rows, cursor = await work.db.page(TargetRow, paging, order="name", newest_first=False)
+    return Page(items=[_show(row) for row in rows], next_cursor=cursor)
+
+
+def _show(row: TargetRow) -> Target:
+    return Target.model_validate(
+        {**vars(row), "lookup_origin": row.lookup_url and addresses.origin(row.lookup_url)}
+    )

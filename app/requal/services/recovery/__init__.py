@@ -1,0 +1,1 @@
+"""Incidents, and repairing work under a grant."""

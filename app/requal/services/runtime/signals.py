@@ -1,0 +1,167 @@
+"""Wakes requests that are waiting. A signal is only a hint: every waiter also looks again at each poll."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from requal.store.database import notifications
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+_EVERYTHING = "*"
+# A replica that is alone spares itself all but its pings. So a newcomer greets, and the others answer.
+_GREETING = "?"
+# A NOTIFY in every transaction would serialise all commits, so they are sent afterwards, and together.
+_NOTIFY_GAP_SECONDS = 0.01
+_PING_SECONDS = 5
+_RECONNECT_SECONDS = 1
+
+
+class Topics:
+    """What can be waited for."""
+
+    # For the background, which serves all workspaces.
+    OUTBOX = "outbox"
+    PUSH = "push"
+
+    @staticmethod
+    def queue(workspace: str, queue: str) -> str:
+        return f"{workspace}/queue/{queue}"
+
+    @staticmethod
+    def room(workspace: str) -> str:
+        return f"{workspace}/room"
+
+    @staticmethod
+    def events(workspace: str) -> str:
+        return f"{workspace}/events"
+
+    @staticmethod
+    def decisions(workspace: str) -> str:
+        return f"{workspace}/decisions"
+
+    @staticmethod
+    def deliveries(workspace: str) -> str:
+        return f"{workspace}/deliveries"
+
+
+class Signals:
+    def __init__(self) -> None:
+        self.listening = False
+        self.draining = False
+        self.sleeping = 0
+        self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._name = secrets.token_hex(4)
+        self._unsent: set[str] = set()
+        self._has_unsent = asyncio.Event()
+        self._peer_heard_at = -math.inf
+
+    def fire(self, topics: set[str]) -> None:
+        self._wake(topics)
+        if topics and self.listening:
+            self._unsent |= topics
+            if self._has_peer():  # else they go with the next ping
+                self._has_unsent.set()
+
+    def drain(self) -> None:
+        """Send every waiter home with what it has."""
+        self.draining = True
+        self._wake([_EVERYTHING])
+
+    async def wait_for(
+        self,
+        topics: Iterable[str],
+        seconds: float,
+        look: Callable[[], Awaitable[T]],
+        found: Callable[[T], bool],
+    ) -> T:
+        """Look until it is found or the time is up, holding no connection in between."""
+        if seconds <= 0:
+            return await look()
+        woken, topics = asyncio.Event(), {*topics, _EVERYTHING}
+        for topic in topics:
+            self._waiters[topic].add(woken)
+        deadline = asyncio.get_running_loop().time() + seconds
+        try:
+            while not found(answer := await look()) and await self._sleep(woken, deadline):
+                woken.clear()
+            return answer
+        finally:
+            for topic in topics:
+                self._waiters[topic].discard(woken)
+                if not self._waiters[topic]:
+                    del self._waiters[topic]
+
+    async def poll(self, seconds: float) -> None:
+        """Wake all waiters at once, so that their looks share one transaction."""
+        while True:
+            await asyncio.sleep(seconds)
+            self._wake([_EVERYTHING])
+
+    async def relay(self, dsn: str) -> None:
+        """Exchange signals with the other replicas, reconnecting for as long as it takes."""
+        while True:
+            try:
+                await self._relay_until_broken(dsn)
+            except notifications.ERRORS as error:
+                if self.listening:
+                    log.warning(
+                        "Lost the LISTEN connection (%s); polling until it is back", type(error).__name__
+                    )
+            finally:
+                self.listening = False
+            await asyncio.sleep(_RECONNECT_SECONDS)
+
+    async def _relay_until_broken(self, dsn: str) -> None:
+        async with notifications.listening(dsn, self._hear) as notify:
+            self.listening = True
+            await notify(f"{self._name} {_GREETING}")
+            while True:
+                # With nothing to say it still speaks, since only a reply shows that the connection lives.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._has_unsent.wait(), _PING_SECONDS)
+                self._has_unsent.clear()
+                topics, self._unsent = " ".join(self._unsent), set()
+                await notify(
+                    f"{self._name} {topics if len(topics) < notifications.PAYLOAD_BYTES else _EVERYTHING}"
+                )
+                await asyncio.sleep(_NOTIFY_GAP_SECONDS)
+
+    async def _sleep(self, woken: asyncio.Event, deadline: float) -> bool:
+        """Whether to look again."""
+        if self.draining or asyncio.get_running_loop().time() >= deadline:
+            return False
+        self.sleeping += 1
+        try:
+            async with asyncio.timeout_at(deadline):
+                await woken.wait()
+        except TimeoutError:
+            return False
+        finally:
+            self.sleeping -= 1
+        return not self.draining
+
+    def _hear(self, payload: str) -> None:
+        sender, _, topics = payload.partition(" ")
+        if sender == self._name:
+            return
+        if _GREETING in topics or not self._has_peer():
+            self._has_unsent.set()
+        self._peer_heard_at = time.monotonic()
+        self._wake(topics.split())
+
+    def _has_peer(self) -> bool:
+        return time.monotonic() - self._peer_heard_at < 3 * _PING_SECONDS
+
+    def _wake(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for waiter in self._waiters.get(topic, ()):
+                waiter.set()

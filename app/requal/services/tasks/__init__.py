@@ -1,0 +1,1 @@
+"""Tasks: creating, editing, linking and reviewing them."""

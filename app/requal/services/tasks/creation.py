@@ -1,0 +1,163 @@
+"""Creating tasks, alone or as a graph."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from typing import Any
+
+from requal.contract import limits
+from requal.contract.documents import size_in_bytes
+from requal.contract.errors import Refused, refusal
+from requal.contract.tasks import Task, TaskBatch, Tasks, TaskSettings, TaskSpec
+from requal.rules import dependencies as rules
+from requal.rules import permissions
+from requal.services.access import workspaces
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.core import Core
+from requal.services.runtime.work import Item, Work, answer_each
+from requal.services.tasks import dependencies, lifecycle, views
+from requal.store.database.session import LOCK
+from requal.store.queries import tasks as store
+from requal.store.tables.schedules import ScheduleRow
+from requal.store.tables.tasks import PayloadRow, TaskRow
+
+# What the ledger keeps of a new task, besides its prerequisites and what its creator wrote.
+_RECORDED = (
+    "uid",
+    "queue",
+    "assignee",
+    "priority",
+    "permission",
+    "review",
+    "access_id",
+    *TaskSettings.model_fields,
+)
+
+
+async def submit(core: Core, caller: Caller, spec: TaskSpec) -> Task:
+    caller.require("coordinator")
+    return await core.shaped(create, Item(caller, "", [spec]), lambda tasks: tasks[0], weight=_weight([spec]))
+
+
+async def submit_graph(core: Core, caller: Caller, batch: TaskBatch) -> Tasks:
+    caller.require("coordinator")
+    item = Item(caller, "", batch.tasks)
+    return await core.shaped(create, item, lambda tasks: Tasks(tasks=tasks), weight=_weight(batch.tasks))
+
+
+def _weight(specs: list[TaskSpec]) -> int:
+    """So that requests which share a transaction are together about as large as one batch may be."""
+    edges = sum(len(spec.prerequisites) for spec in specs)
+    return max(len(specs), edges * limits.BATCH_ITEMS // limits.BATCH_PREREQUISITES)
+
+
+async def create(work: Work, items: Sequence[Item[list[TaskSpec]]]) -> list[list[Task] | Refused]:
+    """Each item is a graph, created whole or not at all."""
+    specs = [spec for item in items for spec in item.body]
+    known = await work.db.by_id(
+        TaskRow, [wanted.task for spec in specs for wanted in spec.prerequisites], LOCK
+    )
+    # Unique indexes decide a race for an id or a key. The loser runs again, and then finds it taken here.
+    taken = await store.existing_ids(work.db, [spec.id for spec in specs if spec.id])
+    holders = await store.key_holders(work.db, [spec.continuity_key for spec in specs if spec.continuity_key])
+
+    def create_graph(item: Item[list[TaskSpec]]) -> list[Task]:
+        rows = [_row(work, item.caller, spec) for spec in item.body]
+        _refuse_taken(rows, taken, holders)
+        _refuse_bad_edges(rows, item.body, known)
+        for row in rows:
+            work.db.add(row)
+            known[row.id] = row
+            taken.add(row.id)
+            if row.continuity_key:
+                holders[row.continuity_key] = row.id
+        return [_open(work, row, spec, known) for row, spec in zip(rows, item.body, strict=True)]
+
+    return answer_each(items, create_graph)
+
+
+def create_run(work: Work, schedule: ScheduleRow) -> TaskRow:
+    """A schedule's task rests on the access of whoever set the schedule."""
+    spec = TaskSpec.model_construct(**vars(schedule.task), delivery=schedule.delivery)
+    row = _new(
+        work,
+        spec,
+        schedule.set_by,
+        schedule.access_id,
+        schedule=schedule.name,
+        declared=schedule.declared,
+        external=schedule.kind == "expect",
+    )
+    work.db.add(row)
+    _open(work, row, spec, {})
+    return row
+
+
+def key_in_use(key: str, holder: str) -> Refused:
+    return refusal(
+        "key_in_use", f"Task {holder!r} holds the continuity key {key!r} until it is done, failed or stopped."
+    )
+
+
+def _row(work: Work, caller: Caller, spec: TaskSpec) -> TaskRow:
+    permission = spec.permission or permissions.default_snapshot(caller.permission)
+    caller.require_level(permission)
+    workspaces.require_channel(work, spec.delivery.channel if spec.delivery else None)
+    return _new(work, spec, caller.name, caller.access_id, permission=permission)
+
+
+def _new(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: Any) -> TaskRow:
+    uid = work.new_id("tsk")
+    return TaskRow.of(
+        spec,
+        id=spec.id or uid,
+        uid=uid,
+        workspace=work.workspace,
+        created_by=creator,
+        access_id=access_id,
+        authority_id=access_id,
+        input_bytes=0 if spec.input is None else size_in_bytes(spec.input),
+        created_at=work.now,
+        updated_at=work.now,
+        ready_at=work.now,
+        **columns,
+    )
+
+
+def _refuse_taken(rows: list[TaskRow], taken: set[str], holders: dict[str, str]) -> None:
+    ids: set[str] = set()
+    keys = ChainMap({}, holders)
+    for row in rows:
+        if row.id in ids:
+            raise refusal("invalid_request", f"Two tasks of the batch have the id {row.id!r}.")
+        if row.id in taken:
+            raise refusal("already_exists", f"There is already a task {row.id!r}. Choose another id.")
+        ids.add(row.id)
+        if (key := row.continuity_key) and keys.setdefault(key, row.id) != row.id:
+            raise key_in_use(key, keys[key])
+
+
+def _refuse_bad_edges(rows: list[TaskRow], specs: list[TaskSpec], known: dict[str, TaskRow]) -> None:
+    graph = {row.id: spec.prerequisites for row, spec in zip(rows, specs, strict=True) if spec.prerequisites}
+    if not graph:
+        return
+    in_reach = ChainMap({row.id: row for row in rows}, known)
+    for task_id, prerequisites in graph.items():
+        for wanted in prerequisites:
+            dependencies.check_upstream(task_id, wanted, in_reach)
+    # No task that exists can wait for a new one, so any cycle lies within the batch.
+    rules.refuse_cycle({task_id: [wanted.task for wanted in own] for task_id, own in graph.items()})
+
+
+def _open(work: Work, row: TaskRow, spec: TaskSpec, known: dict[str, TaskRow]) -> Task:
+    edges = [dependencies.link(work, row, known[wanted.task], wanted) for wanted in spec.prerequisites]
+    if spec.input is not None:
+        work.db.add(PayloadRow(workspace=work.workspace, task_id=row.id, kind="input", value=spec.input))
+    data = {field: getattr(row, field) for field in _RECORDED} | {
+        "prerequisites": dependencies.describe(edges)
+    }
+    written = {"title": row.title, "input": spec.input, "continuity_key": row.continuity_key}
+    if row.delivery:
+        data |= {"schedule": row.schedule, "delivery": row.delivery.mode, "channel": row.delivery.channel}
+        written["reason"] = row.delivery.reason
+    lifecycle.record(work, row, row.created_by, "task.created", data, **written)
+    return views.show(row, spec.input, edges)

@@ -1,0 +1,1 @@
+"""Connections, transactions, migrations, and rows to and from SQL. It knows no noun."""

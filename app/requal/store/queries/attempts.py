@@ -1,0 +1,53 @@
+from collections.abc import Iterable
+
+from requal.contract.states import TaskState
+from requal.store.database.session import Lock, Session
+from requal.store.tables.attempts import AttemptRow
+
+
+async def of_tasks(
+    db: Session, task_ids: list[str], latest: int, before: int | None = None
+) -> list[AttemptRow]:
+    """Each task's last few attempts, oldest first."""
+    if not task_ids:
+        return []
+    return await db.rows(
+        AttemptRow,
+        """SELECT a.* FROM unnest($2::text[]) AS task (id), LATERAL (
+               SELECT id FROM releases WHERE workspace = $1 AND task_id = task.id AND attempt < $4
+               ORDER BY attempt DESC LIMIT $3
+           ) r JOIN attempts a ON a.release_id = r.id ORDER BY a.number""",
+        task_ids,
+        latest,
+        2**31 - 1 if before is None else before,
+    )
+
+
+async def lock_within(db: Session, ids: list[str], task_ids: list[str], lock: Lock) -> list[AttemptRow]:
+    """Those of these attempts that belong to one of these tasks."""
+    sql = f"""SELECT * FROM attempts WHERE workspace = $1 AND id = ANY($2) AND task_id = ANY($3)
+              ORDER BY id {lock}"""
+    return await db.rows(AttemptRow, sql, ids, task_ids, locked=bool(lock))
+
+
+async def unconfirmed(db: Session, task_ids: list[str]) -> list[tuple[str, str]]:
+    """The task and id of each attempt that has ended with no word from its worker."""
+    return await db.records(
+        """SELECT a.task_id, a.id FROM releases r JOIN attempts a ON a.release_id = r.id
+           WHERE r.workspace = $1 AND r.task_id = ANY($2) AND a.ended_at IS NOT NULL AND NOT a.confirmed
+           ORDER BY a.number""",
+        task_ids,
+    )
+
+
+async def task_states(db: Session, task_ids: Iterable[str]) -> dict[str, tuple[TaskState, bool]]:
+    """Each task's state and staleness. No lock is taken, so a heartbeat never waits for a task."""
+    sql = "SELECT id, state, stale FROM tasks WHERE workspace = $1 AND id = ANY($2)"
+    return {id_: (state, stale) for id_, state, stale in await db.records(sql, list(task_ids))}
+
+
+async def live_attempts(db: Session, worker: str) -> int:
+    count: int = await db.value(
+        "SELECT count(*) FROM attempts WHERE workspace = $1 AND ended_at IS NULL AND claimant = $2", worker
+    )
+    return count

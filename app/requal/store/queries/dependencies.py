@@ -1,0 +1,74 @@
+from collections import defaultdict
+
+from requal.store.database.session import LOCK, Session
+from requal.store.tables.dependencies import EdgeRow
+from requal.store.tables.tasks import TaskRow
+
+
+async def of_tasks(db: Session, tasks: list[TaskRow]) -> defaultdict[str, list[EdgeRow]]:
+    edges: defaultdict[str, list[EdgeRow]] = defaultdict(list)
+    if ids := [task.id for task in tasks if task.edges]:
+        sql = "SELECT * FROM prerequisites WHERE workspace = $1 AND task_id = ANY($2) ORDER BY id"
+        for edge in await db.rows(EdgeRow, sql, ids):
+            edges[edge.task_id].append(edge)
+    return edges
+
+
+async def lock_dependants(db: Session, upstream_ids: list[str]) -> list[tuple[EdgeRow, TaskRow]]:
+    """Each edge from one of these tasks, which the caller has locked, and the task that it holds up."""
+    tasks = await db.rows(
+        TaskRow,
+        f"""SELECT * FROM tasks WHERE workspace = $1 AND id = ANY(ARRAY(
+                SELECT task_id FROM prerequisites WHERE workspace = $1 AND upstream_id = ANY($2)))
+            ORDER BY id {LOCK}""",
+        upstream_ids,
+        locked=True,
+    )
+    by_id = {task.id: task for task in tasks}
+    # A second statement, to see what an edit changed while we waited for those locks.
+    sql = "SELECT * FROM prerequisites WHERE workspace = $1 AND upstream_id = ANY($2)"
+    return [(edge, by_id[edge.task_id]) for edge in await db.rows(EdgeRow, sql, upstream_ids, locked=True)]
+
+
+async def ancestry(db: Session, task_ids: list[str]) -> defaultdict[str, list[str]]:
+    """The upstreams of these tasks, and of those in turn."""
+    records = await db.records(
+        """WITH RECURSIVE reached (id) AS (
+               SELECT unnest($2::text[]) COLLATE "C"
+               UNION
+               SELECT upstream_id FROM reached JOIN prerequisites ON workspace = $1 AND task_id = reached.id
+           )
+           SELECT task_id, upstream_id
+           FROM reached JOIN prerequisites ON workspace = $1 AND task_id = reached.id""",
+        task_ids,
+    )
+    upstreams = defaultdict(list)
+    for task_id, upstream_id in records:
+        upstreams[task_id].append(upstream_id)
+    return upstreams
+
+
+async def delete(db: Session, edges: list[EdgeRow]) -> None:
+    await db.execute(
+        "DELETE FROM prerequisites WHERE workspace = $1 AND id = ANY($2)", [edge.id for edge in edges]
+    )
+
+
+async def nearest(db: Session, task_id: str, most: int) -> list[str]:
+    """The task, then those that prerequisites connect it to, either way, the nearest first."""
+    # Postgres walks breadth first and only as far as the LIMIT asks, so a huge graph costs no more.
+    records = await db.records(
+        """WITH RECURSIVE reached (id) AS (
+               SELECT $2::text COLLATE "C"
+               UNION
+               SELECT neighbour FROM reached, LATERAL (
+                   SELECT upstream_id FROM prerequisites WHERE workspace = $1 AND task_id = reached.id
+                   UNION ALL
+                   SELECT task_id FROM prerequisites WHERE workspace = $1 AND upstream_id = reached.id
+               ) AS neighbours (neighbour)
+           )
+           SELECT id FROM reached LIMIT $3""",
+        task_id,
+        most,
+    )
+    return [id_ for (id_,) in records]

@@ -1,0 +1,92 @@
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
+
+from requal.contract import limits
+from requal.store.database.session import Session
+from requal.store.database.writes import key_columns, table_of
+from requal.store.tables.base import Subject
+
+_SHOWN = f"body, hash, CASE WHEN octet_length(payload) <= {limits.FEED_PAYLOAD_BYTES} THEN payload END"
+
+
+class Place(NamedTuple):
+    """Where an event stands in the feed."""
+
+    position: int
+    ordinal: int
+
+
+async def of_subject(
+    db: Session, subject: str, after_seq: int, most: int
+) -> list[tuple[str, str, str | None]]:
+    sql = f"""SELECT {_SHOWN} FROM events WHERE workspace = $1 AND subject = $2 AND seq > $3
+              ORDER BY seq LIMIT $4"""
+    return await db.records(sql, subject, after_seq, most)
+
+
+async def place_committed(db: Session, most: int) -> int:
+    """Give feed positions to batches that have committed since this last ran; return how many."""
+    if not await db.value(
+        "SELECT EXISTS (SELECT FROM event_batches WHERE workspace = $1 AND position IS NULL)"
+    ):
+        return 0
+    # One placer at a time, so that positions become visible in their own order.
+    await db.lock_names("feed")
+    placed: int = await db.value(
+        """WITH next AS MATERIALIZED (
+               SELECT id, nextval('feed_position') AS position FROM (
+                   SELECT id FROM event_batches WHERE workspace = $1 AND position IS NULL
+                   ORDER BY serial LIMIT $2
+               ) AS unplaced
+           ), placed AS (
+               INSERT INTO event_batches (id, workspace, serial, position)
+               SELECT id, $1, 0, position FROM next
+               ON CONFLICT (id) DO UPDATE SET position = excluded.position
+           )
+           SELECT count(*) FROM next""",
+        most,
+    )
+    return placed
+
+
+async def following(db: Session, after: Place, most: int) -> list[tuple[int, int, str, str, str | None]]:
+    return await db.records(
+        f"""SELECT b.position, e.* FROM event_batches b, LATERAL (
+                SELECT ordinal, {_SHOWN} FROM events
+                WHERE batch_id = b.id AND ordinal > CASE WHEN b.position = $2 THEN $3 ELSE -1 END
+                ORDER BY ordinal LIMIT $4
+            ) e
+            WHERE b.workspace = $1 AND b.position >= $2 ORDER BY b.position, e.ordinal LIMIT $4""",
+        *after,
+        most,
+    )
+
+
+async def last_position(db: Session) -> int:
+    position: int = await db.value(
+        "SELECT coalesce(max(position), 0) FROM event_batches WHERE workspace = $1"
+    )
+    return position
+
+
+async def leap_positions(db: Session) -> None:
+    """After a restore, so that new events come after every cursor that was given out before it."""
+    await db.connection.execute("SELECT setval('feed_position', nextval('feed_position') + 1000000000000)")
+
+
+def everything(db: Session) -> AsyncIterator[Any]:
+    sql = "SELECT body, hash, payload FROM events WHERE workspace = $1 ORDER BY subject, seq"
+    return aiter(db.connection.cursor(sql, db.workspace, prefetch=100))
+
+
+def heads(db: Session) -> AsyncIterator[Any]:
+    """Each chain's end as its subject's own row has it, by which a lost last event is noticed."""
+    selects = [_head_of(row_type) for row_type in Subject.__subclasses__()]
+    return aiter(db.connection.cursor(" UNION ALL ".join(selects), db.workspace, prefetch=1000))
+
+
+def _head_of(row_type: type[Subject]) -> str:
+    table = table_of(row_type)
+    workspace = "workspace" if "workspace" in table.columns else "name"
+    name = f"'{row_type.chain}/' || {key_columns(row_type)[0]}"
+    return f"SELECT {name}, seq, hash FROM {table.name} WHERE {workspace} = $1 AND seq > 0"

@@ -1,0 +1,103 @@
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from requal.contract.tasks import TaskFilter
+from requal.store.database.session import LOCK, LOCK_OR_SKIP, Found, Lock, Paging, Session
+from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
+
+# A superset of the tasks that need attention. The rules then say which of them do.
+_SUSPECT = f"""uid IN (
+    SELECT uid FROM tasks WHERE workspace = $1 AND ({TROUBLED})
+    UNION ALL
+    SELECT uid FROM tasks WHERE workspace = $1 AND {UNDELIVERED}
+    UNION ALL
+    SELECT t.uid FROM deliveries d JOIN tasks t ON (t.id, t.workspace) = (d.task_id, d.workspace)
+    WHERE d.workspace = $1 AND d.receipt_due_at <= (SELECT requal_now())
+    UNION ALL
+    SELECT t.uid FROM attempts a JOIN tasks t ON (t.id, t.workspace) = (a.task_id, a.workspace)
+    WHERE a.workspace = $1 AND a.ended_at IS NULL
+      AND least(a.lease_expires_at, a.deadline_at, a.stall_at) <= (SELECT requal_now())
+    UNION ALL
+    SELECT t.uid FROM tasks u JOIN prerequisites p ON (p.upstream_id, p.workspace) = (u.id, u.workspace)
+    JOIN tasks t ON (t.id, t.workspace) = (p.task_id, p.workspace)
+    WHERE u.workspace = $1 AND u.state IN ('stopping', 'stopped') AND NOT p.met AND t.state = 'inbox'
+    UNION ALL
+    SELECT uid FROM tasks WHERE workspace = $1 AND state = 'inbox' AND external
+    UNION ALL
+    SELECT t.uid FROM tasks t JOIN access ON access.id = t.access_id
+    WHERE t.workspace = $1 AND t.state = 'inbox'
+      AND (access.revoked_at IS NOT NULL OR NOT access.roles && ARRAY['coordinator', 'admin']
+           OR (access.permission <> 'full-access' AND access.permission <> t.permission))
+)"""
+
+
+async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow]:
+    filters = {
+        LISTED: True,
+        "state = ANY({})": wanted.state,
+        "state <> 'done'": bool(wanted.state) and "done" not in wanted.state,
+        "queue = {}": wanted.queue,
+        "assignee = {}": wanted.assignee,
+        "schedule = {}": wanted.schedule,
+        "strpos(lower(id || ' ' || title), lower({} COLLATE \"C\")) > 0": wanted.search,
+        _SUSPECT: wanted.attention,
+    }
+    return await db.page(TaskRow, paging, filters, order="uid", newest_first=wanted.order == "newest")
+
+
+async def lock_claimable(db: Session, sources: Mapping[tuple[str, str], int], now: datetime) -> list[TaskRow]:
+    """The best few tasks of each source: a queue, with an assignee or with "" for none."""
+    return await db.rows(
+        TaskRow,
+        f"""SELECT t.* FROM unnest($2::text[], $3::text[], $4::int[]) AS source (queue, assignee, wanted),
+            LATERAL (
+                SELECT * FROM tasks
+                WHERE workspace = $1 AND queue = source.queue AND coalesce(assignee, '') = source.assignee
+                  AND {CLAIMABLE} AND NOT external
+                  AND coalesce(greatest(not_before, ending_due_at) <= $5, true)
+                ORDER BY priority DESC, uid LIMIT source.wanted {LOCK_OR_SKIP}
+            ) t""",
+        [queue for queue, _ in sources],
+        [assignee for _, assignee in sources],
+        list(sources.values()),
+        now,
+        locked=True,
+    )
+
+
+async def lock_of_attempts(db: Session, attempt_ids: Iterable[str], lock: Lock = LOCK) -> dict[str, TaskRow]:
+    rows = await db.rows(
+        TaskRow,
+        f"""SELECT * FROM tasks
+            WHERE workspace = $1 AND id = ANY(ARRAY(
+                SELECT task_id FROM attempts WHERE workspace = $1 AND id = ANY($2)))
+            ORDER BY id {lock}""",
+        list(attempt_ids),
+        locked=True,
+    )
+    return {row.id: row for row in rows}
+
+
+async def existing_ids(db: Session, ids: list[str]) -> set[str]:
+    sql = "SELECT id FROM tasks WHERE workspace = $1 AND id = ANY($2)"
+    return {id_ for (id_,) in await db.records(sql, ids)} if ids else set()
+
+
+async def key_holders(db: Session, keys: list[str]) -> dict[str, str]:
+    sql = f"""SELECT continuity_key, id FROM tasks
+              WHERE workspace = $1 AND continuity_key = ANY($2) AND {HOLDS_KEY}"""
+    return dict(await db.records(sql, keys)) if keys else {}
+
+
+async def payloads(db: Session, kind: str, task_ids: list[str]) -> dict[str, Any]:
+    sql = "SELECT task_id, value FROM payloads WHERE workspace = $1 AND kind = $2 AND task_id = ANY($3)"
+    return dict(await db.records(sql, kind, task_ids)) if task_ids else {}
+
+
+async def unpark_all(db: Session) -> None:
+    """For a change outside any task, to access or to a target, that may have unblocked some."""
+    await db.execute(
+        f"""UPDATE tasks SET parked_until = NULL WHERE workspace = $1 AND id = ANY(ARRAY(
+                SELECT id FROM tasks WHERE workspace = $1 AND parked_until IS NOT NULL {LOCK_OR_SKIP}))"""
+    )

@@ -1,0 +1,52 @@
+from requal.contract.workspaces import Pause
+from requal.rules.ledger import GENESIS
+from requal.store.database.session import LOCK, Paging, Session
+from requal.store.tables.tasks import OCCUPIES
+from requal.store.tables.workspaces import WorkspaceRow
+
+
+async def lock(db: Session) -> WorkspaceRow:
+    """Creates the workspace if this is the first that is heard of it."""
+    await db.execute(
+        """INSERT INTO workspaces (name, paused_queues, channels, push_workers, seq, hash)
+           VALUES ($1, '{}', '{}', 0, 0, $2) ON CONFLICT DO NOTHING""",
+        GENESIS,
+    )
+    (row,) = await db.rows(WorkspaceRow, f"SELECT * FROM workspaces WHERE name = $1 {LOCK}", locked=True)
+    return row
+
+
+async def exists(db: Session) -> bool:
+    return bool(await db.value("SELECT EXISTS (SELECT FROM workspaces WHERE name = $1)"))
+
+
+async def occupied(db: Session) -> int:
+    count: int = await db.value(f"SELECT count(*) FROM tasks WHERE workspace = $1 AND {OCCUPIES}")
+    return count
+
+
+async def after(db: Session, paging: Paging) -> list[tuple[str, int | None, int]]:
+    """Each workspace's name, capacity and occupied slots."""
+    records = await db.connection.fetch(
+        f"""SELECT name, capacity, (SELECT count(*) FROM tasks WHERE workspace = name AND {OCCUPIES})
+            FROM workspaces WHERE name > $1 ORDER BY name LIMIT $2""",
+        paging.cursor or "",
+        paging.limit + 1,
+    )
+    return [(name, capacity, count) for name, capacity, count in records]
+
+
+async def queue_counts(db: Session, only: str | None = None) -> dict[str, tuple[int, int]]:
+    """Waiting and running tasks, for each queue that has any."""
+    records = await db.records(
+        f"""SELECT queue, count(*) FILTER (WHERE state = 'inbox'), count(*) FILTER (WHERE {OCCUPIES})
+            FROM tasks
+            WHERE workspace = $1 AND (state = 'inbox' OR {OCCUPIES}) AND queue = coalesce($2, queue)
+            GROUP BY queue""",
+        only,
+    )
+    return {queue: (waiting, running) for queue, waiting, running in records}
+
+
+async def set_pause(db: Session, pause: Pause | None) -> None:
+    await db.connection.execute("UPDATE service SET paused = $1", pause and pause.model_dump_json().encode())

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.delivery.support import receiving
-
-
-@pytest.fixture
-async def receiver():
-    async with receiving() as receiver:
-        yield receiver
