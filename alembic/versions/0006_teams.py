@@ -1,0 +1,12 @@
+"""Reruns, judging tasks and child tasks."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    # A statement that waits for a table lock makes every request to that table queue behind it.
+    op.execute(sa.text("SET LOCAL lock_timeout = '5s'"))

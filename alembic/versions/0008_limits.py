@@ -1,0 +1,12 @@
+"""Usage, budgets, and limits on queues and keys."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    # A statement that waits for a table lock makes every request to that table queue behind it.
+    op.execute(sa.text("SET LOCAL lock_timeout = '5s'"))
