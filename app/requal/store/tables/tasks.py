@@ -66,6 +66,11 @@ class TaskRow(Subject):
     declared: bool = False  # by its own worker
     external: bool = False  # a run that an outside cron started, and that only it can repeat
 
+    # Its place in a tree of tasks. The top of a tree has no parent and no root.
+    parent: Str[str | None] = None
+    root: Str[str | None] = None
+    depth: int = 0
+
     # What its next dispatch rests on and waits for.
     access_id: Str[str]
     authority_kind: Str[AuthorityKind] = "creation"
@@ -159,6 +164,8 @@ class TaskTable(TaskRow, table=True):
         Index("tasks_undelivered", "workspace", "uid", postgresql_where=text(UNDELIVERED)),
         Index("tasks_of_schedule", "schedule", "uid", postgresql_where=text("schedule IS NOT NULL")),
         Index("tasks_open_runs", "schedule", "workspace", postgresql_where=text(OPEN_RUN)),
+        Index("tasks_of_parent", "parent", "workspace", "uid", postgresql_where=text("parent IS NOT NULL")),
+        Index("tasks_of_root", "root", "workspace", postgresql_where=text("root IS NOT NULL")),
         Index("tasks_parked", "parked_until", postgresql_where=text("parked_until IS NOT NULL")),
         Index("tasks_stop_due", "stop_due_at", postgresql_where=text("stop_due_at IS NOT NULL")),
     )
