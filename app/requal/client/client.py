@@ -16,13 +16,14 @@ from requal.client.resources.events import Events
 from requal.client.resources.grants import Grants
 from requal.client.resources.incidents import Incidents
 from requal.client.resources.operations import Operations
+from requal.client.resources.policies import Policies
 from requal.client.resources.principals import Principals, Tokens
 from requal.client.resources.pushes import PushWorkers
 from requal.client.resources.questions import Questions
 from requal.client.resources.recoveries import Recoveries
 from requal.client.resources.reports import Reports
 from requal.client.resources.schedules import Schedules
-from requal.client.resources.targets import Policies, Targets
+from requal.client.resources.targets import Targets
 from requal.client.resources.tasks import Tasks
 from requal.client.resources.workspaces import Queues, Restorations, Workers, Workspaces
 from requal.client.transports import AsyncTransport, BlockingTransport, Transport

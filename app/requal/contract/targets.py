@@ -1,4 +1,4 @@
-"""What admins say about the systems that operations act on: policy, and what each target can promise."""
+"""What admins say about the systems that operations act on: what each target can promise."""
 
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -6,28 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from requal.contract import limits
-from requal.contract.base import Answer, Label, Request, Result, example
-from requal.contract.states import PolicyDecision, ReportedOutcome
+from requal.contract.base import Answer, Request, Result, example
+from requal.contract.policies import Policy as Policy  # released under this path
+from requal.contract.policies import PolicyRequest as PolicyRequest
+from requal.contract.states import ReportedOutcome
 
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, pattern=r"^https?://[!-~]+$")]
-
-
-class PolicyRequest(Request):
-    model_config = example(target="staging*", action="deploy", decision="allow")
-
-    target: Label = "*"
-    """A name, in which `*` stands for any text."""
-    action: Label = "*"
-    decision: PolicyDecision
-
-
-class Policy(Answer):
-    id: str
-    target: str
-    action: str
-    decision: PolicyDecision
-    set_by: str
-    set_at: datetime
 
 
 class TargetRequest(Request):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis.strategies import text
 
-from requal.rules.targets import decide
+from requal.rules.policies import decide
 from tests.harness.actors import refused
 from tests.services.operations.support import DEPLOY, Agent, approve
 

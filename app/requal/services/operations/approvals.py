@@ -6,7 +6,7 @@ from requal.contract.operations import Approval, Denial, Operation, Proposal
 from requal.contract.states import ApprovalState, PolicyDecision
 from requal.rules import decisions, permissions, sends
 from requal.rules import operations as rules
-from requal.rules import targets as policy
+from requal.rules import policies as policy
 from requal.rules.ledger import SERVICE
 from requal.rules.moves import STOP_STATES
 from requal.services.attempts import fencing, waiting
@@ -16,7 +16,7 @@ from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK
 from requal.store.queries import operations as store
-from requal.store.queries import principals, targets
+from requal.store.queries import policies, principals
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.tasks import TaskRow
 
@@ -104,7 +104,7 @@ async def require_access(work: Work, task: TaskRow) -> None:
 
 
 async def policy_for(work: Work, operation: OperationRow) -> PolicyDecision:
-    return policy.decide(await targets.policies(work.db), operation.target, operation.action)
+    return policy.decide(await policies.policies(work.db), operation.target, operation.action)
 
 
 def refuse_own(caller: Caller, operation: OperationRow) -> None:

@@ -1,15 +1,7 @@
 from collections.abc import Iterable
 
 from requal.store.database.session import Session
-from requal.store.tables.targets import PolicyRow, TargetRow
-
-
-async def policies(db: Session) -> list[PolicyRow]:
-    return await db.rows(PolicyRow, "SELECT * FROM policies WHERE workspace = $1")
-
-
-async def delete_policy(db: Session, policy_id: str) -> None:
-    await db.execute("DELETE FROM policies WHERE workspace = $1 AND id = $2", policy_id)
+from requal.store.tables.targets import TargetRow
 
 
 async def by_name(db: Session, names: Iterable[str]) -> dict[str, TargetRow]:
