@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import httpx
 
-from requal.rules.headers import retry_after_seconds
+from requal.contract._headers import retry_after_seconds
 
 # The errors that httpx raises before it has written any of a request.
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.UnsupportedProtocol)

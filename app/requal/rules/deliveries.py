@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import Protocol
 
 from requal.contract import limits
+from requal.contract._headers import retry_after_seconds
 from requal.contract.deliveries import DeliveryPlan
 from requal.contract.states import DeliveryKind, DeliveryState, DeliveryVerdict
-from requal.rules.headers import retry_after_seconds
 
 WAKE_TRIES = 5
 
