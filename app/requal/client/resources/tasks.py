@@ -46,6 +46,8 @@ class _Settings(TypedDict, total=False):
     on_stall: OnStall
     max_attempts: int
     backoff_seconds: int
+    max_rework: int
+    max_yields: int
 
 
 class NewTask(_Settings, total=False):
@@ -53,8 +55,6 @@ class NewTask(_Settings, total=False):
     permission: Permission | None
     review: ReviewMode
     continuity_key: str | None
-    max_rework: int
-    max_yields: int
     delivery: DeliveryChoice | Mapping[str, Any] | None
 
 
