@@ -13,6 +13,8 @@ from requal.server.replica import Replica
 from requal.server.settings import Settings
 from tests.harness.actors import Actor
 
+SECRET_KEY = "the-key-of-every-replica-under-test"
+
 
 class Server:
     def __init__(self, dsn, replica, url, http, resources):
@@ -80,7 +82,8 @@ class Server:
 @asynccontextmanager
 async def serving(dsn, admin_token=None, **settings):
     # With a poll this slow, a test of a long poll passes only if a signal wakes it.
-    settings = Settings(**{"watchdog": False, "poll_seconds": 60, "pool_size": 5, **settings})
+    usual = {"watchdog": False, "poll_seconds": 60, "pool_size": 5, "secret_key": SECRET_KEY}
+    settings = Settings(**{**usual, **settings})
     async with AsyncExitStack() as resources:
         replica = await resources.enter_async_context(Replica(settings, dsn))
         url = await resources.enter_async_context(listening(replica.app))

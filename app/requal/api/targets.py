@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Path
 
-from requal.api.routing import Call, Paged, new_router
+from requal.api.routing import Call, Paged, new_router, refuses
 from requal.contract.base import Label, Page
 from requal.contract.targets import Target, TargetRequest
 from requal.services.operations import targets
@@ -17,7 +17,7 @@ async def list_targets(call: Call, paging: Paged) -> Page[Target]:
     return await call.read(targets.search, paging)
 
 
-@router.put("/targets/{name:path}")
+@router.put("/targets/{name:path}", openapi_extra=refuses("unknown_secret"))
 async def register_target(call: Call, name: TargetName, given: TargetRequest) -> Target:
     """Say what a target can promise. One that is not registered promises nothing."""
     return await call.write(targets.register, name, given)

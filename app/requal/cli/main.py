@@ -19,7 +19,7 @@ SECTIONS = {
     "See what is happening": "status summary incidents deliveries workers events",
     "Decide what awaits you": "inbox review operations questions",
     "Recover or stop work": "recover grants stop queues skill",
-    "Set up a workspace": "workspace policy targets channels push-workers",
+    "Set up a workspace": "workspace policy secrets targets channels push-workers",
     "Manage access": "whoami principals tokens",
     "Look after the server": "health migrate backup restore restored",
     "Check records": "export verify audit",

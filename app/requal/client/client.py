@@ -23,6 +23,7 @@ from requal.client.resources.questions import Questions
 from requal.client.resources.recoveries import Recoveries
 from requal.client.resources.reports import Reports
 from requal.client.resources.schedules import Schedules
+from requal.client.resources.secrets import Secrets
 from requal.client.resources.targets import Targets
 from requal.client.resources.tasks import Tasks
 from requal.client.resources.workspaces import Queues, Restorations, Workers, Workspaces
@@ -84,6 +85,7 @@ class BaseClient(Resource[M]):
         self.reports = Reports[M](api)
         self.restoration = Restorations[M](api)
         self.schedules = Schedules[M](api)
+        self.secrets = Secrets[M](api)
         self.targets = Targets[M](api)
         self.tasks = Tasks[M](api)
         self.tokens = Tokens[M](api)

@@ -19,6 +19,7 @@ REASON_CHARS = 16_000
 DIAGNOSTIC_CHARS = 16_000
 URL_CHARS = 2_000
 IDEMPOTENCY_KEY_CHARS = 255
+SECRET_CHARS = 16_000
 # A claim takes no more tasks than fit in this, with all that they carry. A larger task goes alone...
 CLAIM_BYTES = 16 * MIB
 # ...and past this, its upstream outputs are left for the worker to fetch.
@@ -50,6 +51,7 @@ QUESTION_OPTIONS = 20
 SENDS_PER_OPERATION = 100
 LATE_REPORTS_PER_ATTEMPT = 10
 CHANNELS = 100
+SECRETS = 1_000
 EXPORTS = 8  # at once on a replica
 DELIVERY_TRIES = 100
 ALERT_THRESHOLD = 10_000

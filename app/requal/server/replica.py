@@ -10,6 +10,7 @@ from requal.console import app as console
 from requal.contract.base import DEFAULT
 from requal.contract.states import Role
 from requal.outbound.http import Outbound
+from requal.server import secret_keys
 from requal.server.database_url import to_dsn
 from requal.server.settings import Settings
 from requal.services import consequences
@@ -17,6 +18,7 @@ from requal.services.access import principals
 from requal.services.container import Services
 from requal.services.delivery.sender import Sender
 from requal.services.runtime.core import Core
+from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.quotas import Quotas
 from requal.services.runtime.transactions import BEAT_SECONDS
 from requal.store.database.migrations import head_revision
@@ -32,6 +34,8 @@ class Replica:
         self._settings = settings
         self._dsn = dsn
         self._listen_url = to_dsn(settings.listen_url.get_secret_value()) if settings.listen_url else None
+        keys = settings.secret_key.get_secret_value() if settings.secret_key else ""
+        self._keyring = Keyring(secret_keys.split(keys, "REQUAL_SECRET_KEY"))
         self._resources = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -43,7 +47,7 @@ class Replica:
             resources.push_async_callback(outbound.close)
 
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
-            self.core = Core(database, quotas, consequences.follow)
+            self.core = Core(database, quotas, consequences.follow, self._keyring)
             self._sender = Sender(self.core, outbound, settings.public_url)
             self.watchdog = Loops(passes(self.core, outbound, self._sender, settings.retention_days))
             self.services = Services(self.core, head_revision(), self.watchdog.failing)

@@ -11,6 +11,7 @@ from requal.rules.ledger import SERVICE
 from requal.services import consequences
 from requal.services.recovery import restorations
 from requal.services.runtime.core import Core
+from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.quotas import Quotas
 from requal.store.database.pool import Database
 
@@ -26,7 +27,7 @@ async def pause(connection: "asyncpg.Connection[Any]") -> None:
 
 async def declare_restored(dsn: str) -> str:
     """Return sentences that say what was done."""
-    core = Core(await Database.open(dsn, _CONNECTIONS), Quotas(_CONNECTIONS), consequences.follow)
+    core = Core(await Database.open(dsn, _CONNECTIONS), Quotas(_CONNECTIONS), consequences.follow, Keyring())
     try:
         done = await restorations.declare_restored(core, DEFAULT, SERVICE, _REASON)
     finally:

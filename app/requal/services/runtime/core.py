@@ -16,6 +16,7 @@ from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.services.runtime import idempotency
 from requal.services.runtime.batching import Batcher
 from requal.services.runtime.callers import Caller
+from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.quotas import Quotas
 from requal.services.runtime.transactions import AlreadyAnswered, Follow, Transactions
 from requal.services.runtime.work import Item, SetUseCase, Work
@@ -50,10 +51,10 @@ class _Request:
 
 
 class Core:
-    def __init__(self, database: Database, quotas: Quotas, follow: Follow) -> None:
+    def __init__(self, database: Database, quotas: Quotas, follow: Follow, keyring: Keyring) -> None:
         self.database = database
         self.quotas = quotas
-        self.transactions = Transactions(database, follow)
+        self.transactions = Transactions(database, follow, keyring)
         self.signals = self.transactions.signals
         self._batcher = Batcher(self._serve_together, limits.BATCH_ITEMS)
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from requal.services.runtime.batching import Batcher
+from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.presence import Presence
 from requal.services.runtime.signals import Signals
 from requal.services.runtime.work import Work
@@ -35,9 +36,10 @@ class AlreadyAnswered(Exception):
 
 
 class Transactions:
-    def __init__(self, database: Database, follow: Follow) -> None:
+    def __init__(self, database: Database, follow: Follow, keyring: Keyring) -> None:
         self.database = database
         self._follow = follow
+        self.keyring = keyring
         self.signals = Signals()
         self.presence = Presence(database)
         self._beats: Batcher[None, bool, None] = Batcher(self._beat, max_weight=10_000)
@@ -74,7 +76,7 @@ class Transactions:
         await connection.execute(begin)
         moment = await transactions.moment(connection, workspace)
         if moment.now - moment.beat_at <= OUTAGE:
-            return Work(Session(connection, workspace), moment)
+            return Work(Session(connection, workspace), moment, self.keyring)
         await connection.execute("ROLLBACK")
         return None
 

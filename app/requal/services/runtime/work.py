@@ -11,6 +11,7 @@ from requal.contract.errors import Refused
 from requal.rules import ledger
 from requal.rules.incidents import Symptom
 from requal.services.runtime.callers import Caller
+from requal.services.runtime.keyring import Keyring
 from requal.store.database.session import Session
 from requal.store.database.transactions import Moment
 from requal.store.tables.attempts import AttemptRow
@@ -56,8 +57,9 @@ class Recorded(NamedTuple):
 
 
 class Work:
-    def __init__(self, db: Session, moment: Moment) -> None:
+    def __init__(self, db: Session, moment: Moment, keyring: Keyring) -> None:
         self.db = db
+        self.keyring = keyring
         self.workspace = db.workspace
         self.now = moment.now
         self.settings = moment.workspace
