@@ -37,7 +37,7 @@ async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Oper
     openapi_extra=refuses(
         *FENCED,
         *("dispatch_paused", "task_stale", "access_revoked", "policy_forbids", "limit_reached"),
-        *("approval_required", "operation_denied", "operation_unsettled"),
+        *("approval_required", "operation_denied", "operation_unsettled", "gateway_only"),
         *("operation_in_flight", "operation_unknown", "operation_settled"),
         single_use=True,
     ),
@@ -49,14 +49,16 @@ async def begin_operation(call: Call, operation_id: Id, given: Begin) -> Operati
 
 @router.post(
     "/operations/{operation_id}/result",
-    openapi_extra=refuses("wrong_attempt", "operation_settled", "operation_unknown"),
+    openapi_extra=refuses("wrong_attempt", "operation_settled", "operation_unknown", "gateway_only"),
 )
 async def record_result(call: Call, operation_id: Id, given: SendResult) -> Operation:
     """What came of one send. Taken even after the attempt has ended."""
     return await call.write(sends.record_result, operation_id, given)
 
 
-@router.post("/operations/{operation_id}/lookups", openapi_extra=refuses("wrong_attempt", "lease_lost"))
+@router.post(
+    "/operations/{operation_id}/lookups", openapi_extra=refuses("wrong_attempt", "lease_lost", "gateway_only")
+)
 async def submit_lookup(call: Call, operation_id: Id, given: Lookup) -> Operation:
     """What the worker found at the target. No finding of a worker's permits a resend."""
     return await call.write(lookups.submit, operation_id, given)

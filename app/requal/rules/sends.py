@@ -20,6 +20,8 @@ class SendRecord(Send):
     """The target has promised to refuse its key."""
     awaited_by: str | None = None
     """The attempt that was told to wait for it, and has not been told since how it ended."""
+    due_at: datetime | None = None
+    """Set if Requal itself is the sender. With no result by then, the replica that sent it has died."""
 
 
 def effect_of(sends: Sequence[SendRecord]) -> SendState | None:

@@ -36,6 +36,7 @@ class Poll(NamedTuple):
 async def submit(work: Work, caller: Caller, operation_id: str, given: Lookup) -> Operation:
     """A worker's finding can settle an operation, but never permits a resend."""
     held, operation = await sends.lock_own(work, caller, operation_id, given.attempt_id)
+    await sends.refuse_connected(work, operation)
     send = sends.numbered(operation, given.send)
     # An attempt that has ended may still say what became of its own send.
     if send.attempt_id != held.attempt.id and (refused := fencing.lease_lost(work, held.attempt)):
@@ -106,9 +107,12 @@ async def record_poll(work: Work, poll: Poll, answer: LookupAnswer | None) -> No
 
 
 async def sweep_unknown(work: Work, operation_ids: list[str]) -> None:
-    """What stays unknown goes to a person."""
+    """A send whose replica has died turns unknown, and what stays unknown goes to a person."""
     for task, operation in await operations.lock_many(work, operation_ids):
         if operation.escalate_at is None or operation.escalate_at > work.now:
+            continue
+        if operation.state == "in_flight":
+            await sends.mark_overdue_unknown(work, task, operation)
             continue
         operation.escalate_at = None
         await operations.record(work, task, operation, SERVICE, "escalated", {})

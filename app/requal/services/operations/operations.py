@@ -95,11 +95,13 @@ async def _plan_follow_up(work: Work, operation: OperationRow) -> None:
     operation.polls, operation.poll_at, operation.escalate_at = 0, None, None
     if operation.state == "unknown":
         target = await targets.find(work.db, operation.target)
-        may_settle_itself = target is not None and (target.lookup_url or target.replay_window_seconds)
+        may_settle_itself = target and (target.lookup_url or target.replay_window_seconds or target.evidence)
         operation.poll_at = work.now
         operation.escalate_at = work.after(_UNKNOWN_PATIENCE_SECONDS if may_settle_itself else 0)
     elif operation.state == "received":
         operation.poll_at, operation.escalate_at = work.now, work.after(_RECEIVED_PATIENCE_SECONDS)
+    elif operation.state == "in_flight":
+        operation.escalate_at = operation.sends[-1].due_at
 
 
 async def replay_window(work: Work, operation: OperationRow) -> int | None:

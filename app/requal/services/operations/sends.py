@@ -1,5 +1,7 @@
 """The single-use permission to send, and what its sender says came of it."""
 
+from datetime import datetime
+
 from requal.contract.errors import not_found, refusal
 from requal.contract.operations import Begin, Operation, SendResult
 from requal.rules import operations as rules
@@ -14,12 +16,25 @@ from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK
 from requal.store.queries import operations as store
+from requal.store.queries import targets
 from requal.store.tables.operations import OperationRow
+from requal.store.tables.tasks import TaskRow
 
 
 async def begin(work: Work, caller: Caller, operation_id: str, given: Begin) -> Operation:
-    """Everything that was checked at the proposal is checked again: the effect comes next."""
     held, operation = await lock_own(work, caller, operation_id, given.attempt_id)
+    await refuse_connected(work, operation)
+    await begin_locked(work, held, operation)
+    return await operations.show_to(work, held.attempt, operation)
+
+
+async def begin_locked(
+    work: Work, held: Held, operation: OperationRow, due_at: datetime | None = None
+) -> None:
+    """Everything that was checked at the proposal is checked again: the effect comes next.
+
+    The gateway gives `due_at`. It commits after a refusal, so that must leave no send half begun.
+    """
     task, attempt = held
     fencing.require_working(work, held)
     if work.paused:
@@ -34,17 +49,27 @@ async def begin(work: Work, caller: Caller, operation_id: str, given: Begin) -> 
     await _refuse_twin(work, operation)
 
     send = evidence.next_send(operation.id, operation.sends, attempt.id, work.now)
+    send.due_at = due_at
     operation.sends.append(send)
     operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
     operation.result = operation.error = None
     data = {"attempt_id": attempt.id, "send": send.number, "idempotency_key": send.idempotency_key}
-    await operations.record(work, task, operation, caller.name, "begun", data)
-    return await operations.show_to(work, attempt, operation)
+    if due_at:
+        data["gateway"] = True
+    await operations.record(work, task, operation, attempt.claimant, "begun", data)
 
 
 async def record_result(work: Work, caller: Caller, operation_id: str, given: SendResult) -> Operation:
     """Taken even from an attempt that has ended: its worker may be the only one who knows."""
     held, operation = await lock_own(work, caller, operation_id, given.attempt_id)
+    await refuse_connected(work, operation)
+    await record_locked(work, held, operation, caller.name, given)
+    return await operations.show_to(work, held.attempt, operation)
+
+
+async def record_locked(
+    work: Work, held: Held, operation: OperationRow, actor: str, given: SendResult
+) -> None:
     send = numbered(operation, given.send)
     if send.attempt_id not in (held.attempt.id, None):  # a restore may have erased whose it was
         raise refusal("wrong_attempt", f"Send {send.number} was another attempt's. Submit a lookup instead.")
@@ -63,21 +88,34 @@ async def record_result(work: Work, caller: Caller, operation_id: str, given: Se
         data = {"attempt_id": held.attempt.id, "send": send.number, "outcome": given.outcome}
         error = send.error and send.error.model_dump()
         await operations.record(
-            work, held.task, operation, caller.name, "result", data, result=given.result, error=error
+            work, held.task, operation, actor, "result", data, result=given.result, error=error
         )
-    return await operations.show_to(work, held.attempt, operation)
 
 
 async def mark_unanswered_unknown(work: Work) -> None:
-    """A send whose attempt has ended with no result may or may not have arrived."""
+    """A send whose attempt has ended with no result may or may not have arrived. Requal's own go on."""
     tasks = {task.id: task for task, _ in work.ended}
     for operation in await store.unsettled(work.db, list(tasks.values()), lock=True):
         for send in operation.sends:
-            if send.state == "in_flight":
-                send.state = "unknown"
-                await operations.record(
-                    work, tasks[operation.task_id], operation, SERVICE, "orphaned", {"send": send.number}
-                )
+            if send.state == "in_flight" and send.due_at is None:
+                await _orphan(work, tasks[operation.task_id], operation, send)
+
+
+async def mark_overdue_unknown(work: Work, task: TaskRow, operation: OperationRow) -> None:
+    for send in operation.sends:
+        if send.state == "in_flight" and send.due_at and send.due_at <= work.now:
+            await _orphan(work, task, operation, send)
+
+
+async def refuse_connected(work: Work, operation: OperationRow) -> None:
+    """Also once the connection is gone, for what Requal itself has sent."""
+    target = await targets.find(work.db, operation.target)
+    if (target and target.connection) or any(send.due_at for send in operation.sends):
+        raise refusal(
+            "gateway_only",
+            f"Requal itself sends operation {operation.id}, and records what it sees. "
+            f"Post /v1/operations/{operation.id}/send, or call the target through /gateway.",
+        )
 
 
 async def lock_own(
@@ -96,6 +134,11 @@ def numbered(operation: OperationRow, number: int) -> SendRecord:
     if not 1 <= number <= len(operation.sends):
         raise not_found(f"send of operation {operation.id} with the number", str(number))
     return operation.sends[number - 1]
+
+
+async def _orphan(work: Work, task: TaskRow, operation: OperationRow, send: SendRecord) -> None:
+    send.state = "unknown"
+    await operations.record(work, task, operation, SERVICE, "orphaned", {"send": send.number})
 
 
 async def _refuse_twin(work: Work, operation: OperationRow) -> None:

@@ -1,6 +1,7 @@
 """Targets, which only admins set."""
 
 from requal.contract.base import Page
+from requal.contract.connections import ShownConnection
 from requal.contract.errors import not_found
 from requal.contract.targets import Target, TargetRequest
 from requal.rules import addresses
@@ -21,7 +22,7 @@ async def register(work: Work, caller: Caller, name: str, given: TargetRequest) 
     row = TargetRow.of(given, workspace=work.workspace, name=name, set_by=caller.name, set_at=work.now)
     work.db.save(row)
     await workspaces.reconsider_blocked(work)
-    shown = _show(row)
+    shown = _show(row, caller)
     data = shown.model_dump(include={"rejects_late_requests", "replay_window_seconds"})
     work.record(workspace, caller.name, "target.set", data, name=name, lookup_origin=shown.lookup_origin)
     return shown
@@ -33,16 +34,19 @@ async def remove(work: Work, caller: Caller, name: str) -> Target:
         raise not_found("target", name)
     await store.delete(work.db, name)
     work.record(workspace, caller.name, "target.removed", {}, name=name)
-    return _show(row)
+    return _show(row, caller)
 
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Target]:
     caller.require_reader()
     rows, cursor = await work.db.page(TargetRow, paging, order="name", newest_first=False)
-    return Page(items=[_show(row) for row in rows], next_cursor=cursor)
+    return Page(items=[_show(row, caller) for row in rows], next_cursor=cursor)
 
 
-def _show(row: TargetRow) -> Target:
-    return Target.model_validate(
-        {**vars(row), "lookup_origin": row.lookup_url and addresses.origin(row.lookup_url)}
-    )
+def _show(row: TargetRow, caller: Caller) -> Target:
+    lookup_origin = row.lookup_url and addresses.origin(row.lookup_url)
+    shown = Target.model_validate({**vars(row), "lookup_origin": lookup_origin})
+    if (whole := shown.connection) and not caller.may("admin"):
+        url = whole.url and addresses.origin(whole.url)
+        shown.connection = ShownConnection(kind=whole.kind, url=url, timeout_seconds=whole.timeout_seconds)
+    return shown

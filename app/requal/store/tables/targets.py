@@ -2,7 +2,8 @@ from datetime import datetime
 
 from sqlalchemy import PrimaryKeyConstraint
 
-from requal.store.tables.base import Row, Str, Time
+from requal.contract.connections import Connection, Evidence
+from requal.store.tables.base import Json, Row, Str, Strs, Time
 
 
 class TargetRow(Row):
@@ -12,6 +13,12 @@ class TargetRow(Row):
     lookup_token: Str[str | None]
     rejects_late_requests: bool
     replay_window_seconds: int | None
+    connection: Json[Connection | None] = None
+    pass_headers: Strs[list[str]] = []
+    idempotency_header: Str[str] = "Idempotency-Key"
+    reads: Strs[list[str] | None] = None
+    repeatable: Strs[list[str] | None] = None
+    evidence: Json[list[Evidence]] = []
     set_by: Str[str]
     set_at: Time[datetime]
 
