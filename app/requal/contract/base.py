@@ -100,6 +100,10 @@ Reason = Annotated[
     AfterValidator(_not_blank),
     AfterValidator(documents.clean_text),
 ]
+# In CEL. Only the server compiles it.
+Expression = Annotated[
+    str, Field(min_length=1, max_length=limits.EXPRESSION_CHARS), BeforeValidator(_storable)
+]
 # What a program prints. It is cleaned and cut rather than refused, so that a failure always lands.
 Diagnostic = Annotated[str, BeforeValidator(_diagnostic)]
 
