@@ -177,7 +177,9 @@ class People:
         ]
         if self._rng.random() < _REVOKED:
             racing.append(grants.revoke(grant.id))
-        await asyncio.gather(*map(_unless_refused, racing))
+        recovered, *_ = await asyncio.gather(*map(_unless_refused, racing))
+        if holds and not recovered:  # they wait for an attempt that this grant will not bring about
+            await self._approver.grants.lift(grant.id)
 
     def _holds_until(self, upstream_id: str) -> list[Json]:
         """Now and then, on a task that waits for a broken one anyway, so that the hold makes no cycle."""
@@ -189,7 +191,8 @@ class People:
         ]
 
 
-async def _unless_refused(call: Awaitable[object]) -> None:
+async def _unless_refused(call: Awaitable[object]) -> object:
     """The board may be behind, or somebody else may come first."""
     with suppress(Conflict, Forbidden):
-        await call
+        return await call
+    return None

@@ -20,6 +20,8 @@ def upgrade() -> None:
 
 
 def _grants() -> None:
+    unmet = sa.text("grant_id IS NOT NULL AND NOT met")
+    op.create_index("holds_unmet", "prerequisites", ["workspace"], postgresql_where=unmet)
     op.add_column("grants", sa.Column("revoked_at", TIME))
     op.add_column("grants", sa.Column("revocation_reason", TEXT))
     op.execute(

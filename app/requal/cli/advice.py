@@ -123,12 +123,12 @@ def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
 def _upstream(status: Status, task_id: str) -> Iterator[Step]:
     yield f"See where {task_id} stands:", ["status", task_id]
     for edge in status.dependencies.prerequisites:
-        if edge.task != task_id or edge.upstream_state not in ("stopping", "stopped"):
+        if edge.task != task_id or edge.upstream_state not in ("stopping", "stopped", "done"):
             continue
         if edge.grant_id:
-            why = f"{task_id} will never report. An approver can lift the hold:"
+            why = f"{task_id} is {edge.upstream_state}, so no report is coming. Lift the hold:"
             yield why, ["grants", "lift", edge.grant_id, "--task", status.id]
-        else:
+        elif edge.upstream_state != "done":
             why = f"{task_id} is {edge.upstream_state} for good. Change what this waits for, or stop it too:"
             yield why, ["stop", status.id]
 

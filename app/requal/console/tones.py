@@ -23,6 +23,7 @@ _REASONS = {
     "stop_overdue": "Its stop is overdue",
     "stop_unconfirmed": "Its stop was forced, so it may still be running",
     "prerequisite_stopped": "It waits for a task that was stopped",
+    "hold_unmet": "A hold waits for a new attempt of a task that is done",
     "external_run": "Only the cron that started it can go on with it",
     "access_revoked": "The access behind it was revoked",
     "revision_changed": "It was edited after its recovery",

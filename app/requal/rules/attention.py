@@ -9,6 +9,8 @@ def reasons(status: Status) -> list[str]:
     # Stopping a task is how a person says that they have dealt with it.
     dealt_with = status.state == "stopped"
     stop = status.stop
+    edges = status.dependencies.prerequisites if status.state == "inbox" else []
+    unmet = [edge for edge in edges if edge.verdict != "satisfied"]
     found = {
         status.liveness.verdict: status.liveness.verdict in ("stalled", "lost") and not dealt_with,
         status.state: status.state in ("failed", "interrupted"),
@@ -18,11 +20,9 @@ def reasons(status: Status) -> list[str]:
         "stop_failed": stop is not None and stop.failure is not None and not dealt_with,
         "stop_overdue": stop is not None and stop.due_at <= status.as_of and not dealt_with,
         "stop_unconfirmed": stop is not None and stop.is_unchecked,
-        "prerequisite_stopped": status.state == "inbox"
-        and any(
-            edge.upstream_state in STOP_STATES and edge.verdict != "satisfied"
-            for edge in status.dependencies.prerequisites
-        ),
+        "prerequisite_stopped": any(edge.upstream_state in STOP_STATES for edge in unmet),
+        # The attempt that it waits for is not coming: its grant came too late, or was never spent.
+        "hold_unmet": any(edge.grant_id and edge.upstream_state == "done" for edge in unmet),
         # It has yielded, and no worker but its own runner can claim it.
         "external_run": status.external and status.state == "inbox" and not status.blockers,
         **{blocker.code: True for blocker in status.blockers if blocker.code in NEEDING_ATTENTION},

@@ -94,3 +94,20 @@ async def test_a_task_that_waits_for_a_stopped_one_needs_attention(pm):
     assert status.attention_reasons == ["prerequisite_stopped"]
     assert "will never report" in status.blockers[0].detail
     assert [task.id for task in await pm.list("/v1/tasks", attention=True)] == ["qa"]
+
+
+async def test_a_hold_that_waits_for_an_attempt_that_is_not_coming_needs_attention(
+    admin, pm, worker, approver
+):
+    await pm.create("dev")
+    await pm.create("qa")
+    await worker.run("dev", "failed")
+    holds = [{"task": "qa", "until": [{"task": "dev"}]}]
+    late = await pm.post("/v1/grants", tasks=["dev"], reason="Again.", holds=holds)
+    await admin.recover("dev")
+    report = await worker.run("dev")
+    await approver.post(f"/v1/grants/{late.id}/approve")
+    await admin.review(report)
+
+    assert (await pm.status("qa")).attention_reasons == ["hold_unmet"]
+    assert [task.id for task in await pm.list("/v1/tasks", attention=True)] == ["qa"]

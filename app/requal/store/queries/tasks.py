@@ -4,6 +4,7 @@ from typing import Any
 
 from requal.contract.tasks import TaskFilter
 from requal.store.database.session import LOCK, LOCK_OR_SKIP, Found, Lock, Paging, Session
+from requal.store.tables.dependencies import UNMET_HOLD
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
 # A superset of the tasks that need attention. The rules then say which of them do.
@@ -22,6 +23,9 @@ _SUSPECT = f"""uid IN (
     SELECT t.uid FROM tasks u JOIN prerequisites p ON (p.upstream_id, p.workspace) = (u.id, u.workspace)
     JOIN tasks t ON (t.id, t.workspace) = (p.task_id, p.workspace)
     WHERE u.workspace = $1 AND u.state IN ('stopping', 'stopped') AND NOT p.met AND t.state = 'inbox'
+    UNION ALL
+    SELECT t.uid FROM prerequisites p JOIN tasks t ON (t.id, t.workspace) = (p.task_id, p.workspace)
+    WHERE p.workspace = $1 AND {UNMET_HOLD}
     UNION ALL
     SELECT uid FROM tasks WHERE workspace = $1 AND state = 'inbox' AND external
     UNION ALL

@@ -1,7 +1,9 @@
-from sqlalchemy import ForeignKeyConstraint, Index, PrimaryKeyConstraint
+from sqlalchemy import ForeignKeyConstraint, Index, PrimaryKeyConstraint, text
 
 from requal.contract.states import Condition
 from requal.store.tables.base import Row, Str, belongs_to_task, one_of
+
+UNMET_HOLD = "grant_id IS NOT NULL AND NOT met"
 
 
 class EdgeRow(Row):
@@ -26,6 +28,7 @@ class EdgeTable(EdgeRow, table=True):
         one_of("condition", Condition),
         Index("prerequisites_of_task", "task_id", "workspace"),
         Index("prerequisites_on_upstream", "upstream_id", "workspace"),
+        Index("holds_unmet", "workspace", postgresql_where=text(UNMET_HOLD)),
     )
 
 
