@@ -11,9 +11,17 @@ from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, environment, lower_b
 from tests_heavy.faults.programs import Postgres
 
 ROOT = Path(__file__).resolve().parents[2]
-# For filelock, whose bound is far below its pin.
-_LOCKING = "tests/server/test_embedded.py::test_a_second_owner_is_refused_and_the_first_is_undisturbed"
-SUITES = os.environ.get("REQUAL_TEST_SUITES", f"tests/service tests/incidents {_LOCKING}").split()
+_NOUNS = ("access", "attempts", "dispatch", "ledger", "recovery", "runtime", "tasks")
+_CORE = (
+    *(f"tests/services/{noun}" for noun in _NOUNS),
+    *(f"tests/api/test_{name}.py" for name in ("input", "routing", "uploads")),
+    "tests/services/test_stale_decisions.py",
+    "tests/store",
+    "tests/incidents",
+    # For filelock, whose bound is far below its pin.
+    "tests/server/test_embedded.py::test_a_second_owner_is_refused_and_the_first_is_undisturbed",
+)
+SUITES = os.environ.get("REQUAL_TEST_SUITES", "").split() or _CORE
 
 
 def oldest_pins():
