@@ -127,6 +127,9 @@ CALLS = {
     "YIELDS": task_with("max_yields"),
     "CAPACITY": lambda admin, n: admin.put("/v1/workspace", capacity=n),
     "GRANT_USES": grant_with("max_uses"),
+    "GRANT_SCOPE": lambda admin, n: admin.post(
+        "/v1/grants", reason="r", scope={"queues": [f"q{i}" for i in range(n)]}
+    ),
     "GRANT_HOLDS": with_tasks(holds),
     "QUESTION_OPTIONS": options,
     "DELIVERY_TRIES": lambda admin, n: admin.put("/v1/channels/c", url=URL, max_tries=n),

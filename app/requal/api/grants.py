@@ -7,7 +7,7 @@ from requal.contract.recoveries import Recovery, RecoveryBatch, RecoveryPlan, Re
 from requal.contract.states import GrantState
 from requal.contract.tasks import Task, TaskHeader
 from requal.contract.workspaces import Explanation
-from requal.services.recovery import grants, plans, recoveries
+from requal.services.recovery import automatic, grants, plans, recoveries
 
 router = new_router("Recovery")
 
@@ -52,6 +52,12 @@ async def deny_grant(call: Call, grant_id: Id, given: Explanation) -> Grant:
 async def revoke_grant(call: Call, grant_id: Id, given: Explanation) -> Grant:
     """Also interrupts what it recovered that is not yet dispatched. Its holds stay."""
     return await call.write(grants.revoke, grant_id, given)
+
+
+@router.post("/grants/{grant_id}/resume", openapi_extra=refuses("illegal_move"))
+async def resume_grant(call: Call, grant_id: Id, given: Explanation) -> Grant:
+    """Let an automatic grant that has suspended itself go on, starting with what was struck meanwhile."""
+    return await call.write(automatic.resume, grant_id, given)
 
 
 @router.post("/grants/{grant_id}/lift", openapi_extra=refuses("illegal_move"))

@@ -24,7 +24,7 @@ from requal.contract.workspaces import Explanation, Resumption
 from requal.services.attempts import stops
 from requal.services.delivery import deliveries
 from requal.services.operations import approvals, lookups, questions
-from requal.services.recovery import grants, incidents, plans, restorations
+from requal.services.recovery import automatic, grants, incidents, plans, restorations
 from requal.services.tasks import queues, reviews
 
 
@@ -108,6 +108,7 @@ _ACTIONS = {
     ),
     "deny_grant": _write(grants.deny, Explanation, "The grant is denied."),
     "revoke_grant": _write(grants.revoke, Explanation, "The grant is revoked.", attrgetter("revoked_by")),
+    "resume_grant": _write(automatic.resume, Explanation, "The grant is resumed."),
     "lift_hold": _write(grants.lift_holds, HoldLift, "The hold is lifted."),
     "approve_operation": _write(approvals.approve, Approval, "The operation is approved, for one effect."),
     "deny_operation": _write(approvals.deny, Denial, "The operation is denied."),

@@ -28,7 +28,7 @@ class Blocker(Answer):
     detail: str
     cleared_by: ClearedBy
     subject: str | None = None
-    """The id of the upstream task, operation, question, queue or principal that it is about."""
+    """The id of the upstream task, operation, question, queue, grant or principal that it is about."""
 
 
 class Liveness(Answer):

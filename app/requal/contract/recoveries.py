@@ -47,7 +47,7 @@ class RecoveryPlanRequest(Request):
     tasks: list[Name] = Field(default=[], max_length=limits.BATCH_ITEMS)
     incident_id: Name | None = None
     grant_id: Name | None = None
-    """Spend this grant: on `tasks` if given, else on all that it covers and has not yet recovered."""
+    """Spend this grant: on `tasks` if given, else on all that it covers and that awaits it."""
     reason: Reason | None = None
     """For the new grant."""
     assignee: Name | None = None

@@ -3,7 +3,7 @@
 from requal.rules.moves import OCCUPYING_STATES
 from requal.services.delivery import alerts, notices, results
 from requal.services.operations import approvals, questions, sends
-from requal.services.recovery import incidents
+from requal.services.recovery import automatic, incidents
 from requal.services.runtime.signals import Topics
 from requal.services.runtime.work import Work
 from requal.services.tasks import dependencies
@@ -12,6 +12,7 @@ from requal.store.tables.tasks import TaskRow
 
 async def follow(work: Work) -> None:
     """The order is also the order of locks: tasks and what they own, then dependants, then incidents."""
+    await automatic.follow(work)
     for task, report, suppress in work.reported:
         results.deliver_report(work, task, report, suppress)
     await sends.mark_unanswered_unknown(work)

@@ -53,6 +53,13 @@ async def a_pending_grant(world):
     return {"grant_id": grant.id}, None
 
 
+async def a_suspended_grant(world):
+    terms = {"scope": {"queues": [world.name()]}, "automatic": ["lost"]}
+    grant = await world.admin.post("/v1/grants", reason="Why not.", **terms)
+    await world.server.sql("UPDATE grants SET suspended_at = requal_now() WHERE id = $1", grant.id)
+    return {"grant_id": grant.id}, None
+
+
 async def a_hold(world):
     held, upstream = await world.task(), await world.task()
     holds = [{"task": held.id, "until": [{"task": upstream.id}]}]
@@ -175,6 +182,7 @@ CASES = {
     "POST /v1/grants/{grant_id}/approve": Case(APPROVERS, a_pending_grant),
     "POST /v1/grants/{grant_id}/deny": Case(APPROVERS, a_pending_grant),
     "POST /v1/grants/{grant_id}/revoke": Case(APPROVERS, a_pending_grant),
+    "POST /v1/grants/{grant_id}/resume": Case(APPROVERS, a_suspended_grant),
     "POST /v1/grants/{grant_id}/lift": Case(APPROVERS, a_hold),
     "POST /v1/tasks/{task_id}/recover": Case({"coordinator"}, a_recovery),
     "POST /v1/batch/recoveries": Case({"coordinator"}, batch_of(a_recovery, "task_id")),

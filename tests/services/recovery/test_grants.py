@@ -76,7 +76,7 @@ async def test_a_recovery_is_refused_if_another_attempt_has_started_since_the_di
         await worker.act(running, "heartbeat")
 
 
-async def test_a_grant_covers_only_the_revision_that_it_pinned(failed, pm, grant, worker):
+async def test_a_grant_follows_its_own_reopening_and_nobody_elses(failed, admin, pm, grant, worker):
     wide = await grant("a", actions=["redispatch", "reopen"], max_uses=9)
     with refused("illegal_move"):
         await recover(pm, "a", wide, action="reopen")
@@ -84,8 +84,32 @@ async def test_a_grant_covers_only_the_revision_that_it_pinned(failed, pm, grant
     await worker.run("a")
     assert (await recover(pm, "a", wide, 2, action="reopen")).revision == 2
     await worker.run("a")
+    assert (await recover(pm, "a", wide, 3, action="reopen")).revision == 3
+    await worker.run("a")
+    await admin.recover("a")
+    await worker.run("a")
     with refused("grant_scope"):
-        await recover(pm, "a", wide, 3, action="reopen")
+        await recover(pm, "a", wide, 5, action="reopen")
+
+
+async def test_every_use_of_a_grant_to_reopen_can_be_spent(pm, grant, worker):
+    await pm.create("a")
+    await worker.run("a")
+    five = await grant("a", actions=["reopen"], max_uses=5)
+    for _ in range(5):
+        plan = await pm.post("/v1/recoveries", grant_id=five.id)
+        assert (await worker.run("a")).revision == plan.grant.uses + 1
+    assert (plan.grant.uses, plan.grant.state) == (5, "exhausted")
+
+
+async def test_an_edit_between_two_uses_voids_a_grant_to_reopen(admin, pm, grant, worker):
+    await pm.create("a")
+    await worker.run("a")
+    five = await grant("a", actions=["reopen", "redispatch"], max_uses=5)
+    await recover(pm, "a", five, action="reopen")
+    await admin.call("PATCH", "/v1/tasks/a", json={"input": "other"}, headers={"If-Match": "2"})
+    with refused("grant_scope"):
+        await recover(pm, "a", five)
 
 
 async def test_the_gate_dispatches_only_the_revision_that_was_recovered(failed, admin, pm, grant, worker):

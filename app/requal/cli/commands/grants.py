@@ -45,7 +45,7 @@ def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:
 
     def row(grant: Grant) -> list[object]:
         uses, reason = f"{grant.uses}/{grant.max_uses}", shortened(grant.reason)
-        return [grant.id, out.verdict(grant.state), grant.grantee, uses, covered(grant), reason]
+        return [grant.id, out.verdict(_state(grant)), grant.grantee, uses, covered(grant), reason]
 
     headers = ("Id", "State", "Grantee", "Uses", "Tasks", "Reason")
     show_list(out, client.grants.list(**wanted), window, "grants", headers, row)
@@ -60,7 +60,7 @@ def show(client: Client, out: Output, grant: str) -> None:
 
 
 @grants.command()
-@click.argument("tasks", metavar="TASK...", nargs=-1, required=True)
+@click.argument("tasks", metavar="[TASK]...", nargs=-1)
 @reason_option(required=True)
 @click.option(
     "--action",
@@ -72,7 +72,20 @@ def show(client: Client, out: Output, grant: str) -> None:
     help="Repeatable.",
 )
 @click.option("--grantee", metavar="NAME", help="Who may spend it.  [default: you]")
-@click.option("--max-uses", type=int, help="[default: one for each task]")
+@click.option("--queue", "queues", multiple=True, metavar="NAME", help="Cover all its tasks. Repeatable.")
+@click.option(
+    "--schedule", "schedules", multiple=True, metavar="NAME", help="Cover all its runs. Repeatable."
+)
+@click.option("--max-uses", type=int, help="[default: one for each TASK, or 100]")
+@click.option("--max-uses-per-task", type=int, help="[default: 3, with --queue or --schedule]")
+@click.option(
+    "--automatic",
+    type=click.Choice(["lost", "stalled", "deadline", "failure"], case_sensitive=False),
+    multiple=True,
+    help="Requal spends it by itself on this kind of incident. Repeatable.",
+)
+@duration_option("--backoff", "backoff_seconds", help="The first automatic recovery's wait.  [default: 5s]")
+@click.option("--suspend-after", type=int, help="How many recoveries may fail in a row.  [default: 5]")
 @duration_option("--ttl", "ttl_seconds", help="How long it lasts, from its approval.  [default: 1h]")
 @click.option("--incident", "incident_id", metavar="ID", help="The incident that it answers.")
 @click.option("--require-review", is_flag=True, help="What it recovers needs a review, even if waived.")
@@ -85,14 +98,19 @@ def show(client: Client, out: Output, grant: str) -> None:
     help="Hold TASK until A and B have succeeded, or each has its own condition. Repeatable.",
 )
 @connected
-def request(client: Client, out: Output, tasks: tuple[str, ...], **scope: Any) -> None:
+def request(client: Client, out: Output, tasks: tuple[str, ...], **terms: Any) -> None:
     """Ask for a grant to recover tasks.
 
     \b
         requal grants request dev ops --reason "Their node died" \\
             --hold qa=dev=reported,ops=reported
+        requal grants request --queue dev --automatic lost --ttl 7d \\
+            --reason "Spot machines come and go"
     """
-    out.show(client.grants.request(tasks, **scope), _render)
+    scope = {kind: list(names) for kind in ("queues", "schedules") if (names := terms.pop(kind))}
+    if bool(tasks) == bool(scope):
+        raise click.UsageError("Either name the tasks, or give --queue or --schedule.")
+    out.show(client.grants.request(tasks, scope=scope or None, **terms), _render)
 
 
 @grants.command()
@@ -124,6 +142,15 @@ def revoke(client: Client, out: Output, grant: str, reason: str | None) -> None:
 
 @grants.command()
 @_grant
+@reason_option()
+@connected
+def resume(client: Client, out: Output, grant: str, reason: str | None) -> None:
+    """Let an automatic grant that has suspended itself go on."""
+    out.show(client.grants.resume(grant, reason=reason), _render)
+
+
+@grants.command()
+@_grant
 @click.option("--task", metavar="TASK", help="The held task.  [default: all of them]")
 @reason_option()
 @connected
@@ -133,21 +160,27 @@ def lift(client: Client, out: Output, grant: str, task: str | None, reason: str 
 
 
 def covered(grant: Grant) -> str:
+    if grant.scope:
+        from requal.rules.grants import describe
+
+        return f"any task of {describe(grant.scope)}"
     more = len(grant.tasks) - 3
     return joined(*(pin.task for pin in grant.tasks[:3]), more > 0 and f"{more} more")
 
 
 def _render(out: Output, grant: Grant) -> None:
-    out.line(f"Grant {grant.id} is {grant.state}.", "bold")
+    out.line(f"Grant {grant.id} is {_state(grant)}.", "bold")
     out.fields(
         {
             "Grantee": grant.grantee,
             "Requested": f"by {grant.requested_by}, {relative(grant.created_at)}",
             "Reason": grant.reason,
             "Incident": grant.incident_id,
-            "Tasks": [f"{pin.task} (revision {pin.revision})" for pin in grant.tasks],
+            "Tasks": [f"{pin.task} (revision {pin.revision})" for pin in grant.tasks] or covered(grant),
             "Actions": grant.actions,
             "Uses": f"{grant.uses} of {grant.max_uses}",
+            "Uses for each task": grant.max_uses_per_task,
+            "Automatic": _automatic(grant) if grant.automatic else None,
             "Expiry": relative(grant.expires_at) or f"{duration(grant.ttl_seconds)} after its approval",
             "Requires review": grant.require_review or None,
             **{f"Holds {hold.task}": _until(hold) for hold in grant.holds},
@@ -159,8 +192,21 @@ def _render(out: Output, grant: Grant) -> None:
         out.next_steps(
             [(f"An approver other than {grant.requested_by} runs:", ["grants", "approve", grant.id])]
         )
-    elif grant.state == "effective":
+    elif _state(grant) == "suspended":
+        out.next_steps([("Once the cause is mended, an approver runs:", ["grants", "resume", grant.id])])
+    elif grant.state == "effective" and not grant.automatic:
         out.next_steps([(f"To spend it, {grant.grantee} runs:", ["recover", "--grant", grant.id])])
+
+
+def _state(grant: Grant) -> str:
+    return "suspended" if grant.suspended_at and grant.state == "effective" else grant.state
+
+
+def _automatic(grant: Grant) -> str:
+    return (
+        f"on {joined(*grant.automatic)}, after {duration(grant.backoff_seconds)}, "
+        f"until {grant.suspend_after} recoveries in a row fail ({grant.failures} so far)"
+    )
 
 
 def _until(hold: Hold) -> str:

@@ -53,7 +53,7 @@ def _render(out: Output, plan: RecoveryPlan, *, dry_run: bool) -> None:
         out.heading(f"Skipped {counted(len(plan.skipped), 'task')}")
         out.table(("Task", "Code", "Why"), [(s.task_id, s.code, s.detail) for s in plan.skipped], indent=2)
     if plan.more:
-        out.line("The incident has more tasks than one grant can cover. Run this again for the rest.")
+        out.line("There are more tasks than one recovery can take. Run this again for the rest.")
     if plan.applied and plan.steps:
         out.next_steps(
             [("The gate decides each dispatch. See where a task stands:", ["status", plan.steps[0].task_id])]

@@ -8,7 +8,15 @@ from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.client.resources.tasks import prerequisites_in_full
 from requal.contract.base import Page
-from requal.contract.grants import Grant, GrantRequest, HoldLift, HoldRequest, PinRequest
+from requal.contract.grants import (
+    AutomaticKind,
+    Grant,
+    GrantRequest,
+    HoldLift,
+    HoldRequest,
+    PinRequest,
+    ScopeRequest,
+)
 from requal.contract.states import GrantState, RecoveryAction
 from requal.contract.workspaces import Explanation
 
@@ -23,7 +31,7 @@ class Grants(Resource[M]):
     @method
     async def request(
         self,
-        tasks: Iterable[str | PinRequest | Mapping[str, Any]],
+        tasks: Iterable[str | PinRequest | Mapping[str, Any]] = (),
         *,
         reason: str,
         actions: RecoveryAction | Iterable[RecoveryAction] = "redispatch",
@@ -33,8 +41,16 @@ class Grants(Resource[M]):
         incident_id: str | None = None,
         require_review: bool = False,
         holds: Iterable[HoldRequest | Mapping[str, Any]] = (),
+        scope: ScopeRequest | Mapping[str, Any] | None = None,
+        max_uses_per_task: int | None = None,
+        automatic: AutomaticKind | Iterable[AutomaticKind] = (),
+        backoff_seconds: int | None = None,
+        suspend_after: int | None = None,
     ) -> Grant:
-        """It waits for an approver other than you, unless you are an admin."""
+        """It waits for an approver other than you, unless you are an admin.
+
+        `scope={"queues": ["dev"]}`, in place of tasks, asks for a standing grant.
+        """
         body = given(
             GrantRequest,
             tasks=listed(tasks),
@@ -46,6 +62,11 @@ class Grants(Resource[M]):
             incident_id=incident_id,
             require_review=require_review,
             holds=[_hold_in_full(hold) for hold in listed(holds)],
+            scope=scope,
+            max_uses_per_task=max_uses_per_task,
+            automatic=listed(automatic) or None,
+            backoff_seconds=backoff_seconds,
+            suspend_after=suspend_after,
         )
         return await self._api.post("/v1/grants", body, Grant)
 
@@ -68,6 +89,11 @@ class Grants(Resource[M]):
     async def revoke(self, grant_id: str, *, reason: str | None = None) -> Grant:
         """This also interrupts what it recovered that has not yet been dispatched."""
         return await self._decide(grant_id, "revoke", reason)
+
+    @method
+    async def resume(self, grant_id: str, *, reason: str | None = None) -> Grant:
+        """Let an automatic grant that has suspended itself go on."""
+        return await self._decide(grant_id, "resume", reason)
 
     @method
     async def lift(self, grant_id: str, *, task: str | None = None, reason: str | None = None) -> Grant:

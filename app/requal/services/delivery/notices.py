@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from requal.contract.states import ChannelTopic
+from requal.rules import grants
 from requal.services.delivery import outbox
 from requal.services.delivery.outbox import Content
 from requal.services.runtime.work import Work
@@ -20,7 +21,9 @@ _GRANT_NEWS = {
     "grant.denied": ("denied", "was denied"),
     "grant.revoked": ("revoked", "was revoked"),
     "grant.expired": ("expired", "has expired"),
+    "grant.suspended": ("effective", "has suspended itself"),
 }
+_OF_A_GRANT = {"id", "state", "grantee", "requested_by", "reason", "actions", "scope", "automatic"}
 _TASKS_NAMED = 10
 
 
@@ -43,8 +46,10 @@ def _grants(work: Work) -> Iterator[_Notice]:
         state, news = _GRANT_NEWS.get(kind, (None, ""))
         if isinstance(grant, GrantRow) and grant.state == state:
             tasks = [pin.task for pin in grant.tasks]
-            text = f"To {' or '.join(grant.actions)} {_some(tasks)}.\n{grant.reason}"
-            data = grant.model_dump(include={"id", "state", "grantee", "requested_by", "reason", "actions"})
+            covered = f"any task of {grants.describe(grant.scope)}" if grant.scope else _some(tasks)
+            when = f", automatically on {', '.join(grant.automatic)}" if grant.automatic else ""
+            text = f"To {' or '.join(grant.actions)} {covered}{when}.\n{grant.reason}"
+            data = grant.model_dump(include=_OF_A_GRANT)
             title = f"A grant to {grant.grantee} {news}"
             content = Content(kind, title, text, "inbox", {"grant": {**data, "tasks": tasks}})
             yield _Notice("grants", content, grant.grantee)

@@ -3,6 +3,7 @@
 from requal.contract.base import Page
 from requal.contract.facts import (
     Acceptance,
+    Blocker,
     Delivery,
     Dependencies,
     Eligibility,
@@ -17,6 +18,7 @@ from requal.rules import attention, deliveries, dependencies, liveness
 from requal.services.delivery import outbox
 from requal.services.dispatch.context import DispatchContext, count_free_slots, load_context
 from requal.services.paging import Paging
+from requal.services.recovery import automatic
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.services.tasks import views
@@ -65,6 +67,7 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
     reviews = await db.by_id(ReviewRow, [task.review_id for task in tasks if task.review_id])
     results = await db.by_id(DeliveryRow, [task.delivery_id for task in tasks if task.delivery_id])
     stops = await views.stops(work, tasks)
+    standing = await automatic.explain(work, tasks)
 
     def status_of(task: TaskRow) -> Status:
         found = Status(
@@ -87,6 +90,8 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
             attention_reasons=[],
             blockers=context.blockers(task),
         )
+        if task.id in standing:
+            _name_grant([*found.blockers, *found.eligibility.blockers], *standing[task.id])
         if found.liveness.verdict == "lost":
             found.outcome = "unknown"  # as the sweep will record
         found.attention_reasons = attention.reasons(found)
@@ -94,6 +99,12 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
         return found
 
     return [status_of(task) for task in tasks]
+
+
+def _name_grant(blockers: list[Blocker], grant_id: str, why: str) -> None:
+    for blocker in blockers:
+        if blocker.code == "needs_recovery":
+            blocker.subject, blocker.detail = grant_id, f"{blocker.detail} Grant {grant_id} {why}."
 
 
 def _summary(row: TaskRow, found: Status) -> TaskSummary:

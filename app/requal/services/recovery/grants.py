@@ -2,7 +2,7 @@
 
 from requal.contract.base import Page
 from requal.contract.errors import Refused, refusal
-from requal.contract.grants import Grant, GrantRequest, Hold, HoldLift, Pin
+from requal.contract.grants import Grant, GrantRequest, Hold, HoldLift, Pin, Scope
 from requal.contract.states import GrantState
 from requal.contract.workspaces import Explanation
 from requal.rules import decisions
@@ -20,7 +20,7 @@ from requal.store.tables.grants import GrantRow
 from requal.store.tables.incidents import IncidentRow
 from requal.store.tables.tasks import TaskRow
 
-_SCOPE = {"grantee", "tasks", "actions", "max_uses", "ttl_seconds", "incident_id", "require_review", "holds"}
+_TERMS = GrantRequest.model_fields.keys() - {"reason"}
 
 
 def show(work: Work, grant: GrantRow) -> Grant:
@@ -46,14 +46,17 @@ async def create(work: Work, caller: Caller, given: GrantRequest) -> GrantRow:
         requested_by=caller.name,
         tasks=pins,
         actions=list(dict.fromkeys(given.actions)),
-        max_uses=given.max_uses or len(pins),
+        scope=given.scope and Scope.model_validate(given.scope),
+        max_uses=given.max_uses or len(pins) or rules.STANDING_USES,
+        max_uses_per_task=given.max_uses_per_task or (rules.STANDING_USES_PER_TASK if given.scope else None),
+        automatic=list(dict.fromkeys(given.automatic)),
         holds=[Hold.model_validate(hold) for hold in given.holds],
         created_at=work.now,
     )
     held = await holds.lock_tasks(work, grant.holds)
     await holds.check(work, grant.holds, held)
     work.db.add(grant)
-    work.record(grant, caller.name, "grant.requested", grant.model_dump(include=_SCOPE), reason=grant.reason)
+    work.record(grant, caller.name, "grant.requested", grant.model_dump(include=_TERMS), reason=grant.reason)
     if caller.may("admin"):
         _take_effect(work, grant, held, caller.name, None)
     return grant
@@ -93,7 +96,8 @@ async def revoke(work: Work, caller: Caller, grant_id: str, given: Explanation) 
     grant.state, grant.revoked_by = "revoked", caller.name
     grant.revoked_at, grant.revocation_reason = work.now, given.reason
     work.record(grant, caller.name, "grant.revoked", {}, reason=given.reason)
-    for task in tasks.values():
+    # Which tasks a standing grant has recovered is sure only under its lock.
+    for task in await store.lock_undispatched(work.db, grant.id) if grant.scope else tasks.values():
         if task.state == "inbox" and task.authority_id == grant.id:
             lifecycle.move(work, task, "withdraw")
             lifecycle.record(work, task, caller.name, "task.withdrawn", {"grant_id": grant.id})

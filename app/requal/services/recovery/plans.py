@@ -13,6 +13,7 @@ from requal.services.recovery.recoveries import LockedTasks
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK
+from requal.store.queries import grants as grant_store
 from requal.store.queries import incidents
 from requal.store.tables.grants import GrantRow
 from requal.store.tables.incidents import IncidentRow
@@ -38,8 +39,9 @@ async def carry_out(work: Work, caller: Caller, given: RecoveryPlanRequest) -> R
             is_as_seen = still_needs_it and given.expected_attempt in (None, task.attempt)
             action = _action(context, task, given.assignee, is_as_seen)
             if grant:
-                _check_covered(grant, task, action, len(plan.steps))
-            locked.reserve(caller, task, "reopen" if action == "reopen" else "recover")
+                _check_covered(locked, grant, task, action, len(plan.steps))
+            caller.require_level(task.permission)
+            locked.reserve(task, action)
         except Refused as refused:
             plan.skipped.append(Skipped(task_id=task_id, code=refused.code, detail=refused.problem.detail))
         else:
@@ -66,8 +68,13 @@ async def _wanted(work: Work, given: RecoveryPlanRequest) -> tuple[dict[str, boo
         more = len(affected) > limits.BATCH_ITEMS and affected.popitem()[1]
         return affected, more
     grant = await work.db.require(GrantRow, given.grant_id or "")
+    if grant.scope:
+        found = await grant_store.lock_awaiting(work.db, grant, limits.BATCH_ITEMS + 1)
+        return {task.id: True for task in found[: limits.BATCH_ITEMS]}, len(found) > limits.BATCH_ITEMS
     tasks = await work.db.by_id(TaskRow, [pin.task for pin in grant.tasks])
     recovered = {task.id for task in tasks.values() if task.authority_id == grant.id}
+    if grant.actions == ["reopen"] and len(recovered) == len(tasks):  # each has had its turn
+        recovered = {task.id for task in tasks.values() if task.state not in ("review", "done")}
     return {pin.task: pin.task not in recovered for pin in grant.tasks}, False
 
 
@@ -89,8 +96,10 @@ def _action(
     return "redispatch"
 
 
-def _check_covered(grant: GrantRow, task: TaskRow, action: RecoveryAction, planned_uses: int) -> None:
-    rules.check_scope(grant, task.id, task.revision, action)
+def _check_covered(
+    locked: LockedTasks, grant: GrantRow, task: TaskRow, action: RecoveryAction, planned_uses: int
+) -> None:
+    rules.check_scope(grant, task, action, locked.uses_of(grant, task).uses)
     if grant.uses + planned_uses >= grant.max_uses:
         raise refusal("grant_not_effective", f"Grant {grant.id} has no use left for {task.id!r}.")
 

@@ -34,7 +34,9 @@ _HAS_PASSED = f"""CASE i.kind
     WHEN 'undelivered_alert' THEN (
         SELECT status = 'working' AND tried_at > i.last_seen_at FROM channels
         WHERE (workspace, name) = (i.workspace, i.about))
-    ELSE (SELECT o.number FROM occurrences o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, o.workspace)
+    ELSE NOT EXISTS (SELECT FROM grants
+                     WHERE id = i.about AND state = 'effective' AND suspended_at IS NOT NULL)
+     AND (SELECT o.number FROM occurrences o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, o.workspace)
           WHERE o.incident_id = i.id AND ({_OCCURRENCE_HAS_PASSED}) IS NOT TRUE
           ORDER BY o.number DESC LIMIT 1) IS NULL END"""
 

@@ -29,6 +29,7 @@ _GRANTS = f"""
     SELECT id FROM grants g
     WHERE workspace = $1 AND id < 'grt_' || {_OLD_STAMP} AND state NOT IN ('pending', 'effective')
       AND coalesce(expires_at, decided_at, created_at) < $2
+      AND NOT EXISTS (SELECT FROM grant_uses WHERE grant_id = g.id)
       AND NOT EXISTS (
           SELECT FROM (SELECT json_array_elements(g.tasks) UNION ALL SELECT json_array_elements(g.holds))
               AS named (item)

@@ -1,10 +1,10 @@
 from datetime import datetime
 
-from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint
+from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, PrimaryKeyConstraint
 
-from requal.contract.grants import Hold, Pin
+from requal.contract.grants import AutomaticKind, Hold, Pin, Scope
 from requal.contract.states import GrantState, RecoveryAction
-from requal.store.tables.base import Json, Str, Strs, Subject, Time, one_of
+from requal.store.tables.base import Json, Row, Str, Strs, Subject, Time, belongs_to_task, one_of
 
 
 class GrantRow(Subject):
@@ -32,6 +32,13 @@ class GrantRow(Subject):
     revoked_by: Str[str | None] = None
     revoked_at: Time[datetime | None] = None
     revocation_reason: Str[str | None] = None
+    scope: Json[Scope | None]
+    max_uses_per_task: int | None
+    automatic: Strs[list[AutomaticKind]]
+    backoff_seconds: int
+    suspend_after: int
+    failures: int = 0
+    suspended_at: Time[datetime | None] = None
 
 
 class GrantTable(GrantRow, table=True):
@@ -41,4 +48,23 @@ class GrantTable(GrantRow, table=True):
         one_of("state", GrantState),
         CheckConstraint("uses <= max_uses", name="never_overspent"),
         Index("grants_by_state", "state", "workspace", "id"),
+    )
+
+
+class GrantUsesRow(Row):
+    """How often a grant with a limit for each task was spent on one. The task's lock guards it."""
+
+    task_id: Str[str]
+    workspace: Str[str]
+    grant_id: Str[str]
+    uses: int = 0
+
+
+class GrantUsesTable(GrantUsesRow, table=True):
+    __tablename__ = "grant_uses"
+    __table_args__ = (
+        PrimaryKeyConstraint("task_id", "workspace", "grant_id"),
+        belongs_to_task(),
+        ForeignKeyConstraint(["grant_id"], ["grants.id"]),
+        Index("uses_of_grant", "grant_id"),
     )
