@@ -13,6 +13,7 @@ ENV PATH=/opt/requal/bin:$PATH \
 # By number, so that Kubernetes can verify runAsNonRoot.
 USER 10001:10001
 WORKDIR /var/lib/requal
+# An embedded database keeps its secret-key here too, unless REQUAL_SECRET_KEY gives one.
 VOLUME /var/lib/requal
 EXPOSE 8420
 # http.client, since urllib would send this through HTTP_PROXY.

@@ -15,6 +15,9 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env or the environment}
       # Without it, the first start writes a new token to /var/lib/requal/admin-token.
       REQUAL_ADMIN_TOKEN: ${REQUAL_ADMIN_TOKEN:-}
+      # Without it, no secret can be set. Make one with `openssl rand -hex 32`: see docs/secrets.md.
+      REQUAL_SECRET_KEY: ${REQUAL_SECRET_KEY:-}
+      REQUAL_LOST_SECRET_KEYS: ${REQUAL_LOST_SECRET_KEYS:-}
     ports:
       - 127.0.0.1:8420:8420
     volumes:

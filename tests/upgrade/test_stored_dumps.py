@@ -2,11 +2,14 @@
 
 from requal import __version__
 from requal.store.database.migrations import schema_differences
+from requal.store.queries.secrets import not_under
 from tests.harness.actors import Actor
+from tests.harness.server import serving
+from tests.harness.traces import all_traces
 from tests.server.support import requal
 from tests.services.delivery.support import receiving
 from tests.upgrade.make import DUMPS
-from tests.upgrade.records import create_once
+from tests.upgrade.records import ADMIN_TOKEN, create_once
 
 
 def as_far_as(found, known):
@@ -75,3 +78,20 @@ async def test_its_secrets_still_work_and_its_work_goes_on(server, admin, expect
         await admin.post("/v1/channels/ops/test")
         await server.sweep("outbox")
         assert all(post.verified(secrets["channel"]) for post in await receiver.gets("ops"))
+
+
+async def test_it_opens_with_no_key_and_a_key_then_encrypts_what_it_held_in_the_clear(dsn, expected):
+    async with serving(dsn, ADMIN_TOKEN, secret_key=None) as keyless:
+        await keyless.admin.put("/v1/targets/t", lookup_url="http://127.0.0.1:9/asked", lookup_token="t0k3n!")
+        async with keyless.connect() as connection:
+            clear = await not_under(connection, None)
+        assert {stored.table for stored in clear} == {"channels", "push_workers", "targets"}
+        assert expected["secrets"]["channel"] in await all_traces(keyless)
+        listed = [await keyless.admin.list(f"/v1/{noun}") for noun in ("channels", "push-workers", "targets")]
+
+    async with serving(dsn, ADMIN_TOKEN) as keyed, keyed.connect() as connection:
+        assert [await keyed.admin.list(f"/v1/{n}") for n in ("channels", "push-workers", "targets")] == listed
+        read = keyed.replica.core.transactions.keyring.read
+        assert {(*s[:-1], read(s.value)) for s in await not_under(connection, None)} == set(clear)
+        traces = await all_traces(keyed)
+        assert [stored.place for stored in clear if stored.value in traces] == []

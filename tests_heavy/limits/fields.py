@@ -112,6 +112,7 @@ CALLS = {
     "LABEL_CHARS": task_with("title", lambda n: "😀" * n),
     "REASON_CHARS": lambda admin, n: admin.post("/v1/queues/q/pause", reason="x" * n),
     "URL_CHARS": lambda admin, n: admin.put("/v1/channels/c", url=URL.ljust(n, "x")),
+    "SECRET_CHARS": lambda admin, n: admin.put("/v1/secrets/S", value="x" * n),
     "IDEMPOTENCY_KEY_CHARS": lambda admin, n: admin.call(
         "POST", "/v1/tasks", json={"title": "t"}, headers={"Idempotency-Key": "k" * n}
     ),

@@ -54,7 +54,7 @@ async def sends(admin, _):
     return 0, send
 
 
-# Requests would take minutes to use up these four, so SQL does all of it but the end.
+# Requests would take minutes to use up these, so SQL does all of it but the end.
 
 
 async def policies(admin, sql):
@@ -70,6 +70,12 @@ async def schedules(admin, sql):
     await put("first")
     await sql(_COPY.format("schedules", "name"), admin.workspace, used := limits.SCHEDULES - 1)
     return used, put
+
+
+async def secrets(admin, sql):
+    await admin.put("/v1/secrets/first", value="v")
+    await sql(_COPY.format("secrets", "name"), admin.workspace, used := limits.SECRETS - 1)
+    return used, lambda name: admin.put(f"/v1/secrets/{name}", value="v")
 
 
 async def operations(admin, sql):
@@ -98,6 +104,7 @@ COUNTS = {
     "SENDS_PER_OPERATION": sends,
     "POLICIES": policies,
     "SCHEDULES": schedules,
+    "SECRETS": secrets,
     "OPERATIONS_PER_TASK": operations,
     "PUSH_WORKERS": push_workers,
 }

@@ -21,7 +21,7 @@ SECTIONS = {
     "Recover or stop work": "recover grants stop queues skill",
     "Set up a workspace": "workspace policy secrets targets channels push-workers",
     "Manage access": "whoami principals tokens",
-    "Look after the server": "health migrate backup restore restored",
+    "Look after the server": "health migrate backup restore restored rotate-key",
     "Check records": "export verify audit",
 }
 

@@ -1,4 +1,4 @@
-"""The data directory: the embedded database, the first tokens and the server's URL."""
+"""The data directory: the embedded database, its secret key, the first tokens and the server's URL."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +31,10 @@ class DataDirectory:
     @property
     def worker_token(self) -> Path:
         return self.path / locations.WORKER_TOKEN_FILE
+
+    @property
+    def secret_key(self) -> Path:
+        return self.path / "secret-key"
 
     @property
     def url(self) -> Path:

@@ -18,7 +18,6 @@ from requal.services.access import principals
 from requal.services.container import Services
 from requal.services.delivery.sender import Sender
 from requal.services.runtime.core import Core
-from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.quotas import Quotas
 from requal.services.runtime.transactions import BEAT_SECONDS
 from requal.store.database.migrations import head_revision
@@ -34,8 +33,6 @@ class Replica:
         self._settings = settings
         self._dsn = dsn
         self._listen_url = to_dsn(settings.listen_url.get_secret_value()) if settings.listen_url else None
-        keys = settings.secret_key.get_secret_value() if settings.secret_key else ""
-        self._keyring = Keyring(secret_keys.split(keys, "REQUAL_SECRET_KEY"))
         self._resources = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -43,11 +40,12 @@ class Replica:
         async with AsyncExitStack() as resources:
             database = await Database.open(self._dsn, settings.pool_size)
             resources.push_async_callback(database.close)
+            await secret_keys.encrypt_stored(database, settings)
             outbound = Outbound()
             resources.push_async_callback(outbound.close)
 
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
-            self.core = Core(database, quotas, consequences.follow, self._keyring)
+            self.core = Core(database, quotas, consequences.follow, secret_keys.keyring_of(settings))
             self._sender = Sender(self.core, outbound, settings.public_url)
             self.watchdog = Loops(passes(self.core, outbound, self._sender, settings.retention_days))
             self.services = Services(self.core, head_revision(), self.watchdog.failing)

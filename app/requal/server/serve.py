@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from requal.server import first_principals, startup
+from requal.server import first_principals, secret_keys, startup
 from requal.server.data_directory import DataDirectory
 from requal.server.embedded import EmbeddedPostgres
 from requal.server.errors import SetupError
@@ -44,8 +44,12 @@ def _assemble(
     settings: Settings, directory: DataDirectory, host: str, port: int, resources: ExitStack
 ) -> Service:
     first_principals.given_admin_token(settings)  # A bad one is refused before anything is created.
+    secret_keys.keyring_of(settings)  # Likewise.
     external = startup.external_dsn(settings)
     has_directory = _claim(directory, resources, required=external is None)
+    if external is None:
+        secret_keys.make_first(settings, directory)
+    settings = secret_keys.with_own_keys(settings, directory)
     listener = resources.enter_context(listen(host, port))
     dsn = external or resources.enter_context(EmbeddedPostgres(directory.cluster.directory)).url
     url = url_of(listener)

@@ -65,7 +65,7 @@ def migrate(data_dir: Path | None, restored: bool) -> None:
 def backup(file: Path, data_dir: Path | None, overwrite: bool, without_tokens: bool) -> None:
     """Copy the embedded database and its token files to FILE.
 
-    The server may keep running.
+    The server may keep running. The secret key is left out: keep a copy of it apart.
     """
     with _one_line_errors():
         from requal.server.backup.create import backup
@@ -91,6 +91,16 @@ def restore(file: Path, data_dir: Path | None, nothing_lost: bool) -> None:
         click.echo(restore(file, data_dir, nothing_lost=nothing_lost))
 
 
+@click.command("rotate-key")
+@_data_dir
+def rotate_key(data_dir: Path | None) -> None:
+    """Give the embedded database a new secret key, from its next start."""
+    with _one_line_errors():
+        from requal.server.secret_keys import rotate
+
+        click.echo(rotate(data_dir))
+
+
 @contextmanager
 def _one_line_errors() -> Iterator[None]:
     from requal.server.errors import SetupError
@@ -101,4 +111,4 @@ def _one_line_errors() -> Iterator[None]:
         raise click.ClickException(str(error)) from None
 
 
-COMMANDS = [serve, migrate, backup, restore]
+COMMANDS = [serve, migrate, backup, restore, rotate_key]

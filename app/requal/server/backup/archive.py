@@ -29,11 +29,12 @@ class Contents:
     created_at: str
     dump: IO[bytes]
     tokens: Mapping[str, str]
+    key_ids: list[str]
 
 
-def write(path: Path, dump: IO[bytes], tokens: Mapping[str, str]) -> None:
+def write(path: Path, dump: IO[bytes], tokens: Mapping[str, str], key_ids: list[str]) -> None:
     created_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    manifest = {"format": _FORMAT, "requal": __version__, "created_at": created_at}
+    manifest = {"format": _FORMAT, "requal": __version__, "created_at": created_at, "needs_keys": key_ids}
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest))
         for name, token in tokens.items():
@@ -62,7 +63,7 @@ def _unpack(archive: zipfile.ZipFile, dump: IO[bytes]) -> Contents:
     with archive.open(_DUMP) as member:
         shutil.copyfileobj(member, dump)
     tokens = {name: _small_member(archive, name) for name in TOKEN_FILES if name in archive.namelist()}
-    return Contents(manifest["created_at"], dump, tokens)
+    return Contents(manifest["created_at"], dump, tokens, list(map(str, manifest.get("needs_keys", []))))
 
 
 def _small_member(archive: zipfile.ZipFile, name: str) -> str:

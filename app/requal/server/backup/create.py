@@ -1,8 +1,11 @@
 """Writes one snapshot of the embedded database to a file, whether or not a server is using it."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import asyncpg
 
 from requal.server import startup
 from requal.server.backup import archive
@@ -14,6 +17,7 @@ from requal.server.postgres.address import Address
 from requal.server.postgres.cluster import DATABASE
 from requal.server.postgres.programs import Programs
 from requal.server.postgres.scratch import Scratch
+from requal.store.queries import secrets
 
 
 def backup(file: Path, data_dir: Path | None, *, overwrite: bool, with_tokens: bool) -> str:
@@ -29,8 +33,15 @@ def backup(file: Path, data_dir: Path | None, *, overwrite: bool, with_tokens: b
         names = archive.TOKEN_FILES if with_tokens else ()
         tokens = {name: token for name in names if (token := read_line(directory.path / name))}
         with _running(directory) as address:
-            _dump(address, file, tokens)
+            key_ids = asyncio.run(_key_ids(address))
+            _dump(address, file, tokens, key_ids)
     warning = " It holds the token files, so guard it as you do them." if tokens else ""
+    if key_ids:
+        source = "REQUAL_SECRET_KEY" if settings.secret_key else directory.secret_key
+        warning += (
+            f" Its secrets are encrypted, and it does not hold their key (id {','.join(key_ids)}). "
+            f"A restore needs that: keep a copy of {source} apart from it."
+        )
     return f"Backed up {directory.path} to {file} ({file.stat().st_size:,} bytes).{warning}"
 
 
@@ -63,7 +74,15 @@ def _running(directory: DataDirectory) -> Iterator[Address]:
         yield address
 
 
-def _dump(address: Address, file: Path, tokens: dict[str, str]) -> None:
+async def _key_ids(address: Address) -> list[str]:
+    async with startup.connection_to(address.url(DATABASE)) as connection:
+        try:
+            return await secrets.key_ids(connection)
+        except asyncpg.UndefinedTableError:  # a schema from before there were keys
+            return []
+
+
+def _dump(address: Address, file: Path, tokens: dict[str, str], key_ids: list[str]) -> None:
     url = address.url(DATABASE, with_password=False)  # Every local user can read a command line.
     login = {"PGPASSWORD": address.password, "PGCONNECT_TIMEOUT": "10"}
     with (
@@ -72,4 +91,4 @@ def _dump(address: Address, file: Path, tokens: dict[str, str]) -> None:
             "pg_dump", "--format=custom", "--no-password", url, environment=login
         ) as dump,
     ):
-        archive.write(draft, dump, tokens)
+        archive.write(draft, dump, tokens, key_ids)

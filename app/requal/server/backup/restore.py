@@ -8,7 +8,7 @@ from typing import Any
 
 import asyncpg
 
-from requal.server import startup
+from requal.server import secret_keys, startup
 from requal.server.backup import archive, restorations, script
 from requal.server.data_directory import DataDirectory
 from requal.server.database_url import describe
@@ -27,11 +27,12 @@ def restore(file: Path, data_dir: Path | None, *, nothing_lost: bool) -> str:
         startup.database(settings, directory) as dsn,
     ):
         target = describe(dsn) if settings.database_url else str(directory.path)
+        lacking = secret_keys.lacking(secret_keys.with_own_keys(settings, directory), contents.key_ids)
         asyncio.run(_load(dsn, contents, directory, target, pause=not nothing_lost))
         asyncio.run(startup.migrate(dsn))
         caution = "" if nothing_lost else f" {asyncio.run(restorations.declare_restored(dsn))}"
     tokens = f"Its token files are in {directory.path}." if contents.tokens else "It holds no token files."
-    return f"Restored the backup of {contents.created_at} into {target}. {tokens}{caution}"
+    return f"Restored the backup of {contents.created_at} into {target}. {tokens}{caution} {lacking}".rstrip()
 
 
 async def _load(

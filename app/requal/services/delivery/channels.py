@@ -57,7 +57,7 @@ async def remove(work: Work, caller: Caller, name: str) -> Channel:
     await store.delete(work.db, row)
     workspace.channels.remove(name)
     work.record(workspace, caller.name, "channel.removed", {"name": name})
-    return endpoints.show(Channel, row, caller)
+    return endpoints.show(work, Channel, row, caller)
 
 
 async def rotate(work: Work, caller: Caller, name: str, given: SecretRotation) -> Channel:
@@ -65,7 +65,7 @@ async def rotate(work: Work, caller: Caller, name: str, given: SecretRotation) -
     row = await endpoints.require(work, ChannelRow, name, LOCK)
     endpoints.rotate(work, caller, row, given)
     work.record(workspace, caller.name, "channel.rotated", {"name": name, **given.model_dump()})
-    return endpoints.show(Channel, row, caller)
+    return endpoints.show(work, Channel, row, caller)
 
 
 async def send_test(work: Work, caller: Caller, name: str) -> DeliveryRecord:
@@ -81,13 +81,13 @@ async def send_test(work: Work, caller: Caller, name: str) -> DeliveryRecord:
 
 async def get(work: Work, caller: Caller, name: str) -> Channel:
     caller.require_reader()
-    return endpoints.show(Channel, await endpoints.require(work, ChannelRow, name), caller)
+    return endpoints.show(work, Channel, await endpoints.require(work, ChannelRow, name), caller)
 
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Channel]:
     caller.require_reader()
     rows, cursor = await work.db.page(ChannelRow, paging, order="name", newest_first=False)
-    return Page(items=[endpoints.show(Channel, row, caller) for row in rows], next_cursor=cursor)
+    return Page(items=[endpoints.show(work, Channel, row, caller) for row in rows], next_cursor=cursor)
 
 
 async def _save(
@@ -112,4 +112,4 @@ async def _save(
     endpoints.replace(work, caller, old, row, signed=kind == "webhook")
     work.record(workspace, caller.name, "channel.set", row.model_dump(include=_SETTINGS), origin=origin)
     await alerts.catch_up(work, row)
-    return endpoints.show(Channel, row, caller)
+    return endpoints.show(work, Channel, row, caller)

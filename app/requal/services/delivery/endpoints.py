@@ -22,13 +22,17 @@ async def require(work: Work, row_type: type[E], name: str, lock: Lock = "") -> 
 
 
 def replace(work: Work, caller: Caller, old: E | None, new: E, *, signed: bool = True) -> None:
-    """The secret outlives a change of settings, and the status does unless the URL has changed."""
-    if signed and old and old.secret:
+    """The secret outlives a change of settings, and the status does unless the URL has changed.
+
+    `new` comes with its URL as it was given, and is saved with it encrypted.
+    """
+    if signed and old and work.keyring.read(old.secret):
         new.secret, new.old_secret, new.old_secret_until = old.secret, old.old_secret, old.old_secret_until
     elif signed:
-        new.secret = _new_secret(caller)
-    if old and old.url == new.url:
+        new.secret = _new_secret(work, caller)
+    if old and work.keyring.read(old.url) == new.url:
         new.status, new.error, new.tried_at = old.status, old.error, old.tried_at
+    new.url = work.keyring.encrypt(new.url)
     work.db.save(new)
 
 
@@ -38,13 +42,14 @@ def rotate(work: Work, caller: Caller, row: EndpointRow, given: SecretRotation) 
     row.old_secret, row.old_secret_until = None, None
     if given.grace_seconds:
         row.old_secret, row.old_secret_until = row.secret, work.after(given.grace_seconds)
-    row.secret = _new_secret(caller)
+    row.secret = _new_secret(work, caller)
     work.db.save(row)
 
 
 def signing_secrets(work: Work, row: EndpointRow) -> list[str]:
     in_grace = row.old_secret_until is not None and work.now < row.old_secret_until
-    return [secret for secret in (row.secret, row.old_secret if in_grace else None) if secret]
+    stored = (row.secret, row.old_secret if in_grace else None)
+    return [secret for secret in map(work.keyring.read, stored) if secret]
 
 
 def note_try(work: Work, row: EndpointRow, error: str | None) -> None:
@@ -52,12 +57,13 @@ def note_try(work: Work, row: EndpointRow, error: str | None) -> None:
     work.db.save(row)
 
 
-def show(shown_type: type[Shown], row: EndpointRow, caller: Caller) -> Shown:
+def show(work: Work, shown_type: type[Shown], row: EndpointRow, caller: Caller) -> Shown:
     """With its secret only if this very request made it."""
-    is_new = row.secret is not None and row.secret.removeprefix(SECRET_PREFIX) in caller.minted
-    return shown_type.model_validate({**vars(row), "secret": row.secret if is_new else None})
+    secret = work.keyring.read(row.secret)
+    is_new = secret is not None and secret.removeprefix(SECRET_PREFIX) in caller.minted
+    return shown_type.model_validate({**vars(row), "secret": secret if is_new else None})
 
 
-def _new_secret(caller: Caller) -> str:
+def _new_secret(work: Work, caller: Caller) -> str:
     # Hex digits are good base64 too, and in this form a stored answer keeps only the secret's hash.
-    return SECRET_PREFIX + caller.mint_secret()
+    return work.keyring.encrypt(SECRET_PREFIX + caller.mint_secret())

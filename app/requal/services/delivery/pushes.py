@@ -38,12 +38,13 @@ async def put(work: Work, caller: Caller, name: str, given: PushWorkerRequest) -
     workspace.push_workers += old is None
     if workspace.push_workers > limits.PUSH_WORKERS:
         raise refusal("limit_reached", f"A workspace has at most {limits.PUSH_WORKERS} push workers.")
+    token_key = work.keyring.read(old.token_key) if old else None
     row = PushWorkerRow.of(
         given,
         workspace=work.workspace,
         name=name,
         origin=addresses.origin(given.url),
-        token_key=old.token_key if old else secrets.token_hex(32),
+        token_key=work.keyring.encrypt(token_key or secrets.token_hex(32)),
         set_by=caller.name,
         set_at=work.now,
     )
@@ -51,7 +52,7 @@ async def put(work: Work, caller: Caller, name: str, given: PushWorkerRequest) -
     data = row.model_dump(include={"name", "queues", "max_tasks"})
     work.record(workspace, caller.name, "push_worker.set", data, origin=row.origin)
     work.settings = workspace  # so that what already waits is pushed at once
-    return endpoints.show(PushWorker, row, caller)
+    return endpoints.show(work, PushWorker, row, caller)
 
 
 async def remove(work: Work, caller: Caller, name: str) -> PushWorker:
@@ -60,7 +61,7 @@ async def remove(work: Work, caller: Caller, name: str) -> PushWorker:
     await store.delete(work.db, row)
     workspace.push_workers -= 1
     work.record(workspace, caller.name, "push_worker.removed", {"name": name})
-    return endpoints.show(PushWorker, row, caller)
+    return endpoints.show(work, PushWorker, row, caller)
 
 
 async def rotate(work: Work, caller: Caller, name: str, given: SecretRotation) -> PushWorker:
@@ -68,13 +69,13 @@ async def rotate(work: Work, caller: Caller, name: str, given: SecretRotation) -
     row = await endpoints.require(work, PushWorkerRow, name, LOCK)
     endpoints.rotate(work, caller, row, given)
     work.record(workspace, caller.name, "push_worker.rotated", {"name": name, **given.model_dump()})
-    return endpoints.show(PushWorker, row, caller)
+    return endpoints.show(work, PushWorker, row, caller)
 
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[PushWorker]:
     caller.require_reader()
     rows, cursor = await work.db.page(PushWorkerRow, paging, order="name", newest_first=False)
-    return Page(items=[endpoints.show(PushWorker, row, caller) for row in rows], next_cursor=cursor)
+    return Page(items=[endpoints.show(work, PushWorker, row, caller) for row in rows], next_cursor=cursor)
 
 
 async def dispatch(work: Work, name: str) -> None:
@@ -82,6 +83,8 @@ async def dispatch(work: Work, name: str) -> None:
     worker = await store.find(work.db, PushWorkerRow, name, LOCK)
     if worker is None or (access := await _worker_access(work, name)) is None:
         return
+    if not work.keyring.opens(worker.token_key):
+        return  # another replica may have the key
     for queue in worker.queues if worker.status != "broken" else ():
         work.saw(name, None, queue)
     room = _most_at_once(work, worker) - await live_attempts(work.db, name)

@@ -45,6 +45,7 @@ _SEND_SECONDS: dict[ChannelKind, int] = {"webhook": http.SECONDS, "apprise": cha
 _RECORD_SECONDS = 5
 _REMOVED = Failure("it has been removed", final=True)
 _TOO_LATE = Failure("its attempt had ended or was being stopped", final=True)
+_NO_KEY = Failure("this server lacks the key to its URL: add that to REQUAL_SECRET_KEY, or set the URL again")
 
 
 class Batch(NamedTuple):
@@ -55,7 +56,8 @@ class Batch(NamedTuple):
     messages: dict[str, Message]
     """By id, for those that are still worth sending."""
     kind: ChannelKind = "webhook"
-    url: str = ""
+    url: str | None = ""
+    """None if no key here opens it."""
     secrets: Sequence[str] = ()
 
 
@@ -72,9 +74,11 @@ async def take(work: Work, destination: str, public_url: str | None) -> Batch | 
         work.db.save(delivery)
     if endpoint is None:
         return Batch(destination, taken, {})
+    if (url := work.keyring.read(endpoint.url)) is None or not work.keyring.opens(endpoint.secret):
+        return Batch(destination, taken, {}, url=None)
     data = await _data(work, endpoint, taken)
     messages = {d.id: _message(d, data[d.id], public_url) for d in taken if d.id in data}
-    return Batch(destination, taken, messages, kind, endpoint.url, endpoints.signing_secrets(work, endpoint))
+    return Batch(destination, taken, messages, kind, url, endpoints.signing_secrets(work, endpoint))
 
 
 async def record(work: Work, batch: Batch, failures: dict[str, Failure | None]) -> None:
@@ -84,7 +88,7 @@ async def record(work: Work, batch: Batch, failures: dict[str, Failure | None]) 
     attempts = await db.by_id(AttemptRow, [d.attempt_id or "" for d in batch.taken if d.kind == "wake"], LOCK)
     current = await db.by_id(DeliveryRow, [d.id for d in batch.taken], LOCK)
     endpoint = await _endpoint(work, batch.destination, LOCK)
-    if endpoint and endpoint.url == batch.url and failures:
+    if endpoint and work.keyring.read(endpoint.url) == batch.url and failures:
         endpoints.note_try(work, endpoint, next((f.error for f in failures.values() if f), None))
     for sent in batch.taken:
         if (delivery := current.get(sent.id)) is None or delivery.state == "delivered":
@@ -209,13 +213,16 @@ class Sender:
     async def _empty(self, workspace: str, destination: str) -> None:
         run = partial(self._core.transactions.run, workspace)
         while batch := await run(partial(take, destination=destination, public_url=self._public_url)):
-            failures = dict(zip(batch.messages, await self._send(batch), strict=True))
-            await run(partial(record, batch=batch, failures=failures))
+            await run(partial(record, batch=batch, failures=await self._send(batch)))
 
-    async def _send(self, batch: Batch) -> list[Failure | None]:
+    async def _send(self, batch: Batch) -> dict[str, Failure | None]:
+        if batch.url is None:
+            return {delivery.id: _NO_KEY for delivery in batch.taken}
         if batch.kind == "apprise":
-            return await chat.send(batch.url, list(batch.messages.values()))
-        post = partial(webhooks.send, self._outbound, batch.url, batch.secrets)
-        return await asyncio.gather(
-            *(post(id_, message.model_dump_json().encode()) for id_, message in batch.messages.items())
-        )
+            failures = await chat.send(batch.url, list(batch.messages.values()))
+        else:
+            post = partial(webhooks.send, self._outbound, batch.url, batch.secrets)
+            failures = await asyncio.gather(
+                *(post(id_, message.model_dump_json().encode()) for id_, message in batch.messages.items())
+            )
+        return dict(zip(batch.messages, failures, strict=True))

@@ -24,7 +24,7 @@ from requal.store.tables.tasks import TaskRow
 
 def queue(work: Work, worker: PushWorkerRow, dispatched: Dispatched) -> None:
     task, attempt = dispatched.task, dispatched.attempt
-    attempt.token_hash = tokens.hash_token(_token(worker, attempt))
+    attempt.token_hash = tokens.hash_token(_token(work, worker, attempt))
     work.db.save(attempt)
     content = Content("task.assigned", task.title, f"Attempt {attempt.number}.", f"tasks/{task.id}", {})
     about = {"task_id": task.id, "attempt_id": attempt.id, "worker": worker.name}
@@ -44,7 +44,9 @@ async def prepare(work: Work, worker: PushWorkerRow, wakes: list[DeliveryRow]) -
     tasks = await work.db.by_id(TaskRow, [attempt.task_id for attempt in attempts.values()])
     releases = await work.db.by_id(ReleaseRow, [attempt.release_id for attempt in attempts.values()])
     dispatches = [
-        Dispatched(tasks[attempt.task_id], attempt, releases[attempt.release_id], _token(worker, attempt))
+        Dispatched(
+            tasks[attempt.task_id], attempt, releases[attempt.release_id], _token(work, worker, attempt)
+        )
         for attempt in attempts.values()
         if tasks[attempt.task_id].state == "active"
         if liveness.ending(attempt, work.now) is None and not has_answered(attempt)
@@ -73,7 +75,8 @@ def give_up(work: Work, held: Held, wake: DeliveryRow, state: DeliveryState, fai
         )
 
 
-def _token(worker: PushWorkerRow, attempt: AttemptRow) -> str:
+def _token(work: Work, worker: PushWorkerRow, attempt: AttemptRow) -> str:
     """The same on every try, so that a receiver may keep whichever copy came first."""
-    secret = hmac.digest(worker.token_key.encode(), attempt.id.encode(), "sha256").hex()
+    key = work.keyring.decrypt(worker.token_key, f"push worker {worker.name}")
+    secret = hmac.digest(key.encode(), attempt.id.encode(), "sha256").hex()
     return tokens.attempt_token(attempt.id, secret)

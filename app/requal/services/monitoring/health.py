@@ -10,7 +10,7 @@ from requal.contract.health import Health, HealthCheck
 from requal.contract.states import HealthStatus
 from requal.services.runtime.core import Core
 from requal.store.database.pool import Connection, Contention
-from requal.store.queries import beats
+from requal.store.queries import beats, secrets
 from requal.store.queries.beats import ChannelCounts, ServiceState
 
 T = TypeVar("T")
@@ -44,6 +44,11 @@ class HealthService:
             and (reach := await self._ask(beats.reach))
         ):
             checks["channels"] = _channels(reach)
+            if lacking := {*(await self._ask(secrets.key_ids) or ())} - {
+                *self._core.transactions.keyring.ids
+            }:
+                detail = f"Some secrets need a key that this replica lacks (id {','.join(sorted(lacking))})."
+                checks["secrets"] = HealthCheck(status="warn", detail=detail)
         polling = "Not listening, so other replicas' work is found by polling."
         checks["wake_up"] = _check(self._core.signals.listening, "Listening.", "warn", polling)
         return _worst_of(checks)

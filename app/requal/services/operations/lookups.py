@@ -92,14 +92,16 @@ async def take_due_polls(work: Work, operation_ids: list[str]) -> list[Poll]:
             query = LookupQuery.model_validate(
                 {**vars(row), "operation_id": row.id, "idempotency_key": send.idempotency_key}
             )
-            polls.append(Poll(target.lookup_url, target.lookup_token, send.number, query))
+            if url := work.keyring.read(target.lookup_url):
+                polls.append(Poll(url, work.keyring.read(target.lookup_token), send.number, query))
     return polls
 
 
 async def record_poll(work: Work, poll: Poll, answer: LookupAnswer | None) -> None:
     task, operation = await operations.lock(work, poll.query.operation_id)
     target = await targets.find(work.db, operation.target)
-    is_final = target is not None and target.rejects_late_requests and target.lookup_url == poll.url
+    url = target and work.keyring.read(target.lookup_url)
+    is_final = target is not None and target.rejects_late_requests and url == poll.url
     finding = answer.finding if answer else "error"
     await _apply(
         work, task, operation, operation.sends[poll.send - 1], SERVICE, finding, answer, is_final=is_final

@@ -20,9 +20,11 @@ async def register(work: Work, caller: Caller, name: str, given: TargetRequest) 
         addresses.check_url(given.lookup_url)
         await operations.poll_now(work.db, name)
     row = TargetRow.of(given, workspace=work.workspace, name=name, set_by=caller.name, set_at=work.now)
+    row.lookup_url = given.lookup_url and work.keyring.encrypt(given.lookup_url)
+    row.lookup_token = given.lookup_token and work.keyring.encrypt(given.lookup_token)
     work.db.save(row)
     await workspaces.reconsider_blocked(work)
-    shown = _show(row, caller)
+    shown = _show(work, row, caller)
     data = shown.model_dump(include={"rejects_late_requests", "replay_window_seconds"})
     work.record(workspace, caller.name, "target.set", data, name=name, lookup_origin=shown.lookup_origin)
     return shown
@@ -34,17 +36,18 @@ async def remove(work: Work, caller: Caller, name: str) -> Target:
         raise not_found("target", name)
     await store.delete(work.db, name)
     work.record(workspace, caller.name, "target.removed", {}, name=name)
-    return _show(row, caller)
+    return _show(work, row, caller)
 
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Target]:
     caller.require_reader()
     rows, cursor = await work.db.page(TargetRow, paging, order="name", newest_first=False)
-    return Page(items=[_show(row, caller) for row in rows], next_cursor=cursor)
+    return Page(items=[_show(work, row, caller) for row in rows], next_cursor=cursor)
 
 
-def _show(row: TargetRow, caller: Caller) -> Target:
-    lookup_origin = row.lookup_url and addresses.origin(row.lookup_url)
+def _show(work: Work, row: TargetRow, caller: Caller) -> Target:
+    lookup_url = work.keyring.read(row.lookup_url)
+    lookup_origin = lookup_url and addresses.origin(lookup_url)
     shown = Target.model_validate({**vars(row), "lookup_origin": lookup_origin})
     if (whole := shown.connection) and not caller.may("admin"):
         url = whole.url and addresses.origin(whole.url)

@@ -23,21 +23,27 @@ class Keyring:
             for key in keys
         }
         self.ids = list(self._ciphers)
+        self.current_id = next(iter(self._ciphers), None)
 
     def encrypt(self, text: str) -> str:
-        if not self.ids:
+        if self.current_id is None:
             return text
-        return f"{ENCRYPTED}{self.ids[0]} {self._ciphers[self.ids[0]].encrypt(text.encode()).decode()}"
+        return (
+            f"{ENCRYPTED}{self.current_id} {self._ciphers[self.current_id].encrypt(text.encode()).decode()}"
+        )
 
-    def read(self, stored: str) -> str | None:
-        """None if no key here opens it."""
-        if not stored.startswith(ENCRYPTED):
+    def read(self, stored: str | None) -> str | None:
+        """None also if no key here opens it."""
+        if stored is None or not stored.startswith(ENCRYPTED):
             return stored
         key_id, _, token = stored.removeprefix(ENCRYPTED).partition(" ")
         try:
             return self._ciphers[key_id].decrypt(token).decode()
         except (KeyError, InvalidToken):
             return None
+
+    def opens(self, *stored: str | None) -> bool:
+        return all(value is None or self.read(value) is not None for value in stored)
 
     def decrypt(self, stored: str, what: str) -> str:
         if (text := self.read(stored)) is None:
