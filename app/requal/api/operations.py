@@ -13,6 +13,7 @@ from requal.contract.operations import (
     Operation,
     Proposal,
     Resolution,
+    SendRequest,
     SendResult,
 )
 from requal.contract.states import OperationState
@@ -45,6 +46,21 @@ async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Oper
 async def begin_operation(call: Call, operation_id: Id, given: Begin) -> Operation:
     """The single-use permission to send. Repeated, it is refused, with an Idempotency-Key or without."""
     return await call.write(sends.begin, operation_id, given)
+
+
+@router.post(
+    "/operations/{operation_id}/send",
+    openapi_extra=refuses(
+        *FENCED,
+        *("dispatch_paused", "task_stale", "access_revoked", "policy_forbids", "limit_reached"),
+        *("approval_required", "operation_denied", "operation_unsettled"),
+        *("operation_in_flight", "operation_unknown"),
+        *("not_connected", "unknown_secret", "secret_key_required", "target_failed"),
+    ),
+)
+async def send_operation(call: Call, operation_id: Id, given: SendRequest) -> Operation:
+    """Requal begins it, sends it to its connected target and records the result. Safe to repeat."""
+    return await call.while_connected(call.services.gateway.send(call.caller, operation_id, given))
 
 
 @router.post(

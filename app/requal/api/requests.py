@@ -69,16 +69,19 @@ class JsonRequest(Request):
 
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
-            declared = self._header(b"content-length")
-            if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
-                raise _too_large()
-            received = bytearray()
-            async for chunk in self.stream():
-                received += chunk
-                if len(received) > limits.BODY_BYTES:
-                    raise _too_large()
-            self._body = bytes(received).strip() or b"{}"
+            self._body = (await self.exact_body()).strip() or b"{}"
         return self._body
+
+    async def exact_body(self) -> bytes:
+        declared = self._header(b"content-length")
+        if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
+            raise _too_large()
+        received = bytearray()
+        async for chunk in self.stream():
+            received += chunk
+            if len(received) > limits.BODY_BYTES:
+                raise _too_large()
+        return bytes(received)
 
     async def parse(self) -> None:
         body = await self.body()

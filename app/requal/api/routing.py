@@ -32,7 +32,7 @@ CALL = "requal.call"
 
 
 @dataclass(frozen=True, slots=True)
-class _Call(AuthenticatedCall):
+class HttpCall(AuthenticatedCall):
     request: Request
     services: Services
 
@@ -57,8 +57,8 @@ class _Call(AuthenticatedCall):
             raise ClientDisconnect from None
 
 
-async def _call(request: Request) -> _Call:
-    call: _Call = request.scope[CALL]
+async def _call(request: Request) -> HttpCall:
+    call: HttpCall = request.scope[CALL]
     return call
 
 
@@ -69,7 +69,7 @@ async def _paging(
     return Paging(cursor or None, limit)
 
 
-Call = Annotated[_Call, Depends(_call)]
+Call = Annotated[HttpCall, Depends(_call)]
 Paged = Annotated[Paging, Depends(_paging)]
 Id = Annotated[Name, Path()]
 Wait = Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS, description="How long to wait, for a long poll.")]
@@ -102,7 +102,7 @@ class AuthenticatedRoute(APIRoute):
                 _refuse_unknown_parameters(request, parameters)
                 if self.body_field:
                     await request.parse()
-                request.scope[CALL] = _Call(services.core, caller, request, services)
+                request.scope[CALL] = HttpCall(services.core, caller, request, services)
                 return await handle(request)
             except Replayed as replayed:
                 return self.answer(replayed.body, {"Idempotency-Replayed": "true"})

@@ -108,5 +108,7 @@ def _size(scope: Scope) -> int:
 
 def _token(scope: Scope) -> str:
     """The console's forms have none: they are read before anyone is known, and have a small limit."""
-    is_api = scope["path"].startswith(("/v1/", "/mcp"))
-    return Headers(scope=scope).get("authorization", "").partition(" ")[2].strip() if is_api else ""
+    if not scope["path"].startswith(("/v1/", "/mcp", "/gateway/")):
+        return ""
+    headers = Headers(scope=scope)
+    return headers.get("authorization", "").partition(" ")[2].strip() or headers.get("x-api-key", "")

@@ -9,17 +9,9 @@ from pydantic import BaseModel
 
 from requal.client.retries import retry_after
 from requal.client.traffic import Traffic
-from requal.contract import limits
+from requal.contract import _statuses, limits
 from requal.contract.reports import ErrorReport
 from requal.contract.states import ErrorKind, SendOutcome
-
-# Somebody gave up waiting (499 and 460 are proxies' codes for it), perhaps while the target went on.
-_TIMED_OUT = {408, 460, 499, 504}
-# A target's usual answer while it still works on a request with the same key.
-_CONFLICT = 409
-# The target has turned the request away unread, and invites it again.
-_TRY_LATER = {425, 429}
-_LONGEST_BACKOFF_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -84,19 +76,20 @@ def _of_response(response: httpx.Response, traffic: Traffic, send: int, *, repla
     if response.history and (method := response.history[0].request.method) != response.request.method:
         message = f"The target redirected the {method}, and the {response.request.method} that followed"
         return Outcome("unknown", None, _error("exception", f"{message} says nothing of it"))
+    outcome = _statuses.outcome_of(status, replay=replay)
     if response.is_success:
-        return Outcome("received" if status == 202 else "succeeded", _content(response))
+        return Outcome(outcome, _content(response))
     # The URL is left out, since it may hold a secret.
     message = f"The target answered {status} {response.reason_phrase}".rstrip()
     wait = math.ceil(min(retry_after(response), limits.DAY)) or None
-    if status in _TIMED_OUT:
+    if status in _statuses.TIMED_OUT:
         return Outcome("unknown", None, _error("timeout", message), wait)
     # A refusal says nothing of an earlier send or request, which may be the very reason for it.
     alone = traffic.sent <= 1 and not response.history
-    if status in _TRY_LATER and alone and traffic.is_only(sent=1):
-        wait = wait or min(2 ** (send - 1), _LONGEST_BACKOFF_SECONDS)
+    if outcome == "not_applied" and alone and traffic.is_only(sent=1):
+        wait = wait or _statuses.backoff_seconds(send)
         return Outcome("not_applied", None, _error("refusal", message), wait)
-    if response.is_client_error and status not in (_CONFLICT, *_TRY_LATER) and alone and not replay:
+    if outcome == "failed" and alone:
         return Outcome("failed", _content(response), _error("refusal", message))
     return Outcome("unknown", None, _error("exception", message), wait)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from requal.contract import limits
-from requal.contract.base import Answer, Label, Request
+from requal.contract.base import Answer, Expression, Label, Request
 from requal.contract.documents import exact_text
 
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, pattern=r"^https?://[!-~]+$")]
@@ -67,11 +67,11 @@ class Evidence(Request):
     """The operations that it speaks of. `*` stands for any text."""
     read: Label
     """The action to read. CEL in braces is filled in: `GET /v1/refunds?charge={arguments.body.charge}`."""
-    arguments: _Text | None = None
+    arguments: Expression | None = None
     """CEL for the read's arguments."""
-    applied: _Text
+    applied: Expression
     """CEL that is true only if the answer shows this very operation's effect."""
-    result: _Text | None = None
+    result: Expression | None = None
     """CEL for what the target would have answered."""
 
 

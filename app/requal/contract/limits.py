@@ -55,6 +55,7 @@ SENDS_PER_OPERATION = 100
 LATE_REPORTS_PER_ATTEMPT = 10
 CHANNELS = 100
 SECRETS = 1_000
+CALLS_PER_TARGET = 500  # at once on a replica
 TARGET_ITEMS = 100  # in each of a target's lists: headers, patterns, evidence
 EXPORTS = 8  # at once on a replica
 DELIVERY_TRIES = 100

@@ -16,6 +16,7 @@ from requal.contract.base import (
     Reason,
     Request,
     Result,
+    WaitSeconds,
     example,
 )
 from requal.contract.reports import Error, ErrorReport
@@ -29,6 +30,7 @@ from requal.contract.states import (
 )
 from requal.contract.workspaces import Explanation
 
+SEND_WAIT_SECONDS = 20
 _ATTEMPT = "att_0198c2f4a1b27c3d9e5f60718293a4b5"
 
 
@@ -77,6 +79,11 @@ class Begin(Request):
     model_config = example(attempt_id=_ATTEMPT)
 
     attempt_id: Name
+
+
+class SendRequest(Begin):
+    wait_seconds: WaitSeconds = SEND_WAIT_SECONDS
+    """How long to wait for an approval, or for a send that is in flight."""
 
 
 class SendResult(Begin):

@@ -95,6 +95,8 @@ class Problem(Answer):
     """With `invalid_request`."""
     ending: Ending | None = None
     """With `lease_lost`."""
+    operation_id: str | None = None
+    """From the gateway: the operation that the request stands for."""
 
 
 class ItemAnswer(Answer, Generic[T]):

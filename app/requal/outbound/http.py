@@ -29,15 +29,22 @@ _FAILURES = (
 class CallFailed(Exception):
     """The message never holds the URL, which may be a secret."""
 
-    def __init__(self, why: str, *, may_have_arrived: bool = False) -> None:
+    def __init__(
+        self, why: str, *, may_have_arrived: bool = False, timed_out: bool = False, status: int | None = None
+    ) -> None:
         super().__init__(why)
         self.may_have_arrived = may_have_arrived
+        self.timed_out = timed_out
+        self.status = status  # of an answer that came, but is of no use
 
 
 class Reply(NamedTuple):
     status: int
     body: bytes
-    retry_after: str = ""
+    headers: list[tuple[str, str]]
+
+    def header(self, name: str) -> str:
+        return ", ".join(value for given, value in self.headers if given.lower() == name)
 
 
 async def permitted_addresses(host: str, port: int) -> list[str]:
@@ -77,30 +84,44 @@ class Outbound:
     async def post(
         self, url: str, body: bytes, headers: Mapping[str, str], *, wants_body: bool = True
     ) -> Reply:
+        headers = {"Content-Type": "application/json", **headers}
+        return await self.request("POST", url, body, headers, SECONDS, REPLY_BYTES if wants_body else None)
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        seconds: float,
+        max_bytes: int | None,
+    ) -> Reply:
+        """`seconds` is for the whole call. With no `max_bytes`, the answer's body is left unread."""
         # Left to itself, httpcore drops a path's `;parameters`, and an IPv6 host's brackets.
         parts = urlsplit(url)
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        sent = {
-            "Host": parts.netloc.removesuffix(":443" if parts.scheme == "https" else ":80"),
-            "Content-Type": "application/json",
-            "User-Agent": f"requal/{__version__}",
-            **headers,
-        }
+        sent = [
+            ("Host", parts.netloc.removesuffix(":443" if parts.scheme == "https" else ":80")),
+            *headers.items(),
+        ]
+        if "user-agent" not in map(str.lower, headers):
+            sent.append(("User-Agent", f"requal/{__version__}"))
+        content = None if method in ("GET", "HEAD") else body
         try:
             async with (
-                asyncio.timeout(SECONDS),
+                asyncio.timeout(seconds),
                 self._connections().stream(
-                    "POST", url, headers=list(sent.items()), content=body, extensions={"target": target}
+                    method, url, headers=[*sent], content=content, extensions={"target": target}
                 ) as response,
             ):
-                wait = next(
-                    (value for name, value in response.headers if name.lower() == b"retry-after"), b""
-                )
+                received = [
+                    (name.decode("latin-1"), text.decode("latin-1")) for name, text in response.headers
+                ]
                 return Reply(
-                    response.status, await _read(response) if wants_body else b"", wait.decode("latin-1")
+                    response.status, await _read(response, max_bytes) if max_bytes else b"", received
                 )
         except TimeoutError:
-            raise CallFailed(f"no answer within {SECONDS} s", may_have_arrived=True) from None
+            raise CallFailed(f"no answer within {seconds} s", may_have_arrived=True, timed_out=True) from None
         except socket.gaierror:
             raise CallFailed("its host name does not resolve") from None
         except httpcore.ConnectError:
@@ -124,10 +145,11 @@ class Outbound:
         return self._pool
 
 
-async def _read(response: httpcore.Response) -> bytes:
+async def _read(response: httpcore.Response, max_bytes: int) -> bytes:
     body = bytearray()
     async for chunk in response.aiter_stream():
         body += chunk
-        if len(body) > REPLY_BYTES:
-            raise CallFailed(f"its answer is over {REPLY_BYTES} bytes", may_have_arrived=True)
+        if len(body) > max_bytes:
+            why = f"its answer is over {max_bytes} bytes"
+            raise CallFailed(why, may_have_arrived=True, status=response.status)
     return bytes(body)

@@ -38,12 +38,12 @@ async def send(outbound: Outbound, url: str, secrets: Sequence[str], id_: str, b
         "webhook-signature": " ".join(_signature(secret, signed) for secret in secrets),
     }
     try:
-        status, _, retry_after = await outbound.post(url, body, headers, wants_body=False)
+        reply = await outbound.post(url, body, headers, wants_body=False)
     except CallFailed as failed:
         return Failure(str(failed), failed.may_have_arrived)
-    if 200 <= status < 300:
+    if 200 <= reply.status < 300:
         return None
-    return Failure.of_answer(status, retry_after)._replace(final=status == _GONE)
+    return Failure.of_answer(reply.status, reply.header("retry-after"))._replace(final=reply.status == _GONE)
 
 
 def _signature(secret: str, signed: bytes) -> str:

@@ -4,12 +4,14 @@ import asyncio
 from contextlib import AsyncExitStack
 from typing import Self
 
+from requal.api import gateway
 from requal.api.app import App
 from requal.api.mcp import app as mcp
 from requal.console import app as console
 from requal.contract.base import DEFAULT
 from requal.contract.states import Role
 from requal.outbound.http import Outbound
+from requal.outbound.http_transport import HttpTransport
 from requal.server import secret_keys
 from requal.server.database_url import to_dsn
 from requal.server.settings import Settings
@@ -47,11 +49,15 @@ class Replica:
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
             self.core = Core(database, quotas, consequences.follow, secret_keys.keyring_of(settings))
             self._sender = Sender(self.core, outbound, settings.public_url)
-            self.watchdog = Loops(passes(self.core, outbound, self._sender, settings.retention_days))
-            self.services = Services(self.core, head_revision(), self.watchdog.failing)
+            transports = {"http": HttpTransport(outbound)}
+            self.watchdog = Loops(
+                passes(self.core, outbound, transports, self._sender, settings.retention_days)
+            )
+            self.services = Services(self.core, head_revision(), self.watchdog.failing, transports)
             resources.push_async_callback(self.services.close)
             resources.push_async_callback(self._sender.close)
             self.app = App(self.services)
+            gateway.install(self.app, self.services)
             console.install(self.app, self.services)
             await resources.enter_async_context(mcp.mounted(self.app, self.services, settings.public_url))
 

@@ -1,8 +1,10 @@
 """The long-lived services of one replica, as every surface reaches them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from requal.outbound.transports import Transport
 from requal.services.access.authentication import Authenticator
+from requal.services.gateway.gateway import Gateway
 from requal.services.ledger.exports import Exporter
 from requal.services.monitoring.health import HealthService
 from requal.services.monitoring.metrics import Metrics
@@ -10,13 +12,21 @@ from requal.services.runtime.core import Core
 
 
 class Services:
-    def __init__(self, core: Core, revision: str, failing_passes: Callable[[], list[str]]) -> None:
+    def __init__(
+        self,
+        core: Core,
+        revision: str,
+        failing_passes: Callable[[], list[str]],
+        transports: Mapping[str, Transport],
+    ) -> None:
         self.core = core
         self.authenticator = Authenticator(core)
+        self.gateway = Gateway(core, self.authenticator, transports)
         self.exporter = Exporter(core)
         self.health = HealthService(core, revision, failing_passes)
         self.metrics = Metrics(core, self.health)
 
     async def close(self) -> None:
+        await self.gateway.close()
         await self.authenticator.close()
         await self.core.close()

@@ -1,10 +1,13 @@
-"""The service's own poll of targets' lookup URLs."""
+"""The service's own poll of targets' lookup URLs, and of their evidence."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import partial
 
 from requal.outbound.http import Outbound
 from requal.outbound.lookups import look_up
+from requal.outbound.transports import Transport
+from requal.services.gateway import evidence
 from requal.services.operations import lookups
 from requal.services.runtime.core import Core
 from requal.store.queries import operations
@@ -20,16 +23,19 @@ _WRITERS = 2
 _Target = tuple[str, str]
 
 
-async def poll_targets(core: Core, outbound: Outbound) -> None:
+async def poll_targets(core: Core, outbound: Outbound, transports: Mapping[str, Transport]) -> None:
     """Returns when every lookup has its answer. Meanwhile, targets that are not slow are still asked."""
     writers = asyncio.Semaphore(_WRITERS)
     asked: dict[asyncio.Task[None], _Target] = {}
     slow: set[_Target] = set()
 
     async def ask(workspace: str, poll: lookups.Poll) -> None:
-        answer = await look_up(outbound, poll.url, poll.token, poll.query)
-        async with writers:
-            await core.transactions.run(workspace, lambda work: lookups.record_poll(work, poll, answer))
+        if poll.url:
+            answer = await look_up(outbound, poll.url, poll.token, poll.query)
+            async with writers:
+                await core.transactions.run(workspace, lambda work: lookups.record_poll(work, poll, answer))
+        if poll.has_evidence:
+            await evidence.look(core.transactions, transports, workspace, poll.query.operation_id, writers)
 
     try:
         for _ in range(_ROUNDS):

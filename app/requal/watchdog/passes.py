@@ -1,11 +1,12 @@
 """Every duty of the watchdog, and how often it comes round."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from requal.contract import limits
 from requal.outbound.http import Outbound
+from requal.outbound.transports import Transport
 from requal.services.attempts import interruptions, stops
 from requal.services.delivery import alerts, deliveries
 from requal.services.delivery.sender import Sender
@@ -31,7 +32,13 @@ class Pass(NamedTuple):
     run: Callable[[], Awaitable[None]]
 
 
-def passes(core: Core, outbound: Outbound, sender: Sender, retention_days: int | None) -> dict[str, Pass]:
+def passes(
+    core: Core,
+    outbound: Outbound,
+    transports: Mapping[str, Transport],
+    sender: Sender,
+    retention_days: int | None,
+) -> dict[str, Pass]:
     async def unclaimed() -> None:
         await core.transactions.presence.write()
         await sweep(core, due.unclaimed(UNCLAIMED_SECONDS), queues.sweep_unclaimed)
@@ -39,7 +46,7 @@ def passes(core: Core, outbound: Outbound, sender: Sender, retention_days: int |
     duties = {
         "attempts": Pass(0.5, partial(sweep, core, due.ATTEMPTS, interruptions.sweep)),
         "stops": Pass(2, partial(sweep, core, due.STOPS, stops.sweep_overdue)),
-        "lookups": Pass(1, partial(poll_targets, core, outbound)),
+        "lookups": Pass(1, partial(poll_targets, core, outbound, transports)),
         "unknown_operations": Pass(1, partial(sweep, core, due.UNKNOWN_OPERATIONS, lookups.sweep_unknown)),
         "approvals": Pass(5, partial(sweep, core, due.APPROVALS, approvals.sweep_expired)),
         "grants": Pass(5, partial(sweep, core, due.GRANTS, grants.sweep_expired)),

@@ -8,6 +8,7 @@ from requal.contract.states import Finding
 from requal.contract.targets import LookupAnswer, LookupQuery
 from requal.rules import decisions
 from requal.rules import sends as evidence
+from requal.rules.evidence import about
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
 from requal.rules.operations import check_same_send, describe
@@ -20,6 +21,7 @@ from requal.store.queries import targets
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.tasks import TaskRow
 
+_EVIDENCE = "(evidence)"
 _LOOKUPS_KEPT = 20
 _LONGEST_POLL_GAP_SECONDS = 300
 
@@ -27,10 +29,11 @@ _LONGEST_POLL_GAP_SECONDS = 300
 class Poll(NamedTuple):
     """A question for a target, to be asked outside any transaction."""
 
-    url: str
+    url: str | None
     token: str | None
     send: int
     query: LookupQuery
+    has_evidence: bool
 
 
 async def submit(work: Work, caller: Caller, operation_id: str, given: Lookup) -> Operation:
@@ -85,15 +88,19 @@ async def take_due_polls(work: Work, operation_ids: list[str]) -> list[Poll]:
     for row in due:
         row.poll_at = None
         work.db.save(row)
-        if (target := registered.get(row.target)) and target.lookup_url:
+        target = registered.get(row.target)
+        has_evidence = bool(target and about(target.evidence, row.action))
+        if target and (target.lookup_url or has_evidence):
             row.polls += 1
             row.poll_at = work.after(min(2 ** min(row.polls, 10), _LONGEST_POLL_GAP_SECONDS))
             send = next(send for send in reversed(row.sends) if send.state in UNSETTLED)
             query = LookupQuery.model_validate(
                 {**vars(row), "operation_id": row.id, "idempotency_key": send.idempotency_key}
             )
-            if url := work.keyring.read(target.lookup_url):
-                polls.append(Poll(url, work.keyring.read(target.lookup_token), send.number, query))
+            if (url := work.keyring.read(target.lookup_url)) or has_evidence:
+                polls.append(
+                    Poll(url, work.keyring.read(target.lookup_token), send.number, query, has_evidence)
+                )
     return polls
 
 
@@ -105,6 +112,15 @@ async def record_poll(work: Work, poll: Poll, answer: LookupAnswer | None) -> No
     finding = answer.finding if answer else "error"
     await _apply(
         work, task, operation, operation.sends[poll.send - 1], SERVICE, finding, answer, is_final=is_final
+    )
+
+
+async def record_read(work: Work, operation_id: str, number: int, answer: LookupAnswer | None) -> None:
+    """What came of the read that a target lists as `evidence`."""
+    task, operation = await operations.lock(work, operation_id)
+    finding = answer.finding if answer else "error"
+    await _apply(
+        work, task, operation, operation.sends[number - 1], _EVIDENCE, finding, answer, is_final=False
     )
 
 

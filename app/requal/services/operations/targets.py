@@ -4,8 +4,8 @@ from requal.contract.base import Page
 from requal.contract.connections import ShownConnection
 from requal.contract.errors import not_found
 from requal.contract.targets import Target, TargetRequest
-from requal.rules import addresses
-from requal.services.access import workspaces
+from requal.rules import addresses, connections, evidence
+from requal.services.access import secrets, workspaces
 from requal.services.paging import Paging
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
@@ -18,6 +18,11 @@ async def register(work: Work, caller: Caller, name: str, given: TargetRequest) 
     workspace = await workspaces.lock_to_configure(work, caller)
     if given.lookup_url:
         addresses.check_url(given.lookup_url)
+    if given.connection:
+        connections.check(given, given.connection)
+        evidence.check(given.evidence)
+        await secrets.values(work, connections.secret_names(given.connection))  # refuses one that is missing
+    if given.lookup_url or given.evidence:
         await operations.poll_now(work.db, name)
     row = TargetRow.of(given, workspace=work.workspace, name=name, set_by=caller.name, set_at=work.now)
     row.lookup_url = given.lookup_url and work.keyring.encrypt(given.lookup_url)
@@ -26,7 +31,11 @@ async def register(work: Work, caller: Caller, name: str, given: TargetRequest) 
     await workspaces.reconsider_blocked(work)
     shown = _show(work, row, caller)
     data = shown.model_dump(include={"rejects_late_requests", "replay_window_seconds"})
-    work.record(workspace, caller.name, "target.set", data, name=name, lookup_origin=shown.lookup_origin)
+    written = {"name": name, "lookup_origin": shown.lookup_origin}
+    if connection := given.connection:
+        data["connection"] = connection.kind
+        written["origin"] = connection.url and addresses.origin(connection.url)
+    work.record(workspace, caller.name, "target.set", data, **written)
     return shown
 
 

@@ -75,6 +75,11 @@ class Core:
 
         return await self._guard(caller, self._alone(caller, act, BEGIN_WRITE))
 
+    async def step(self, caller: Caller, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """One write of a request that takes several, and so not yet an answer to remember."""
+        run = self._alone(caller, lambda work: use_case(work, caller, *args, **kwargs), BEGIN_WRITE)
+        return await self._guard(caller, run)
+
     async def one(self, use_case: SetUseCase[B, M], item: Item[B]) -> M:
         return await self.shaped(use_case, item, lambda answer: answer)
 

@@ -49,6 +49,10 @@ class Topics:
         return f"{workspace}/decisions"
 
     @staticmethod
+    def operation(operation_id: str) -> str:
+        return f"operation/{operation_id}"
+
+    @staticmethod
     def deliveries(workspace: str) -> str:
         return f"{workspace}/deliveries"
 

@@ -99,7 +99,7 @@ async def due_for_lookup(
 
 
 async def poll_now(db: Session, target: str) -> None:
-    """For a target that has just been given a lookup URL."""
+    """For a target that has just been given a lookup URL or evidence."""
     await db.execute(
         f"""UPDATE operations SET poll_at = requal_now() WHERE id = ANY(ARRAY(
                 SELECT id FROM operations WHERE workspace = $1 AND target = $2 AND {IS_UNSETTLED}

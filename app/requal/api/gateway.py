@@ -1,0 +1,126 @@
+"""`/gateway/{target}/{path}`: the door for an SDK or curl, whose API key is the attempt's token."""
+
+import asyncio
+import base64
+import re
+from contextlib import suppress
+from urllib.parse import unquote
+
+from fastapi import FastAPI, Response
+from pydantic import TypeAdapter, ValidationError
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from requal.api import problems
+from requal.api.requests import JsonRequest
+from requal.api.routing import CALL, HttpCall
+from requal.contract import limits
+from requal.contract.base import Label
+from requal.contract.errors import Refused, refusal
+from requal.contract.operations import SEND_WAIT_SECONDS
+from requal.contract.tokens import ATTEMPT_PREFIX
+from requal.rules import http_requests
+from requal.services.container import Services
+from requal.services.gateway.requests import Answer, Request
+
+_LABEL = TypeAdapter(Label)
+_PREFERRED_WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*\"?([0-9]{1,9})", re.IGNORECASE)
+# A target's page must not run as one of ours, beside the console.
+_INERT = [("content-security-policy", "sandbox; default-src 'none'"), ("x-content-type-options", "nosniff")]
+
+
+def install(app: FastAPI, services: Services) -> None:
+    """A plain route, which the spec leaves out: its requests and answers are the target's."""
+    app.router.routes.append(Route("/gateway/{address:path}", _Door(services)))
+
+
+class _Door:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        services, request = self._services, JsonRequest(scope, receive)
+        caller = await services.authenticator.authenticate(_token(request), request.workspace())
+        call = scope[CALL] = HttpCall(services.core, caller, request, services)
+        try:
+            asking = services.gateway.call(caller, await _describe(request), _wait_seconds(request))
+            response = _respond(await call.while_connected(asking))
+        except Refused as refused:
+            response = problems.respond(refused)
+            if refused.problem.operation_id:
+                response.headers["Requal-Operation"] = refused.problem.operation_id
+        await response(scope, receive, send)
+
+
+def _token(request: JsonRequest) -> str:
+    """Wherever an SDK puts its API key."""
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(given).decode().partition(":")
+            return password if password and not user.startswith(ATTEMPT_PREFIX) else user
+    if token := given.strip() or request.headers.get("x-api-key"):
+        return token
+    raise refusal("unauthenticated", "Give the attempt's token as the API key: bearer, basic or X-API-Key.")
+
+
+async def _describe(request: JsonRequest) -> Request:
+    method, scope = request.method, request.scope
+    headers = {name: ", ".join(request.headers.getlist(name)) for name in set(request.headers)}
+    if method not in http_requests.METHODS:
+        raise refusal("method_not_allowed", f"The gateway takes {', '.join(http_requests.METHODS)}.")
+    if headers.get("content-encoding", "identity").lower() != "identity":
+        raise refusal("invalid_request", "Policy cannot read a compressed body. Send it as it is.")
+    # Not the decoded path, in which an escaped slash looks like any other.
+    target, _, path = scope["raw_path"].decode("latin-1")[1:].partition("/")[2].partition("/")
+    query, content_type = scope["query_string"].decode("latin-1"), headers.get("content-type", "")
+    action, arguments, content = http_requests.describe(
+        method, f"/{path}", query, content_type, await _body(request)
+    )
+    key = headers.get("requal-key")
+    return Request(
+        _label(unquote(target), "A target's name"),
+        "http",
+        action,
+        arguments,
+        content,
+        headers,
+        key=None if key is None else _label(key, "Requal-Key"),
+        read_only=method in ("GET", "HEAD"),
+        idempotent=method in ("PUT", "DELETE"),
+    )
+
+
+async def _body(request: JsonRequest) -> bytes:
+    if request.method in http_requests.BODILESS:
+        if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
+            raise refusal("invalid_request", f"A {request.method} takes no body.")
+        return b""
+    try:
+        async with asyncio.timeout(limits.UPLOAD_SECONDS):
+            return await request.exact_body()
+    except TimeoutError:
+        raise refusal("body_too_large", f"The body took over {limits.UPLOAD_SECONDS} s to arrive.") from None
+
+
+def _label(text: str, what: str) -> str:
+    try:
+        return _LABEL.validate_python(text)
+    except ValidationError:
+        raise refusal("invalid_request", f"{what} takes 1 to {limits.LABEL_CHARS} characters.") from None
+
+
+def _wait_seconds(request: JsonRequest) -> int:
+    found = _PREFERRED_WAIT.search(",".join(request.headers.getlist("prefer")))
+    return min(int(found[1]), limits.WAIT_SECONDS) if found else SEND_WAIT_SECONDS
+
+
+def _respond(answer: Answer) -> Response:
+    headers = [*answer.reply.headers, *_INERT]
+    if answer.operation_id:
+        headers.append(("requal-operation", answer.operation_id))
+    if answer.replayed:
+        headers.append(("requal-replayed", "true"))
+    response = Response(answer.reply.body, answer.reply.status)
+    response.raw_headers += [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+    return response

@@ -1,0 +1,68 @@
+"""What a connected target's settings mean, and which of them make no sense together."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote, urlsplit
+
+from requal.contract.connections import Connection
+from requal.contract.errors import refusal
+from requal.contract.targets import TargetRequest
+from requal.rules import addresses, secrets
+from requal.rules.patterns import matches
+
+# These say where a request goes, where it ends, or how it is read, and so are Requal's to set.
+_FRAMING = {
+    *("host", "connection", "keep-alive", "upgrade", "expect", "te", "trailer", "transfer-encoding"),
+    *("content-length", "content-type", "content-encoding", "accept-encoding"),
+    *("x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url"),
+}
+_CREDENTIALS = {"authorization", "proxy-authorization", "x-api-key", "cookie"}
+
+
+def covers(patterns: Sequence[str] | None, action: str, by_default: bool) -> bool:
+    return by_default if patterns is None else any(matches(action, pattern) for pattern in patterns)
+
+
+def secret_names(connection: Connection) -> set[str]:
+    return secrets.names_in(
+        [
+            connection.url or "",
+            *connection.headers.values(),
+            *connection.env.values(),
+            *(connection.command or ()),
+        ]
+    )
+
+
+def filled(connection: Connection, values: Mapping[str, str]) -> Connection:
+    in_url = {name: quote(value, safe="/:@") for name, value in values.items()}
+    return connection.model_copy(
+        update={
+            "url": connection.url and secrets.fill(connection.url, in_url),
+            "headers": {name: secrets.fill(text, values) for name, text in connection.headers.items()},
+            "env": {name: secrets.fill(text, values) for name, text in connection.env.items()},
+            "command": connection.command and [secrets.fill(word, values) for word in connection.command],
+        }
+    )
+
+
+def check(target: TargetRequest, connection: Connection) -> None:
+    if connection.url:
+        addresses.check_url(connection.url)
+        if "#" in connection.url or "${" in urlsplit(connection.url).netloc:
+            raise refusal("invalid_request", "connection.url takes no fragment, and no secret in its host.")
+    taken = set(_FRAMING)
+    for name in (*connection.headers, target.idempotency_header, *target.pass_headers):
+        if (plain := _plain(name)) in taken:
+            raise refusal("invalid_request", f"The header {name} is named twice, or is Requal's own to set.")
+        taken.add(plain)
+    for name in target.pass_headers:
+        if _plain(name) in _CREDENTIALS:
+            raise refusal("invalid_request", f"{name} holds a credential, and cannot be in pass_headers.")
+    for name, value in connection.headers.items():
+        if _plain(name) in _CREDENTIALS and not secrets.names_in([value]):
+            advice = "Store the value with `requal secrets set NAME`, and write ${NAME} in its place."
+            raise refusal("invalid_request", f"The header {name} would be stored in the clear. {advice}")
+
+
+def _plain(header: str) -> str:
+    return header.lower().replace("_", "-")
