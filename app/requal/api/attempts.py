@@ -29,13 +29,15 @@ async def claim_tasks(call: Call, given: Claim) -> Assignments:
     return await (call.while_connected(pull) if given.wait_seconds else pull)
 
 
-@router.post("/attempts/{attempt_id}/report", openapi_extra=refuses(*FENCED))
+@router.post("/attempts/{attempt_id}/report", openapi_extra=refuses(*FENCED, "usage_fell"))
 async def report(call: Call, attempt_id: Id, given: ReportRequest) -> ReportSummary:
     """End the attempt with its result. The same report again gets the first answer."""
     return await call.one(reports.report, attempt_id, given)
 
 
-@router.post("/attempts/{attempt_id}/heartbeat", openapi_extra=refuses("wrong_attempt", "lease_lost"))
+@router.post(
+    "/attempts/{attempt_id}/heartbeat", openapi_extra=refuses("wrong_attempt", "lease_lost", "usage_fell")
+)
 async def heartbeat(call: Call, attempt_id: Id, given: Heartbeat) -> Directive:
     """Renew the lease, and learn whether to go on."""
     return await call.one(heartbeats.beat, attempt_id, given)

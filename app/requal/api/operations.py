@@ -37,7 +37,14 @@ async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Oper
     "/operations/{operation_id}/begin",
     openapi_extra=refuses(
         *FENCED,
-        *("dispatch_paused", "task_stale", "access_revoked", "policy_forbids", "limit_reached"),
+        *(
+            "dispatch_paused",
+            "task_stale",
+            "budget_spent",
+            "access_revoked",
+            "policy_forbids",
+            "limit_reached",
+        ),
         *("approval_required", "operation_denied", "operation_unsettled", "gateway_only"),
         *("operation_in_flight", "operation_unknown", "operation_settled"),
         single_use=True,

@@ -22,9 +22,10 @@ from requal.contract.tasks import (
     TaskSpec,
     TaskSummary,
 )
+from requal.contract.usage import BudgetRequest
 from requal.services.attempts import attempts, stops
 from requal.services.monitoring import status
-from requal.services.tasks import creation, edits, reviews
+from requal.services.tasks import creation, edits, own_limits, reviews
 
 router = new_router("Tasks")
 
@@ -86,6 +87,12 @@ async def edit_task(
     if (revision := _ETAG.fullmatch(if_match)) is None:
         raise refusal("invalid_request", 'If-Match takes the revision that you read, such as "1".')
     return _tagged(response, await call.write(edits.edit, task_id, int(revision[1]), given))
+
+
+@router.put("/tasks/{task_id}/budget", openapi_extra=refuses("budget_above_parent"))
+async def set_budget(call: Call, task_id: Id, given: BudgetRequest) -> Task:
+    """Replace the task's budget, in any state. Work that waited for more goes on by itself."""
+    return await call.write(own_limits.set_budget, task_id, given)
 
 
 @router.get("/tasks/{task_id}/status")

@@ -3,19 +3,23 @@ from typing import Annotated
 from fastapi import Query
 
 from requal.api.routing import Call, Id, Paged, new_router, refuses
-from requal.contract.base import Page
+from requal.contract import limits
+from requal.contract.base import Name, Page
 from requal.contract.inbox import Inbox
 from requal.contract.states import WorkerState
+from requal.contract.usage import UsageSummary
 from requal.contract.workers import Worker
 from requal.contract.workspaces import (
     Explanation,
     Queue,
+    QueueSettings,
     Restoration,
     Resumption,
     Workspace,
     WorkspaceSettings,
 )
 from requal.services.access import workspaces
+from requal.services.limits import usage
 from requal.services.monitoring import inbox, workers
 from requal.services.recovery import restorations
 from requal.services.tasks import queues
@@ -40,8 +44,19 @@ async def configure_workspace(call: Call, given: WorkspaceSettings) -> Workspace
 
 @router.get("/queues")
 async def list_queues(call: Call, paging: Paged) -> Page[Queue]:
-    """Those that have work, or are paused."""
+    """Those that have work or limits, or are paused."""
     return await call.read(queues.search, paging)
+
+
+@router.get("/queues/{name}")
+async def get_queue(call: Call, name: Id) -> Queue:
+    return await call.read(queues.get, name)
+
+
+@router.put("/queues/{name}", openapi_extra=refuses("limit_reached"))
+async def configure_queue(call: Call, name: Id, given: QueueSettings) -> Queue:
+    """Replace its capacity, its rate and its budget for a day."""
+    return await call.write(queues.configure, name, given)
 
 
 @router.post("/queues/{name}/pause", openapi_extra=refuses("limit_reached"))
@@ -53,6 +68,14 @@ async def pause_queue(call: Call, name: Id, given: Explanation) -> Queue:
 @router.post("/queues/{name}/resume", openapi_extra=refuses("changed_since_read"))
 async def resume_queue(call: Call, name: Id, given: Resumption) -> Queue:
     return await call.write(queues.resume, name, given)
+
+
+@router.get("/usage")
+async def get_usage(
+    call: Call, days: Annotated[int, Query(ge=1, le=limits.USAGE_DAYS)] = 7, queue: Name | None = None
+) -> UsageSummary:
+    """By day and by queue, for so many days up to today. A task's own is in its status."""
+    return await call.read(usage.summary, days, queue)
 
 
 @router.get("/workers")

@@ -1,6 +1,6 @@
 """The handle on one attempt: all that an agent may do, under the attempt's own token."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from requal.client.api import Api
@@ -20,6 +20,7 @@ from requal.contract.states import Finding, ReceiptOutcome, ReportedOutcome, Sen
 from requal.contract.stops import StopConfirmation
 from requal.contract.tasks import Task
 from requal.contract.tokens import attempt_of
+from requal.contract.usage import UsageReport
 
 _WAIT_SECONDS = 60
 
@@ -82,10 +83,15 @@ class AttemptHandle(Resource[M]):
 
     @method
     async def heartbeat(
-        self, progress: Any = None, *, checkpoint: Any = None, session_id: str | None = None
+        self,
+        progress: Any = None,
+        *,
+        checkpoint: Any = None,
+        session_id: str | None = None,
+        usage: UsageReport | Mapping[str, float] | None = None,
     ) -> Directive:
         """Renew the lease. Only a changed `progress` resets the stall clock. Obey the `directive`."""
-        body = given(Heartbeat, progress=progress, checkpoint=checkpoint, session_id=session_id)
+        body = given(Heartbeat, progress=progress, checkpoint=checkpoint, session_id=session_id, usage=usage)
         return await self._api.post(f"{self._path}/heartbeat", body, Directive)
 
     @method
@@ -98,6 +104,7 @@ class AttemptHandle(Resource[M]):
         exit_code: int | None = None,
         error: ErrorReport | str | None = None,
         suppress: str | None = None,
+        usage: UsageReport | Mapping[str, float] | None = None,
     ) -> ReportSummary:
         """End the attempt with its one report. `suppress` says why its result need not be delivered."""
         body = given(
@@ -108,6 +115,7 @@ class AttemptHandle(Resource[M]):
             exit_code=exit_code,
             error=error,
             suppress=suppress,
+            usage=usage,
         )
         return await self._api.post(f"{self._path}/report", body, ReportSummary)
 

@@ -23,6 +23,7 @@ from requal.contract.releases import Release
 from requal.contract.reports import Error, ReportSummary, Review
 from requal.contract.states import Ending, Outcome, ReportedOutcome
 from requal.contract.tasks import Task
+from requal.contract.usage import Usage, UsageReport
 
 
 class NamedClaim(Request):
@@ -50,6 +51,7 @@ class Heartbeat(Request):
     checkpoint: ExactValue = None
     """Handed to the next attempt."""
     session_id: Label | None = None
+    usage: UsageReport | None = None
 
 
 class HeartbeatItem(Heartbeat):
@@ -67,6 +69,8 @@ class Directive(Answer):
     stale: bool
     """An upstream report that this attempt rests on no longer holds."""
     lease_expires_at: datetime
+    budget_spent: str | None = None
+    """Which budget, if that is why the work must stop. Its task then waits until the budget is raised."""
 
 
 class Until(Request):
@@ -110,6 +114,7 @@ class Attempt(Answer):
     outcome: Outcome | None
     confirmed: bool
     """Whether its worker has said that the work ended: by a report, a yield or a confirmed stop."""
+    usage: Usage | None = None
 
 
 class AttemptRecord(Attempt):

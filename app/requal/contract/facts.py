@@ -19,6 +19,7 @@ from requal.contract.states import (
 )
 from requal.contract.stops import Stop
 from requal.contract.tasks import TaskPrerequisite
+from requal.contract.usage import Budget, Usage
 
 ClearedBy = Literal["admin", "approver", "coordinator", "reviewer", "worker", "time", "nobody"]
 
@@ -105,6 +106,11 @@ class Status(Answer):
     outcome: Outcome | None
     error: Error | None
     stop: Stop | None
+    usage: Usage = Usage()
+    """Of all its attempts."""
+    tree_usage: Usage = Usage()
+    """With that of its descendants: what its budget is measured against."""
+    budget: Budget | None = None
     attention: bool
     attention_reasons: list[str]
     blockers: list[Blocker]

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from requal.contract import documents, limits
 from requal.contract.base import Answer, Diagnostic, Name, Reason, Request, example
 from requal.contract.states import Decision, ErrorKind, ReportedOutcome
+from requal.contract.usage import UsageReport
 
 
 class ErrorReport(Request):
@@ -32,6 +33,7 @@ class ReportRequest(Request):
     """A kind and a message, or the message alone."""
     suppress: Reason | None = None
     """Why this result need not be delivered. It silences no incident."""
+    usage: UsageReport | None = None
 
     @model_validator(mode="after")
     def _bound_output(self) -> Self:

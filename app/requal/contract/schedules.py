@@ -12,11 +12,14 @@ from requal.contract.deliveries import DeliveryChoice, DeliveryPlan
 from requal.contract.states import Overlap, Permission, ReviewMode, ScheduleKind, SlotState
 from requal.contract.tasks import (
     ClockSeconds,
+    Concurrency,
+    ConcurrencyRequest,
     LeaseSeconds,
     Priority,
     ShownSettings,
     TaskSettings,
 )
+from requal.contract.usage import Budget, BudgetRequest
 from requal.contract.workspaces import Pause
 
 GraceSeconds = Annotated[int, Field(ge=1, le=limits.DAY)]
@@ -39,6 +42,9 @@ class RunSpec(TaskSettings):
     review: ReviewMode = "waived"
     stall_seconds: ClockSeconds | None = None
     deadline_seconds: ClockSeconds = 1800
+    budget: BudgetRequest | None = None
+    """For each run."""
+    concurrency: ConcurrencyRequest | None = None
 
 
 class _Timing(Request):
@@ -92,6 +98,8 @@ class RunTerms(ShownSettings):
     input: Any
     permission: Permission
     review: ReviewMode
+    budget: Budget | None = None
+    concurrency: Concurrency | None = None
 
 
 class Schedule(Answer):

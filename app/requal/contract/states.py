@@ -49,6 +49,7 @@ IncidentKind = Literal[
     "stale_result",
     "missed_run",
     "unclaimed",
+    "budget_spent",
 ]
 WorkerState = Literal["busy", "idle", "gone"]
 

@@ -1,9 +1,9 @@
 """Tasks: how they are described, changed and shown."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
 
 from requal.contract import limits
 from requal.contract._derived import as_answer, as_changes, takes_null
@@ -24,6 +24,7 @@ from requal.contract.states import (
     TaskState,
 )
 from requal.contract.stops import Stop
+from requal.contract.usage import Budget, BudgetRequest
 
 
 class Prerequisite(Request):
@@ -65,6 +66,23 @@ LeaseSeconds = Annotated[int, Field(ge=1, le=limits.LEASE_SECONDS)]
 ClockSeconds = Annotated[int, Field(ge=1, le=limits.DEADLINE_SECONDS)]
 MaxAttempts = Annotated[int, Field(ge=1, le=limits.ATTEMPTS)]
 BackoffSeconds = Annotated[int, Field(ge=0, le=limits.BACKOFF_SECONDS)]
+NotBefore = Annotated[
+    AwareDatetime,
+    Field(strict=False, ge=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(2200, 1, 1, tzinfo=UTC)),
+    AfterValidator(lambda at: at.astimezone(UTC)),
+]
+
+
+class ConcurrencyRequest(Request):
+    """At most `limit` tasks of the workspace with this key run at once. The others wait their turn."""
+
+    key: Label
+    limit: int = Field(default=1, ge=1, le=limits.CAPACITY)
+
+
+class Concurrency(Answer):
+    key: str
+    limit: int
 
 
 class TaskSettings(Request):
@@ -115,6 +133,11 @@ class TaskSpec(TaskSettings):
     """Held by one task of the workspace at a time, until it is done, failed or stopped."""
     delivery: DeliveryChoice | None = None
     """How its result is to reach someone. With none, its delivery reads `not_required`."""
+    budget: BudgetRequest | None = None
+    """For all its attempts and descendants together."""
+    concurrency: ConcurrencyRequest | None = None
+    not_before: NotBefore | None = None
+    """It is not dispatched before this time."""
 
 
 class TaskBatch(Request):
@@ -136,6 +159,8 @@ class TaskEdit(_ChangedSettings):
     input: ExactValue = None
     prerequisites: Prerequisites | None = None
     """Replaces the task's own prerequisites. Holds stay."""
+    concurrency: ConcurrencyRequest | None = None
+    not_before: NotBefore | None = None
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -201,6 +226,10 @@ class Task(TaskHeader, ShownSettings):
     input: Any = None
     prerequisites: list[TaskPrerequisite] = []
     delivery: DeliveryPlan | None = None
+    budget: Budget | None = None
+    concurrency: Concurrency | None = None
+    not_before: datetime | None = None
+    """The time that its creator set; or after an attempt, when the next is due."""
 
 
 class Tasks(Answer):

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from requal.contract import limits
 from requal.contract.base import Answer, Reason, Request, example
+from requal.contract.usage import Budget, BudgetRequest, Usage
 
 
 class WorkspaceSettings(Request):
@@ -13,6 +14,8 @@ class WorkspaceSettings(Request):
 
     capacity: int | None = Field(default=None, ge=0, le=limits.CAPACITY)
     """How many tasks may be running or stopping at once; null for any number."""
+    budget: BudgetRequest | None = None
+    """For each day, in UTC. Left out, it stays as it is; given alone, it leaves the capacity as it is."""
 
 
 class Workspace(Answer):
@@ -20,6 +23,8 @@ class Workspace(Answer):
     capacity: int | None
     occupied: int
     """Tasks that are running or stopping."""
+    budget: Budget | None = None
+    usage_today: Usage = Usage()
 
 
 class Explanation(Request):
@@ -39,12 +44,43 @@ class Pause(Answer):
     reason: str | None
 
 
-class Queue(Answer):
+class RateRequest(Request):
+    """At most `max` dispatches in any `per_seconds`."""
+
+    max: int = Field(ge=1, le=limits.RATE)
+    per_seconds: int = Field(ge=1, le=limits.RATE_SECONDS)
+
+
+class Rate(Answer):
+    max: int
+    per_seconds: int
+
+
+class QueueSettings(Request):
+    """All of a queue's limits. One that is left out is removed."""
+
+    model_config = example(capacity=5, rate={"max": 60, "per_seconds": 60}, budget={"cost_usd": 200})
+
+    capacity: int | None = Field(default=None, ge=0, le=limits.CAPACITY)
+    """How many of its tasks may be running or stopping at once."""
+    rate: RateRequest | None = None
+    budget: BudgetRequest | None = None
+    """For each day, in UTC."""
+
+
+class QueueLimits(Answer):
+    capacity: int | None = None
+    rate: Rate | None = None
+    budget: Budget | None = None
+
+
+class Queue(QueueLimits):
     name: str
     paused: Pause | None
     waiting: int
     """Tasks in the inbox, blocked ones included."""
     running: int
+    usage_today: Usage = Usage()
 
 
 class Restoration(Answer):

@@ -50,7 +50,7 @@ ONLY_ITS_CRON = (
 )
 
 # Blockers that waiting for a worker will not clear, and that nobody is otherwise told of.
-NEEDING_ATTENTION = frozenset({"access_revoked", "revision_changed", "operation_unknown"})
+NEEDING_ATTENTION = frozenset({"access_revoked", "revision_changed", "operation_unknown", "budget_spent"})
 
 
 def blockers(task: TaskFacts, around: Circumstances, now: datetime) -> list[Blocker]:
@@ -97,7 +97,8 @@ def _waits(task: TaskFacts, now: datetime) -> Iterator[Blocker]:
             f"the work has ended, or until {task.ending_due_at:%Y-%m-%d %H:%M:%S} UTC.",
         )
     if task.not_before and task.not_before > now:
-        yield _blocker("backoff", "time", f"Its retry is due at {task.not_before:%Y-%m-%d %H:%M:%S} UTC.")
+        code, what = ("backoff", "Its retry") if task.attempt else ("not_before", "It")
+        yield _blocker(code, "time", f"{what} is due at {task.not_before:%Y-%m-%d %H:%M:%S} UTC.")
 
 
 def _room(task: TaskFacts, around: Circumstances) -> Iterator[Blocker]:

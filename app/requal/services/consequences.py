@@ -2,6 +2,7 @@
 
 from requal.rules.moves import OCCUPYING_STATES
 from requal.services.delivery import alerts, notices, results
+from requal.services.limits import budgets, keys
 from requal.services.operations import approvals, questions, sends
 from requal.services.recovery import automatic, incidents
 from requal.services.runtime.signals import Topics
@@ -11,7 +12,7 @@ from requal.store.tables.tasks import TaskRow
 
 
 async def follow(work: Work) -> None:
-    """The order is also the order of locks: tasks and what they own, then dependants, then incidents."""
+    """The order is also the order of locks: tasks and what they own, dependants, keys, usage, incidents."""
     await automatic.follow(work)
     for task, report, suppress in work.reported:
         results.deliver_report(work, task, report, suppress)
@@ -21,6 +22,8 @@ async def follow(work: Work) -> None:
         await questions.expire_for(work, closed)
     await dependencies.propagate(work)
     results.follow_moves(work)
+    await keys.follow(work)
+    await budgets.follow(work)
     await incidents.open_for_symptoms(work)
     await work.flush()
     if work.settings.channels:
@@ -33,6 +36,10 @@ async def follow(work: Work) -> None:
 def _choose_wakes(work: Work) -> None:
     # Also for a task that we only locked: a claim may have skipped it meanwhile.
     queues = {task.queue for task in work.db.held(TaskRow) if task.claimable}
+    if limited := work.settings.queue_limits:
+        queues |= {
+            t.queue for t in work.moved.values() if t.queue in limited and t.state not in OCCUPYING_STATES
+        }
     work.topics.update(Topics.queue(work.workspace, queue) for queue in queues)
     if work.settings.capacity is not None and any(
         t.state not in OCCUPYING_STATES for t in work.moved.values()
@@ -40,5 +47,5 @@ def _choose_wakes(work: Work) -> None:
         work.topics.add(Topics.room(work.workspace))
     if work.events:
         work.topics.add(Topics.events(work.workspace))
-        if work.settings.push_workers:
-            work.topics.add(Topics.PUSH)
+    if work.settings.push_workers and (work.events or queues):
+        work.topics.add(Topics.PUSH)

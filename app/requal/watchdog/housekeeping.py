@@ -2,7 +2,7 @@
 
 from requal.contract import limits
 from requal.services.runtime.core import Core
-from requal.store.queries import idempotency, workers
+from requal.store.queries import headroom, idempotency, workers
 
 _BATCH = 5_000
 _ROUNDS = 200
@@ -12,6 +12,7 @@ _SIGHTING_SECONDS = 7 * limits.DAY
 async def forget(core: Core) -> None:
     async with core.database.connection() as connection:
         await workers.forget_older(connection, _SIGHTING_SECONDS)
+        await headroom.forget_dispatches(connection)
     for _ in range(_ROUNDS):
         async with core.database.connection() as connection:
             if await idempotency.forget_expired(connection, _BATCH) < _BATCH:

@@ -11,6 +11,7 @@ from requal.services.attempts import interruptions, stops
 from requal.services.delivery import alerts, deliveries
 from requal.services.delivery.sender import Sender
 from requal.services.ledger import events
+from requal.services.limits import keys
 from requal.services.operations import approvals, lookups
 from requal.services.recovery import grants, incidents
 from requal.services.runtime.core import Core
@@ -18,6 +19,7 @@ from requal.services.runtime.signals import Topics
 from requal.services.schedules import slots
 from requal.services.tasks import queues
 from requal.store.queries import due
+from requal.store.queries.headroom import IDLE_KEYS
 from requal.store.queries.incidents import MENDABLE
 from requal.watchdog import housekeeping, retention
 from requal.watchdog.lookups import poll_targets
@@ -51,7 +53,8 @@ def passes(
         "approvals": Pass(5, partial(sweep, core, due.APPROVALS, approvals.sweep_expired)),
         "grants": Pass(5, partial(sweep, core, due.GRANTS, grants.sweep_expired)),
         "schedules": Pass(1, partial(sweep, core, due.SCHEDULES, slots.sweep)),
-        "parked": Pass(10, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
+        "parked": Pass(0.5, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
+        "keys": Pass(30, partial(sweep, core, IDLE_KEYS, keys.let_through)),
         "unclaimed": Pass(30, unclaimed),
         "incidents": Pass(5, partial(sweep, core, MENDABLE, incidents.sweep_mended)),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from requal.client.bodies import given
+from requal.contract.attempts import Heartbeat
 from requal.contract.errors import InvalidRequest, RequalError
 from requal.contract.tokens import mask_tokens
 from requal.worker.children import Child, Launch, NotStarted, Watcher, started
@@ -147,6 +149,11 @@ def _relay(job: Job, child: Child) -> None:
             job._note(checkpoint=checkpoint)
     except (OSError, ValueError, InvalidRequest) as error:
         log.warning("The checkpoint of %s was not stored: %s", job.task.id, error)
+    try:
+        if stated := given(Heartbeat, usage=child.files.new_usage()).usage:
+            job._note_usage(stated)
+    except (OSError, ValueError, InvalidRequest) as error:
+        log.warning("The usage in REQUAL_USAGE_FILE of %s was not taken: %s", job.task.id, error)
 
 
 def _finished(program: str, child: Child) -> Finished:

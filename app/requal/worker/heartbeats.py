@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -29,6 +29,7 @@ _LONGEST_TIMEOUT_SECONDS = 20
 
 class _Directive(Answer):
     directive: Literal["continue", "stop"]
+    budget_spent: str | None = None
 
 
 _Answers = BatchAnswer[_Directive]
@@ -69,7 +70,7 @@ class Heartbeats:
                 due, unanswered = now + self._interval(), set(self.leases)
             leases = [one for id_, one in self.leases.items() if id_ in unanswered or one.state.updates]
             self._start_storing_checkpoints(leases)
-            unanswered = await self.beat(leases, without="checkpoint")
+            unanswered = await self.beat(leases, without=["checkpoint"])
             if any(lease.state.updates for lease in leases):
                 self._woken.set()
             await asyncio.sleep(now + _LEAST_GAP_SECONDS - time.monotonic())
@@ -78,9 +79,9 @@ class Heartbeats:
         """In requests of their own, so that no lease waits behind a large one on a slow link."""
         unstored = [lease for lease in leases if lease.state.checkpoint is not None]
         if unstored and (self._storing is None or self._storing.done()):
-            self._storing = asyncio.create_task(self.beat(unstored, without="progress"))
+            self._storing = asyncio.create_task(self.beat(unstored, without=["progress", "usage"]))
 
-    async def beat(self, leases: list[Lease], without: str | None = None) -> set[str]:
+    async def beat(self, leases: list[Lease], without: Collection[str] = ()) -> set[str]:
         """Returns the attempts that got no answer."""
         unanswered = {lease.state.attempt_id for lease in leases}
         beats = ((lease, lease.state.heartbeat(without)) for lease in leases)
@@ -117,10 +118,14 @@ class Heartbeats:
                 continue
             answered.append(sent.attempt_id)
             lease.state.acknowledge(sent)
-            if item.answer is None:
+            if item.problem and item.problem.code == "usage_fell":  # the lease was renewed all the same
+                log.warning("%s: %s", lease.state.assignment.task.id, item.problem.detail)
+            elif item.answer is None:
                 lease.state.ending = item.problem.ending if item.problem else None
                 self._lose(lease)
             elif item.answer.directive == "stop":
+                if item.answer.budget_spent and lease.state.reason is None:
+                    log.warning("%s", item.answer.budget_spent)
                 lease.interrupt("stop")
         return answered
 

@@ -12,8 +12,10 @@ from requal.client.errors import Unreachable
 from requal.client.handles import AttemptHandle
 from requal.client.modes import Async, M, Sync, method
 from requal.client.upstream import fetch_omitted
+from requal.contract._usage import restated
 from requal.contract.attempts import Directive, Heartbeat
 from requal.contract.errors import LeaseLost, Unavailable
+from requal.contract.usage import Usage, UsageReport
 from requal.worker.state import Interrupted, JobState
 
 _CLOSING_ROUTES = ("/report", "/yield", "/stopped")
@@ -66,6 +68,19 @@ class _Job(AttemptHandle[M]):
         self._note(progress=marker, session_id=session_id)
         self._after_update()
 
+    def usage(
+        self,
+        *,
+        cost_usd: float | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+    ) -> None:
+        """State this attempt's running totals, which never fall. It never waits."""
+        self._note_usage(
+            given(UsageReport, cost_usd=cost_usd, input_tokens=input_tokens, output_tokens=output_tokens)
+        )
+        self._after_update()
+
     @method
     async def checkpoint(self, value: Any) -> None:
         """Store a JSON value for the next attempt. In an outage it returns, and is stored later."""
@@ -97,12 +112,19 @@ class _Job(AttemptHandle[M]):
         beat = given(Heartbeat, **fields)
         self._state.update(**{name: copy.deepcopy(getattr(beat, name)) for name in beat.model_fields_set})
 
+    def _note_usage(self, stated: UsageReport) -> None:
+        self._state.usage = restated(self._state.usage or Usage(), stated)
+        earlier = self._state.updates.get("usage")  # which the server may not have yet
+        self._state.update(
+            usage=earlier.model_copy(update=stated.model_dump(exclude_none=True)) if earlier else stated
+        )
+
     def _after_update(self) -> None:
         pass
 
 
 class Job(_Job[Sync]):
-    """For a sync handler. Once the work must end, `check`, `sleep`, `progress` and `checkpoint` raise."""
+    """For a sync handler. Once the work must end, `check`, `sleep` and each update raise `Interrupted`."""
 
     def check(self) -> None:
         """Raise `Interrupted` if the work must end: for a stop, a lost lease, the deadline or a shutdown."""

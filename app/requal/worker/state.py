@@ -1,7 +1,7 @@
 """All that a handler and its worker share. They are on different threads, so neither holds up the other."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from requal.client.endpoints import Locator
 from requal.contract.attempts import Assignment, HeartbeatItem
 from requal.contract.reports import ReportItem
 from requal.contract.states import Ending
+from requal.contract.usage import Usage
 
 Reason = Literal["stop", "lost", "deadline", "shutdown"]
 
@@ -60,6 +61,8 @@ class JobState:
     """The work has ended its attempt by itself: by a report, a yield or a confirmation."""
     updates: dict[str, Any] = field(default_factory=dict)
     """Checked heartbeat fields that the server does not have yet: the latest value of each."""
+    usage: Usage | None = None
+    """The running totals that the work has stated."""
     started: Latch = field(default_factory=Latch)
     _interrupted: Latch = field(default_factory=Latch)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -90,9 +93,9 @@ class JobState:
         if is_first:
             self.on_update()
 
-    def heartbeat(self, without: str | None = None) -> HeartbeatItem:
+    def heartbeat(self, without: Collection[str] = ()) -> HeartbeatItem:
         with self._lock:
-            fields = {name: value for name, value in self.updates.items() if name != without}
+            fields = {name: value for name, value in self.updates.items() if name not in without}
         return HeartbeatItem.model_construct(attempt_id=self.attempt_id, **fields)
 
     def acknowledge(self, sent: HeartbeatItem) -> None:

@@ -88,6 +88,8 @@ class Supervisor:
             report = await self.ended
             if self._stop_overdue:
                 self._stop_overdue.cancel()
+            if self.state.closed or report is None or self.state.noticed:
+                await self._store("usage")  # only a report has a place for it
             if not self.state.closed:
                 await self._close(report)
         except RequalError as error:
@@ -119,25 +121,35 @@ class Supervisor:
             await self._confirm_stop(None if report else "The worker shut down, and the work had not ended.")
 
     async def _report(self, report: ReportItem) -> None:
-        if self.state.checkpoint is not None:
-            await self._store_checkpoint()
+        await self._store("checkpoint")
         try:
-            await self._reports.file(report)
+            await self._file(report)
         except Refused as refused:
             if not (isinstance(refused, InvalidRequest) or is_internal_error(refused)):
                 raise
             report = results.unstorable(self.id, refused.problem.detail)
-            await self._reports.file(report)
+            await self._file(report)
         if report.outcome == "failed" or report.exit_code:
             log.warning("%s failed: %s", self.task.id, getattr(report.error, "message", "no error was given"))
         else:
             log.info("%s succeeded.", self.task.id)
 
-    async def _store_checkpoint(self) -> None:
-        """One that an outage has held up. A report has no place for it, and must not overtake it."""
+    async def _file(self, report: ReportItem) -> None:
+        stated = self.state.updates.get("usage")
+        try:
+            await self._reports.file(report.model_copy(update={"usage": stated}) if stated else report)
+        except InvalidRequest as refused:
+            if refused.code != "usage_fell":  # the work has stated more by another way
+                raise
+            await self._reports.file(report)
+
+    async def _store(self, update: str) -> None:
+        """What the closing call has no place for, and must not overtake, even after an outage."""
+        if update not in self.state.updates:
+            return
         backoff = Backoff(self._deadline_at - self._loop.time())
         while await self.heartbeats.beat([self.lease]) and self.id in self.heartbeats.leases:
-            if self.state.checkpoint is None or (pause := backoff.next_pause()) is None:
+            if update not in self.state.updates or (pause := backoff.next_pause()) is None:
                 return
             await asyncio.sleep(pause)
 

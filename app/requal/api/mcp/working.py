@@ -132,8 +132,9 @@ async def read_report(call: Call, given: OfReport) -> Report:
 
 @tool(_works)
 async def heartbeat(call: Call, given: Beating) -> Directive:
-    """Renew your lease. Change progress only when you have really advanced. If the directive is stop, end
-    the work and call confirm_stop. If any tool answers lease_lost, the task is no longer yours: stop."""
+    """Renew your lease. Change progress only when you have really advanced. usage is your running total for
+    this attempt. If the directive is stop, end the work and call confirm_stop. If any tool answers
+    lease_lost, the task is no longer yours: stop."""
     return await call.one(heartbeats.beat, _attempt(call, given), given)
 
 

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
 
 from requal.client.api import Api, Call
@@ -20,6 +21,7 @@ from requal.contract.reports import Review, ReviewRequest
 from requal.contract.states import Decision, OnStall, Permission, ReviewMode, TaskState
 from requal.contract.stops import StopBatch, StopCheck, StopRequest
 from requal.contract.tasks import (
+    ConcurrencyRequest,
     Prerequisite,
     Task,
     TaskBatch,
@@ -29,6 +31,7 @@ from requal.contract.tasks import (
     TaskSpec,
     TaskSummary,
 )
+from requal.contract.usage import BudgetRequest
 
 # A bare id stands for that task's success.
 Prerequisites = Iterable[str | Prerequisite | Mapping[str, str]]
@@ -46,6 +49,8 @@ class _Settings(TypedDict, total=False):
     on_stall: OnStall
     max_attempts: int
     backoff_seconds: int
+    concurrency: ConcurrencyRequest | Mapping[str, Any] | None
+    not_before: datetime | str | None
     max_rework: int
     max_yields: int
 
@@ -56,6 +61,7 @@ class NewTask(_Settings, total=False):
     review: ReviewMode
     continuity_key: str | None
     delivery: DeliveryChoice | Mapping[str, Any] | None
+    budget: BudgetRequest | Mapping[str, float] | None
 
 
 class TaskChanges(_Settings, total=False):
@@ -132,6 +138,14 @@ class Tasks(Resource[M]):
         return await self._api.call(
             Call("PATCH", _path(task_id), body, headers=headers, repeatable=False), Task
         )
+
+    @method
+    async def set_budget(
+        self, task_id: str, *, cost_usd: float | None = None, tokens: int | None = None
+    ) -> Task:
+        """Replace its budget, in any state. An amount that is left out has no limit."""
+        body = given(BudgetRequest, cost_usd=cost_usd, tokens=tokens)
+        return await self._api.put(f"{_path(task_id)}/budget", body, Task)
 
     @method
     async def status(self, task_id: str) -> Status:

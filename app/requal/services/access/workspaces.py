@@ -1,13 +1,15 @@
-"""Workspaces, and their capacity."""
+"""Workspaces, with their capacity and budget."""
 
 from requal.contract.base import Page
 from requal.contract.errors import refusal
+from requal.contract.usage import Budget
 from requal.contract.workspaces import Workspace, WorkspaceSettings
+from requal.rules.budgets import for_ledger, total
 from requal.services.paging import Paging, page_of
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.signals import Topics
 from requal.services.runtime.work import Work
-from requal.store.queries import tasks
+from requal.store.queries import tasks, usage
 from requal.store.queries import workspaces as store
 from requal.store.tables.workspaces import WorkspaceRow
 
@@ -24,25 +26,32 @@ async def reconsider_blocked(work: Work) -> None:
 
 async def configure(work: Work, caller: Caller, given: WorkspaceSettings) -> Workspace:
     workspace = work.settings = await lock_to_configure(work, caller)
-    workspace.capacity = given.capacity
-    work.record(workspace, caller.name, "workspace.configured", {"capacity": given.capacity})
+    # A released client knows only the capacity, and must not remove a budget by setting that.
+    if given.model_fields_set != {"budget"}:
+        workspace.capacity = given.capacity
+    if "budget" in given.model_fields_set:
+        workspace.budget = Budget.model_validate(given.budget) if given.budget else None
+    data = {"capacity": workspace.capacity, "budget": for_ledger(workspace.budget)}
+    work.record(workspace, caller.name, "workspace.configured", data)
     work.topics.add(Topics.room(work.workspace))
     return await get(work, caller)
 
 
 async def get(work: Work, caller: Caller) -> Workspace:
     caller.require_reader()
+    used = await usage.daily(work.db, work.now.date(), work.now.date())
     return Workspace(
-        name=work.workspace, capacity=work.settings.capacity, occupied=await store.occupied(work.db)
+        name=work.workspace,
+        capacity=work.settings.capacity,
+        occupied=await store.occupied(work.db),
+        budget=work.settings.budget,
+        usage_today=total([amounts for _, _, amounts in used]).usage,
     )
 
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Workspace]:
     caller.require("admin")
-    found = [
-        Workspace(name=name, capacity=capacity, occupied=occupied)
-        for name, capacity, occupied in await store.after(work.db, paging)
-    ]
+    found = await store.after(work.db, paging, work.now.date())
     return page_of(found, paging, lambda workspace: workspace.name)
 
 

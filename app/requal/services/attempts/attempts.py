@@ -28,7 +28,7 @@ from requal.store.tables.tasks import TaskRow
 async def hand_back(work: Work, caller: Caller, attempt_id: str, given: Yield) -> Task:
     task, attempt = held = await fencing.lock_own(work, caller, attempt_id)
     fencing.require_working(work, held)
-    if task.yields >= task.max_yields:
+    if task.yields >= task.max_yields and not attempt.over_budget:
         raise refusal(
             "limit_reached", f"Task {task.id!r} has had its {task.max_yields} yields. Finish, or fail."
         )
@@ -51,9 +51,22 @@ def end_as_yielded(
     lifecycle.end_attempt(work, task, attempt, "yielded", "unknown" if data["abandoned"] else None)
     attempt.confirmed = not data["abandoned"]
     lifecycle.return_to_inbox(work, task, "yield", "continuation", attempt.id, not_before)
-    task.yields += 1
+    task.yields += not attempt.over_budget
+    if attempt.over_budget:
+        data = {**data, "over_budget": True}
     lifecycle.record(work, task, actor, "task.yielded", {"attempt_id": attempt.id, **data}, **payload)
     work.saw(attempt.claimant, attempt.node, attempt.queue)
+
+
+def end_over_budget(work: Work, held: Held, actor: str, *, confirmed: bool) -> None:
+    """It spends no retry, so that to raise the budget is all that a person has to do."""
+    task, attempt = held
+    if task.external:  # nobody could go on with it, and in the inbox it would keep later runs out
+        lifecycle.move(work, task, "interrupt")
+        lifecycle.cut_short(work, task, attempt, actor, "stopped")
+        attempt.confirmed, task.ending_due_at = confirmed, None
+    else:
+        end_as_yielded(work, held, actor, None, {"until": None, "abandoned": not confirmed})
 
 
 async def pauses(

@@ -4,7 +4,7 @@ from requal.contract.states import Ending, IncidentKind
 from requal.rules import liveness
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
-from requal.services.attempts import fencing
+from requal.services.attempts import attempts, fencing
 from requal.services.attempts.fencing import Held
 from requal.services.runtime.work import Work
 from requal.services.tasks import lifecycle
@@ -33,6 +33,9 @@ def interrupt(work: Work, held: Held, ending: Ending, title: str | None = None) 
     task, attempt = held
     if task.state == "stopping":  # silence confirms no stop, so the task stays as it is
         lifecycle.cut_short(work, task, attempt, SERVICE, ending)
+        return
+    if attempt.over_budget and ending == "lost":  # its last lease has run out
+        attempts.end_over_budget(work, held, SERVICE, confirmed=False)
         return
     lifecycle.move(work, task, "interrupt")
     lifecycle.cut_short(work, task, attempt, SERVICE, ending)

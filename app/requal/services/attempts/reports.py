@@ -10,10 +10,12 @@ from requal.contract.errors import Refused
 from requal.contract.reports import Report, ReportRequest, ReportSummary
 from requal.rules import incidents
 from requal.rules import reports as rules
+from requal.rules.budgets import for_ledger
 from requal.rules.incidents import Symptom
 from requal.rules.operations import TOOL_CALL_KEY
 from requal.services.attempts import attempts, fencing
 from requal.services.attempts.fencing import Held
+from requal.services.limits import budgets, usage
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Item, Work, answer_each
 from requal.services.tasks import lifecycle
@@ -36,20 +38,27 @@ async def report(work: Work, items: Sequence[Item[ReportRequest]]) -> list[Repor
         [held.task for held in locked.values() if _may_yield(held.task)],
         lambda operation: operation.task_id in failing or _has_stopped_a_model(operation),
     )
+    # As they stood before these reports: a failure that itself spends the last is still a failure.
+    spent = await budgets.spent(work, [held.task for held in locked.values() if held.task.id in failing])
 
     def file(item: Item[ReportRequest]) -> ReportSummary:
         held = fencing.own(locked, item.caller, item.id)
         row = _row(work, held, item.body)
         said = digest(canonical([row.outcome, row.exit_code, _written(row)]))
         if said != held.attempt.closing_digest:  # else it is a repeat, and gets its first answer
+            fell = usage.take(work, held.attempt, item.body.usage)
             if refused := fencing.barrier(work, held):
                 _keep_as_evidence(work, held, row, said, refused)
                 raise refused
+            if fell:
+                raise fell
             held.attempt.closing_digest = said
             work.db.add(row)
             filed[item.id] = row
-            if held.task.id in pauses:
-                _wait_for_outcome(work, held, row, pauses[held.task.id])
+            if reached := spent.get(held.task.id):
+                budgets.mark_over_budget(work, held.attempt, reached)
+            if held.task.id in pauses or _failed_for_its_budget(held, row):
+                _wait_for_outcome(work, held, row, pauses.get(held.task.id))
             else:
                 _file(work, held, row)
                 work.reported.append((held.task, row, item.body.suppress))
@@ -114,8 +123,13 @@ def _has_stopped_a_model(operation: OperationRow) -> bool:
     return operation.state != "received" and bool(TOOL_CALL_KEY.fullmatch(operation.key))
 
 
+def _failed_for_its_budget(held: Held, row: ReportRow) -> bool:
+    """Work that is told to end, or is refused a send, often ends by failing."""
+    return held.attempt.over_budget and row.outcome == "failed" and not held.task.external
+
+
 def _wait_for_outcome(work: Work, held: Held, row: ReportRow, not_before: datetime | None) -> None:
-    """An attempt that gave up with an operation unsettled has not failed: nobody knows that yet."""
+    """An attempt that gave up with an operation unsettled, or with its budget spent, has not failed."""
     data = {"until": None, "abandoned": False, "report_id": row.id, "outcome": row.outcome}
     attempts.end_as_yielded(work, held, row.reported_by, not_before, data, **_written(row))
 
@@ -134,6 +148,8 @@ def _file(work: Work, held: Held, row: ReportRow) -> None:
         lifecycle.move(work, task, "fail")
 
     data = {**_facts(row), "report_id": row.id, "acceptance": task.acceptance}
+    if attempt.usage:
+        data["usage"] = for_ledger(attempt.usage)
     lifecycle.record(work, task, row.reported_by, "task.reported", data, **_written(row))
     task.proof_seq, task.proof_hash = task.seq, task.hash
     if row.outcome == "failed" and not lifecycle.retry_if_allowed(work, task, attempt):

@@ -10,7 +10,7 @@ from requal.contract.tasks import Task, TaskHeader
 from requal.rules import decisions, liveness
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
-from requal.services.attempts import fencing, interruptions
+from requal.services.attempts import attempts, fencing, interruptions
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Item, Work, answer_each
 from requal.services.tasks import lifecycle, views
@@ -48,10 +48,13 @@ async def confirm(work: Work, caller: Caller, attempt_id: str, said: StopConfirm
     """Also from an attempt that the service has ended: its worker is the one who knows."""
     task, attempt = held = await fencing.lock_own(work, caller, attempt_id)
     ending = liveness.ending(attempt, work.now)
-    if task.stop is None and (ending in (None, "reported", "yielded") or said.failed):
+    is_asked = attempt.over_budget or ending not in (None, "reported", "yielded")
+    if task.stop is None and (not is_asked or said.failed):
         raise refusal("illegal_move", f"Nobody is stopping task {task.id!r}. Report or yield instead.")
     if ending and attempt.ending is None:  # the worker has heard before the sweep
         interruptions.interrupt(work, held, ending)
+    elif ending is None and task.stop is None:
+        attempts.end_over_budget(work, held, attempt.claimant, confirmed=True)
     if task.stop and said.failed and not attempt.confirmed:
         _note_failure(work, task, task.stop, attempt, said.error or "The worker gave no reason.")
     elif not attempt.confirmed:

@@ -13,6 +13,7 @@ from requal.services.dispatch import assignments, gate
 from requal.services.dispatch.assignments import Budget
 from requal.services.dispatch.context import DispatchContext, count_free_slots, load_context
 from requal.services.dispatch.gate import Dispatched
+from requal.services.limits import headroom
 from requal.services.runtime import idempotency
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core, Deferred
@@ -74,7 +75,7 @@ async def claim_named(work: Work, items: Sequence[Item[NamedClaim]]) -> list[Ass
     slots = await count_free_slots(work, lock=True)
     tasks = await work.db.by_id(TaskRow, [item.id for item in items if item.caller.may("worker")], LOCK)
     fitting = {task.id: task for task in await Budget().fitting(work, list(tasks.values()))}
-    context = await load_context(work, list(fitting.values()), slots)
+    context = await load_context(work, list(fitting.values()), slots, lock=True)
 
     def claim(item: Item[NamedClaim]) -> Dispatched:
         item.caller.require("worker")
@@ -126,37 +127,40 @@ async def _hand_out(
     budget = Budget()
     slots = await count_free_slots(work, lock=True)
     for reach in _REACH_BY_ROUND:
-        if (slots is not None and slots <= 0) or not (sources := _sources(by_queue, reach)):
+        if (slots is not None and slots <= 0) or not (sources := await _sources(work, by_queue, reach)):
             break
         if not (candidates := await store.lock_claimable(work.db, sources, work.now)):
             break
         await _turn_away_lapsed(work, claimers)
         candidates.sort(key=lambda task: (-task.priority, task.uid))
         candidates = await budget.fitting(work, candidates)
-        context = await load_context(work, candidates, slots)
+        context = await load_context(work, candidates, slots, lock=True)
         edges.update(context.edges)
         blocked = [task for task in candidates if not _offer(work, context, task, by_queue[task.queue])]
         if not blocked:
             break
         for task in blocked:
-            task.parked_until = work.after(_PARK_SECONDS)
-            work.db.save(task)
+            if not context.headroom.blockers(task):  # else it must be there the moment that room comes
+                task.parked_until = work.after(_PARK_SECONDS)
+                work.db.save(task)
         budget.spend([task for task in candidates if task.state == "active"])
         slots = context.free_slots
-        await work.flush()
+        await headroom.set_aside(work, context.headroom, blocked)
     for claimer in claimers if budget.is_full else ():
         if not claimer.taken:
             claimer.refused = claimer.refused or Deferred()
     return edges
 
 
-def _sources(by_queue: dict[str, list[_Claimer]], reach: int) -> dict[tuple[str, str], int]:
+async def _sources(work: Work, by_queue: dict[str, list[_Claimer]], reach: int) -> dict[tuple[str, str], int]:
     wanted: Counter[tuple[str, str]] = Counter()
     for queue, claimers in by_queue.items():
         for claimer in claimers:
             wanted[queue, ""] += claimer.wanted
             wanted[queue, claimer.caller.name] += claimer.wanted
-    return {source: min(count * reach, limits.BATCH_ITEMS) for source, count in wanted.items() if count}
+    free = await headroom.free_by_queue(work, {queue for (queue, _), count in wanted.items() if count})
+    fitting = {source: min(count, free.get(source[0], count)) for source, count in wanted.items()}
+    return {source: min(count * reach, limits.BATCH_ITEMS) for source, count in fitting.items() if count}
 
 
 async def _turn_away_lapsed(work: Work, claimers: list[_Claimer]) -> None:

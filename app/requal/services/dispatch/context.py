@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from requal.contract.facts import Blocker
 from requal.rules import dependencies, eligibility, permissions, sends
 from requal.rules.eligibility import Circumstances
+from requal.services.limits import headroom
+from requal.services.limits.headroom import Headroom
 from requal.services.runtime.work import Work
 from requal.store.queries import dependencies as edge_store
 from requal.store.queries import operations, principals, targets, workspaces
@@ -18,6 +20,7 @@ from requal.store.tables.tasks import TaskRow
 class DispatchContext:
     work: Work
     free_slots: int | None
+    headroom: Headroom
     access: dict[str, AccessRow]
     edges: defaultdict[str, list[EdgeRow]]
     upstreams: dict[str, TaskRow]
@@ -34,7 +37,7 @@ class DispatchContext:
             dispatch_paused=self.work.paused is not None,
             at_capacity=self.free_slots is not None and self.free_slots <= 0,
         )
-        return eligibility.blockers(task, around, self.work.now)
+        return [*eligibility.blockers(task, around, self.work.now), *self.headroom.blockers(task)]
 
     def blockers(self, task: TaskRow) -> list[Blocker]:
         unmet = [dependencies.blocker(edge, upstream) for edge, upstream in self.prerequisites(task)]
@@ -55,12 +58,15 @@ async def count_free_slots(work: Work, *, lock: bool) -> int | None:
     return work.settings.capacity - await workspaces.occupied(work.db)
 
 
-async def load_context(work: Work, tasks: list[TaskRow], slots: int | None) -> DispatchContext:
+async def load_context(
+    work: Work, tasks: list[TaskRow], slots: int | None, *, lock: bool = False
+) -> DispatchContext:
     """Upstreams are read, not locked: whoever changes one must lock its dependants before it can commit."""
     edges = await edge_store.of_tasks(work.db, tasks)
     return DispatchContext(
         work=work,
         free_slots=slots,
+        headroom=await headroom.measure(work, tasks, lock=lock),
         access=await principals.access_by_id(work.db, [task.access_id for task in tasks]),
         edges=edges,
         upstreams=await work.db.by_id(TaskRow, [e.upstream_id for own in edges.values() for e in own]),

@@ -84,6 +84,7 @@ def activate(work: Work, context: DispatchContext, task: TaskRow, attempt: Attem
         task.assignee = attempt.claimant
     if context.free_slots is not None:
         context.free_slots -= 1
+    context.headroom.take(work, task, attempt)
 
 
 def bind(context: DispatchContext, task: TaskRow) -> list[Binding]:

@@ -15,6 +15,7 @@ from requal.contract.releases import Binding
 from requal.contract.states import AcceptanceVerdict, DependenciesVerdict
 from requal.contract.tasks import Task, TaskFilter, TaskSummary, Verdicts
 from requal.rules import attention, deliveries, dependencies, liveness
+from requal.rules.budgets import Amounts
 from requal.services.delivery import outbox
 from requal.services.dispatch.context import DispatchContext, count_free_slots, load_context
 from requal.services.paging import Paging
@@ -23,6 +24,7 @@ from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.services.tasks import views
 from requal.store.queries import tasks as store
+from requal.store.queries import usage
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.deliveries import DeliveryRow
 from requal.store.tables.dependencies import EdgeRow
@@ -67,6 +69,7 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
     reviews = await db.by_id(ReviewRow, [task.review_id for task in tasks if task.review_id])
     results = await db.by_id(DeliveryRow, [task.delivery_id for task in tasks if task.delivery_id])
     stops = await views.stops(work, tasks)
+    used = await usage.of_tasks(db, [task.id for task in tasks])
     standing = await automatic.explain(work, tasks)
 
     def status_of(task: TaskRow) -> Status:
@@ -86,6 +89,9 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
             outcome=task.outcome,
             error=task.error,
             stop=stops.get(task.id),
+            usage=used.get((task.id, False), Amounts()).usage,
+            tree_usage=used.get((task.id, True), Amounts()).usage,
+            budget=task.budget,
             attention=False,
             attention_reasons=[],
             blockers=context.blockers(task),

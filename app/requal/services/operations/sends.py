@@ -11,6 +11,7 @@ from requal.rules.reports import as_error
 from requal.rules.sends import SendRecord
 from requal.services.attempts import fencing
 from requal.services.attempts.fencing import Held
+from requal.services.limits import budgets
 from requal.services.operations import approvals, operations
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
@@ -44,6 +45,7 @@ async def begin_locked(
             "task_stale", f"Task {task.id!r} is stale, and begins no operation until it has run again."
         )
     await approvals.require_access(work, task)
+    await budgets.require_unspent(work, task)
     rules.check_unsent(operation, await operations.replay_window(work, operation), work.now)
     rules.check_allowed(operation, await approvals.policy_for(work, operation), attempt.claimant, work.now)
     await _refuse_twin(work, operation)

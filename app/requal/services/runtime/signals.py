@@ -67,6 +67,7 @@ class Signals:
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
         self._peer_heard_at = -math.inf
+        self._timers: dict[str, asyncio.TimerHandle] = {}
 
     def fire(self, topics: set[str]) -> None:
         self._wake(topics)
@@ -74,6 +75,16 @@ class Signals:
             self._unsent |= topics
             if self._has_peer():  # else they go with the next ping
                 self._has_unsent.set()
+
+    def wake_later(self, seconds_by_topic: dict[str, float]) -> None:
+        """Only this replica's waiters. Each topic keeps its earliest timer."""
+        loop = asyncio.get_running_loop()
+        for topic, seconds in seconds_by_topic.items():
+            timer = self._timers.get(topic)
+            if timer is None or loop.time() + seconds < timer.when():
+                if timer:
+                    timer.cancel()
+                self._timers[topic] = loop.call_later(seconds, self._wake_on_time, topic)
 
     def drain(self) -> None:
         """Send every waiter home with what it has."""
@@ -164,6 +175,10 @@ class Signals:
 
     def _has_peer(self) -> bool:
         return time.monotonic() - self._peer_heard_at < 3 * _PING_SECONDS
+
+    def _wake_on_time(self, topic: str) -> None:
+        del self._timers[topic]
+        self._wake([topic])
 
     def _wake(self, topics: Iterable[str]) -> None:
         for topic in topics:

@@ -56,6 +56,7 @@ class Transactions:
                             await self._follow(work)
                         await connection.execute("COMMIT")
                         self.signals.fire(work.topics)
+                        self.signals.wake_later(work.later)
                         self.presence.note(work)
                         return answer
             except Duplicate as duplicate:

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from requal.contract.documents import digest
 from requal.contract.errors import Refused
 from requal.rules import ledger
+from requal.rules.budgets import Amounts
 from requal.rules.incidents import Symptom
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.keyring import Keyring
@@ -70,10 +71,13 @@ class Work:
         self.moved: dict[str, TaskRow] = {}
         self.ended: list[tuple[TaskRow, AttemptRow]] = []
         self.reported: list[tuple[TaskRow, ReportRow, str | None]] = []  # with why to tell nobody
+        self.used: list[tuple[AttemptRow, Amounts]] = []
+        self.keys: set[str] = set()  # concurrency keys whose line has changed, besides those of its tasks
         self.symptoms: list[Symptom] = []
 
         # For after the commit.
         self.topics: set[str] = set()
+        self.later: dict[str, float] = {}  # topics to signal after so many seconds
         self.sightings: dict[tuple[str, str, str], datetime | None] = {}
 
         self._at = ledger.timestamp(moment.now)

@@ -84,7 +84,7 @@ def _open_slot(work: Work, schedule: ScheduleRow) -> datetime | None:
 async def _dispatch(work: Work, caller: Caller, schedule: ScheduleRow, claim: RunRequest) -> Assignment:
     free_slots = await count_free_slots(work, lock=True)
     task = creation.create_run(work, schedule)
-    context = await load_context(work, [task], free_slots)
+    context = await load_context(work, [task], free_slots, lock=True)
     dispatched = gate.dispatch(work, context, task, caller, claim)
     work.saw(caller.name, claim.node, task.queue)
     await work.flush()  # the assignment reads the input back

@@ -14,7 +14,7 @@ from requal.services.access import workspaces
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core
 from requal.services.runtime.work import Item, Work, answer_each
-from requal.services.tasks import dependencies, lifecycle, views
+from requal.services.tasks import dependencies, lifecycle, own_limits, views
 from requal.store.database.session import LOCK
 from requal.store.queries import tasks as store
 from requal.store.tables.schedules import ScheduleRow
@@ -118,7 +118,7 @@ def _new(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: An
         input_bytes=0 if spec.input is None else size_in_bytes(spec.input),
         created_at=work.now,
         updated_at=work.now,
-        ready_at=work.now,
+        ready_at=max(work.now, spec.not_before or work.now),
         **columns,
     )
 
@@ -159,5 +159,6 @@ def _open(work: Work, row: TaskRow, spec: TaskSpec, known: dict[str, TaskRow]) -
     if row.delivery:
         data |= {"schedule": row.schedule, "delivery": row.delivery.mode, "channel": row.delivery.channel}
         written["reason"] = row.delivery.reason
-    lifecycle.record(work, row, row.created_by, "task.created", data, **written)
+    bounds, key = own_limits.describe(row)
+    lifecycle.record(work, row, row.created_by, "task.created", data | bounds, **written, **key)
     return views.show(row, spec.input, edges)

@@ -1,11 +1,13 @@
 """Changing a task that is in the inbox."""
 
+from typing import Any
+
 from requal.contract.documents import size_in_bytes
 from requal.contract.errors import not_found, refusal
 from requal.contract.tasks import Prerequisite, Task, TaskEdit
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
-from requal.services.tasks import dependencies, lifecycle, views
+from requal.services.tasks import dependencies, lifecycle, own_limits, views
 from requal.store.database.session import LOCK
 from requal.store.queries import dependencies as edge_store
 from requal.store.tables.dependencies import EdgeRow
@@ -25,9 +27,17 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
     _check_editable(caller, task, edges, revision)
 
     given = change.model_fields_set
-    data = {field: getattr(change, field) for field in sorted(given - {"input", "prerequisites"})}
+    data = {
+        field: getattr(change, field)
+        for field in sorted(given - {"input", "prerequisites", *own_limits.EDITED})
+    }
     for field, value in data.items():
         setattr(task, field, value)
+    written: dict[str, Any] = {}
+    if given & own_limits.EDITED:
+        own_limits.edit(work, task, change)
+        bounds, written = own_limits.describe(task)
+        data |= bounds
     if "input" in given:
         task.input_bytes = 0 if change.input is None else size_in_bytes(change.input)
         work.db.save(PayloadRow(workspace=work.workspace, task_id=task.id, kind="input", value=change.input))
@@ -39,7 +49,7 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
     task.unclaimed_noted = False
     title = data.pop("title", None)
     data["fields"] = sorted(given)
-    lifecycle.record(work, task, caller.name, "task.edited", data, title=title, input=change.input)
+    lifecycle.record(work, task, caller.name, "task.edited", data, title=title, input=change.input, **written)
     await work.flush()
     return await views.task(work, task)
 

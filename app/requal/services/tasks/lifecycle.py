@@ -33,6 +33,8 @@ def return_to_inbox(
     task.release_id = task.report_id = task.review_id = task.proof_seq = task.proof_hash = None
     task.until_operation = task.until_question = None
     task.acceptance = "rejected" if how == "reject" else "none"
+    if not task.attempt:  # the time that its creator set still stands
+        not_before = task.not_before
     task.not_before, task.unclaimed_noted = not_before, False
     task.ready_at = max(not_before or work.now, task.ending_due_at or work.now)
 

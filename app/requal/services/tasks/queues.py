@@ -1,12 +1,14 @@
-"""Listing and pausing queues, and looking after the tasks that wait in them."""
+"""Listing, limiting and pausing queues, and looking after the tasks that wait in them."""
 
 from requal.contract import limits
 from requal.contract.base import Page
 from requal.contract.errors import refusal
-from requal.contract.workspaces import Explanation, Pause, Queue, Resumption
+from requal.contract.workspaces import Explanation, Pause, Queue, QueueLimits, QueueSettings, Resumption
 from requal.rules import decisions
+from requal.rules.budgets import Amounts, for_ledger
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
+from requal.services.limits import headroom, usage
 from requal.services.paging import Paging, page_of
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.signals import Topics
@@ -19,11 +21,35 @@ from requal.store.tables.workspaces import WorkspaceRow
 
 
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Queue]:
-    """Those that have work, or are paused."""
+    """Those that have work or limits, or are paused."""
     caller.require_reader()
     counts = await workspaces.queue_counts(work.db)
-    names = sorted(name for name in {*counts, *work.settings.paused_queues} if name > (paging.cursor or ""))
-    return page_of([_show(work.settings, name, counts) for name in names], paging, lambda queue: queue.name)
+    known, used = (
+        {*counts, *work.settings.paused_queues, *work.settings.queue_limits},
+        await usage.today(work),
+    )
+    names = sorted(name for name in known if name > (paging.cursor or ""))
+    found = [_show(work.settings, name, counts, used[name]) for name in names]
+    return page_of(found, paging, lambda queue: queue.name)
+
+
+async def get(work: Work, caller: Caller, name: str) -> Queue:
+    caller.require_reader()
+    return await _one(work, work.settings, name)
+
+
+async def configure(work: Work, caller: Caller, name: str, given: QueueSettings) -> Queue:
+    caller.require("coordinator")
+    workspace = await workspaces.lock(work.db)
+    wanted = workspace.queue_limits[name] = QueueLimits.model_validate(given)
+    if wanted == QueueLimits():
+        del workspace.queue_limits[name]
+    if len(workspace.queue_limits) > limits.LIMITED_QUEUES:
+        raise refusal("limit_reached", f"At most {limits.LIMITED_QUEUES} queues can have limits.")
+    data = {**wanted.model_dump(), "queue": name, "budget": for_ledger(wanted.budget)}
+    work.record(workspace, caller.name, "queue.configured", data)
+    work.topics.add(Topics.queue(work.workspace, name))
+    return await _one(work, workspace, name)
 
 
 async def pause(work: Work, caller: Caller, name: str, given: Explanation) -> Queue:
@@ -36,7 +62,7 @@ async def pause(work: Work, caller: Caller, name: str, given: Explanation) -> Qu
         work.record(workspace, caller.name, "queue.paused", {"queue": name}, reason=given.reason)
     elif given.reason not in (None, workspace.paused_queues[name].reason):
         work.record(workspace, caller.name, "queue.noted", {"queue": name}, reason=given.reason)
-    return _show(workspace, name, await workspaces.queue_counts(work.db, name))
+    return await _one(work, workspace, name)
 
 
 async def resume(work: Work, caller: Caller, name: str, given: Resumption) -> Queue:
@@ -46,19 +72,24 @@ async def resume(work: Work, caller: Caller, name: str, given: Resumption) -> Qu
     if workspace.paused_queues.pop(name, None):
         work.record(workspace, caller.name, "queue.resumed", {"queue": name}, reason=given.reason)
         work.topics.add(Topics.queue(work.workspace, name))
-    return _show(workspace, name, await workspaces.queue_counts(work.db, name))
+    return await _one(work, workspace, name)
 
 
 async def sweep_parked(work: Work, task_ids: list[str]) -> None:
-    """A net under the hint: whatever unblocked a task, a claim meets it again before long."""
+    """Each has reached its time; or whatever may have unblocked it, a claim is to meet it again."""
     for task in (await work.db.by_id(TaskRow, task_ids, LOCK_OR_SKIP)).values():
         task.parked_until = None
         work.db.save(task)
 
 
 async def sweep_unclaimed(work: Work, task_ids: list[str]) -> None:
-    for task in (await work.db.by_id(TaskRow, task_ids, LOCK_OR_SKIP)).values():
-        if task.claimable and not task.unclaimed_noted:
+    tasks = list((await work.db.by_id(TaskRow, task_ids, LOCK_OR_SKIP)).values())
+    room = await headroom.measure(work, tasks, lock=False)
+    for task in tasks:
+        if room.blockers(task):  # it lacks more than a worker
+            task.ready_at = work.now
+            work.db.save(task)
+        elif task.claimable and not task.unclaimed_noted:
             task.unclaimed_noted = True
             lifecycle.record(work, task, SERVICE, "task.unclaimed", {"queue": task.queue})
             cause = f"Nobody is serving queue {task.queue}"
@@ -66,6 +97,18 @@ async def sweep_unclaimed(work: Work, task_ids: list[str]) -> None:
             work.symptoms.append(Symptom("unclaimed", "warning", cause, title, task.id))
 
 
-def _show(workspace: WorkspaceRow, name: str, counts: dict[str, tuple[int, int]]) -> Queue:
+async def _one(work: Work, workspace: WorkspaceRow, name: str) -> Queue:
+    counts = await workspaces.queue_counts(work.db, name)
+    return _show(workspace, name, counts, (await usage.today(work))[name])
+
+
+def _show(workspace: WorkspaceRow, name: str, counts: dict[str, tuple[int, int]], used: Amounts) -> Queue:
     waiting, running = counts.get(name, (0, 0))
-    return Queue(name=name, paused=workspace.paused_queues.get(name), waiting=waiting, running=running)
+    return Queue(
+        **vars(workspace.queue_limits.get(name, QueueLimits())),
+        name=name,
+        paused=workspace.paused_queues.get(name),
+        waiting=waiting,
+        running=running,
+        usage_today=used.usage,
+    )

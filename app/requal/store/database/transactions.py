@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from requal.contract import limits
-from requal.contract.workspaces import Pause
+from requal.contract.usage import Budget
+from requal.contract.workspaces import Pause, QueueLimits
 from requal.store.database.pool import Connection
 from requal.store.tables.workspaces import WorkspaceRow
 
@@ -40,17 +41,20 @@ class Moment(NamedTuple):
 
 async def moment(connection: Connection, workspace: str) -> Moment:
     record = await connection.fetchrow(
-        """SELECT requal_now(), s.beat_at, s.paused, w.capacity, w.paused_queues, w.channels, w.push_workers
+        """SELECT requal_now(), s.beat_at, s.paused, w.capacity, w.paused_queues, w.channels, w.push_workers,
+                  w.budget, w.queue_limits
            FROM service s LEFT JOIN workspaces w ON w.name = $1""",
         workspace,
     )
     if record is None:
         raise LookupError("the service table has lost its row")
-    now, beat_at, paused, capacity, paused_queues, channels, push_workers = record
+    now, beat_at, paused, capacity, paused_queues, channels, push_workers, budget, queue_limits = record
     settings = WorkspaceRow(
         name=workspace,
         capacity=capacity,
         paused_queues={queue: Pause.model_validate(pause) for queue, pause in (paused_queues or {}).items()},
+        budget=budget and Budget.model_validate(budget),
+        queue_limits={queue: QueueLimits.model_validate(one) for queue, one in (queue_limits or {}).items()},
         channels=channels or [],
         push_workers=push_workers or 0,
     )

@@ -1,8 +1,17 @@
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from requal.contract.states import TaskState
 from requal.store.database.session import Lock, Session
 from requal.store.tables.attempts import AttemptRow
+
+
+class TaskBrief(NamedTuple):
+    id: str
+    queue: str
+    state: TaskState
+    stale: bool
+    may_have_budget: bool
 
 
 async def of_tasks(
@@ -40,10 +49,11 @@ async def unconfirmed(db: Session, task_ids: list[str]) -> list[tuple[str, str]]
     )
 
 
-async def task_states(db: Session, task_ids: Iterable[str]) -> dict[str, tuple[TaskState, bool]]:
-    """Each task's state and staleness. No lock is taken, so a heartbeat never waits for a task."""
-    sql = "SELECT id, state, stale FROM tasks WHERE workspace = $1 AND id = ANY($2)"
-    return {id_: (state, stale) for id_, state, stale in await db.records(sql, list(task_ids))}
+async def task_briefs(db: Session, task_ids: Iterable[str]) -> dict[str, TaskBrief]:
+    """No lock is taken, so a heartbeat never waits for a task."""
+    sql = """SELECT id, queue, state, stale, budget IS NOT NULL OR parent IS NOT NULL
+             FROM tasks WHERE workspace = $1 AND id = ANY($2)"""
+    return {record[0]: TaskBrief(*record) for record in await db.records(sql, list(task_ids))}
 
 
 async def live_attempts(db: Session, worker: str) -> int:

@@ -2,6 +2,7 @@ from datetime import datetime
 
 from requal.contract.incidents import IncidentFilter
 from requal.store.database.session import LOCK, Found, Paging, Session
+from requal.store.queries.usage import STILL_SPENT
 from requal.store.tables.incidents import IS_OPEN, IncidentRow, OccurrenceRow
 from requal.store.tables.operations import IS_UNSETTLED
 
@@ -31,6 +32,7 @@ _HAS_PASSED = f"""CASE i.kind
     ) OR (SELECT created_at >= i.last_seen_at FROM tasks
           WHERE (schedule, workspace) = (i.about, i.workspace) AND created_at < {{now}}
           ORDER BY uid DESC LIMIT 1)
+    WHEN 'budget_spent' THEN ({STILL_SPENT}) IS NOT TRUE
     WHEN 'undelivered_alert' THEN (
         SELECT status = 'working' AND tried_at > i.last_seen_at FROM channels
         WHERE (workspace, name) = (i.workspace, i.about))

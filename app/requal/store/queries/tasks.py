@@ -27,7 +27,8 @@ _SUSPECT = f"""uid IN (
     SELECT t.uid FROM prerequisites p JOIN tasks t ON (t.id, t.workspace) = (p.task_id, p.workspace)
     WHERE p.workspace = $1 AND {UNMET_HOLD}
     UNION ALL
-    SELECT uid FROM tasks WHERE workspace = $1 AND state = 'inbox' AND external
+    SELECT uid FROM tasks WHERE workspace = $1 AND state = 'inbox'
+      AND (external OR budget IS NOT NULL OR parent IS NOT NULL)
     UNION ALL
     SELECT t.uid FROM tasks t JOIN access ON access.id = t.access_id
     WHERE t.workspace = $1 AND t.state = 'inbox'
@@ -100,8 +101,13 @@ async def payloads(db: Session, kind: str, task_ids: list[str]) -> dict[str, Any
 
 
 async def unpark_all(db: Session) -> None:
-    """For a change outside any task, to access or to a target, that may have unblocked some."""
+    """For a change outside any task, to access, a target or a budget, that may have unblocked some.
+
+    One with a concurrency key is left to the next sweep, which puts it in line.
+    """
     await db.execute(
-        f"""UPDATE tasks SET parked_until = NULL WHERE workspace = $1 AND id = ANY(ARRAY(
-                SELECT id FROM tasks WHERE workspace = $1 AND parked_until IS NOT NULL {LOCK_OR_SKIP}))"""
+        f"""UPDATE tasks SET parked_until = CASE WHEN concurrency IS NOT NULL THEN (SELECT requal_now()) END
+            WHERE workspace = $1 AND id = ANY(ARRAY(
+                SELECT id FROM tasks WHERE workspace = $1 AND parked_until IS NOT NULL
+                AND parked_until IS DISTINCT FROM not_before {LOCK_OR_SKIP}))"""
     )

@@ -1,4 +1,7 @@
-from requal.contract.workspaces import Pause
+from datetime import date
+
+from requal.contract.workspaces import Pause, Workspace
+from requal.rules.budgets import total
 from requal.rules.ledger import GENESIS
 from requal.store.database.session import LOCK, Paging, Session
 from requal.store.tables.tasks import OCCUPIES
@@ -8,8 +11,8 @@ from requal.store.tables.workspaces import WorkspaceRow
 async def lock(db: Session) -> WorkspaceRow:
     """Creates the workspace if this is the first that is heard of it."""
     await db.execute(
-        """INSERT INTO workspaces (name, paused_queues, channels, push_workers, seq, hash)
-           VALUES ($1, '{}', '{}', 0, 0, $2) ON CONFLICT DO NOTHING""",
+        """INSERT INTO workspaces (name, paused_queues, queue_limits, channels, push_workers, seq, hash)
+           VALUES ($1, '{}', '{}', '{}', 0, 0, $2) ON CONFLICT DO NOTHING""",
         GENESIS,
     )
     (row,) = await db.rows(WorkspaceRow, f"SELECT * FROM workspaces WHERE name = $1 {LOCK}", locked=True)
@@ -25,15 +28,18 @@ async def occupied(db: Session) -> int:
     return count
 
 
-async def after(db: Session, paging: Paging) -> list[tuple[str, int | None, int]]:
-    """Each workspace's name, capacity and occupied slots."""
+async def after(db: Session, paging: Paging, today: date) -> list[Workspace]:
     records = await db.connection.fetch(
-        f"""SELECT name, capacity, (SELECT count(*) FROM tasks WHERE workspace = name AND {OCCUPIES})
+        f"""SELECT name, capacity, budget,
+                   (SELECT count(*) FROM tasks WHERE workspace = name AND {OCCUPIES}) AS occupied,
+                   ARRAY(SELECT ARRAY[micro_usd, input_tokens, output_tokens] FROM daily_usage
+                         WHERE (day, workspace) = ($3, name)) AS used
             FROM workspaces WHERE name > $1 ORDER BY name LIMIT $2""",
         paging.cursor or "",
         paging.limit + 1,
+        today,
     )
-    return [(name, capacity, count) for name, capacity, count in records]
+    return [Workspace(**record, usage_today=total(record["used"]).usage) for record in records]
 
 
 async def queue_counts(db: Session, only: str | None = None) -> dict[str, tuple[int, int]]:

@@ -3,7 +3,8 @@ from datetime import datetime
 from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, PrimaryKeyConstraint, text
 
 from requal.contract.states import Ending, Outcome
-from requal.store.tables.base import Row, Str, Strs, Time, Value
+from requal.contract.usage import Usage
+from requal.store.tables.base import Json, Row, Str, Strs, Time, Value
 
 
 class AttemptRow(Row):
@@ -30,6 +31,8 @@ class AttemptRow(Row):
     progress_at: Time[datetime | None] = None
     stall_noted: bool = False
     waiting_on: Strs[list[str]] = []
+    usage: Json[Usage | None] = None
+    over_budget: bool = False  # it has to end, and its task to wait for a larger budget
 
     ended_at: Time[datetime | None] = None
     ending: Str[Ending | None] = None

@@ -17,14 +17,22 @@ from requal.contract.states import (
     TaskState,
 )
 from requal.contract.stops import Stop
+from requal.contract.tasks import Concurrency
+from requal.contract.usage import Budget
 from requal.rules.moves import OCCUPYING_STATES, RELEASED_STATES
 from requal.store.tables.base import Big, Json, Row, Str, Subject, Time, Value, belongs_to_task, one_of
 
 # Queries repeat these word for word, which is how Postgres knows that it may use the partial indexes.
 LISTED = "revision > 0"  # always true: it keeps that index from lookups by id
-CLAIMABLE = "state = 'inbox' AND unmet = 0 AND parked_until IS NULL"
+READY = "state = 'inbox' AND unmet = 0 AND parked_until IS NULL"
+CLAIMABLE = f"{READY} AND NOT awaits_key"
+IN_LINE = f"concurrency IS NOT NULL AND {READY} AND NOT external"
 HOLDS_KEY = f"continuity_key IS NOT NULL AND state NOT IN {RELEASED_STATES}"
 OCCUPIES = f"state IN {OCCUPYING_STATES}"
+USES_KEY = f"concurrency IS NOT NULL AND {OCCUPIES}"
+KEY = "(concurrency ->> 'key'::text)"
+KEY_LIMIT = "((concurrency ->> 'limit'::text)::integer)"
+ASSIGNEE = "coalesce(assignee, ''::text)"
 TROUBLED = (
     "state IN ('failed', 'interrupted', 'stopping') OR stale OR unsettled > 0"
     " OR authority_revision <> revision OR (stop ->> 'confirmation') = 'forced'"
@@ -62,6 +70,8 @@ class TaskRow(Subject):
     max_rework: int
     max_yields: int
     delivery: Json[DeliveryPlan | None] = None
+    budget: Json[Budget | None] = None
+    concurrency: Json[Concurrency | None] = None
     schedule: Str[str | None] = None
     declared: bool = False  # by its own worker
     external: bool = False  # a run that an outside cron started, and that only it can repeat
@@ -111,9 +121,10 @@ class TaskRow(Subject):
     unsettled: int = 0
     questions: int = 0
 
-    # Hints that keep blocked tasks out of a claim's way. The gate itself trusts neither.
+    # Hints that keep blocked tasks out of a claim's way. The gate itself trusts none.
     unmet: int = 0
     parked_until: Time[datetime | None] = None
+    awaits_key: bool = False
 
     ready_at: Time[datetime]  # since when it has lacked only a worker
     unclaimed_noted: bool = False
@@ -129,7 +140,11 @@ class TaskRow(Subject):
 
     @property
     def claimable(self) -> bool:
-        return self.state == "inbox" and self.unmet == 0 and self.parked_until is None
+        return self.state == "inbox" and self.unmet == 0 and self.parked_until is None and not self.awaits_key
+
+    @property
+    def may_have_budget(self) -> bool:
+        return self.budget is not None or self.parent is not None
 
     def touch(self, now: datetime) -> None:
         self.updated_at = now
@@ -154,11 +169,23 @@ class TaskTable(TaskRow, table=True):
             "tasks_claimable",
             "workspace",
             "queue",
-            text("coalesce(assignee, ''::text)"),
+            text(ASSIGNEE),
             text("priority DESC"),
             "uid",
             postgresql_where=text(CLAIMABLE),
         ),
+        Index(
+            "tasks_in_line",
+            "workspace",
+            text(KEY),
+            "queue",
+            text(ASSIGNEE),
+            text(KEY_LIMIT),
+            text("priority DESC"),
+            "uid",
+            postgresql_where=text(IN_LINE),
+        ),
+        Index("tasks_using_key", "workspace", text(KEY), postgresql_where=text(USES_KEY)),
         Index("tasks_open", "workspace", "state", "uid", postgresql_where=text("state <> 'done'")),
         Index("tasks_troubled", "workspace", "uid", postgresql_where=text(TROUBLED)),
         Index("tasks_undelivered", "workspace", "uid", postgresql_where=text(UNDELIVERED)),

@@ -2,7 +2,8 @@ from datetime import datetime
 
 from sqlalchemy import CheckConstraint, PrimaryKeyConstraint
 
-from requal.contract.workspaces import Pause
+from requal.contract.usage import Budget
+from requal.contract.workspaces import Pause, QueueLimits
 from requal.store.tables.base import Json, Row, Str, Strs, Subject, Time
 
 
@@ -13,7 +14,9 @@ class WorkspaceRow(Subject):
 
     name: Str[str]
     capacity: int | None = None
+    budget: Json[Budget | None] = None
     paused_queues: Json[dict[str, Pause]] = {}
+    queue_limits: Json[dict[str, QueueLimits]] = {}
 
     # Every transaction reads this row, and so knows without another look whether there is anyone to tell.
     channels: Strs[list[str]] = []

@@ -1,0 +1,1 @@
+"""Usage, budgets, and the limits on queues and concurrency keys."""

@@ -1,0 +1,151 @@
+import asyncio
+
+import pytest
+
+from tests.harness.actors import refused
+from tests.services.limits.support import adopt, create_many, open_incidents, pulled, spend
+from tests.services.operations.support import Agent
+
+
+async def test_spent_work_ends_with_one_incident_and_goes_on_once_the_budget_is_raised(server, pm, worker):
+    await pm.create("dev", budget={"cost_usd": 0.3}, max_yields=0)
+    held = await worker.claim("dev")
+    assert (await spend(worker, held, cost_usd=0.299999)).directive == "continue"
+    for _ in range(2):
+        told = await worker.act(held, "heartbeat", checkpoint={"step": 3}, usage={"cost_usd": 0.3})
+        assert told.directive == "stop"
+    for _ in range(2):
+        assert (await worker.act(held, "stopped")).state == "inbox"
+
+    assert (await pulled(worker), await pm.blockers("dev")) == ([], ["budget_spent"])
+    with refused("not_dispatchable"):
+        await worker.claim("dev")
+    assert [task.id for task in await pm.list("/v1/tasks", attention=True)] == ["dev"]
+    await server.advance(3_600)
+    await server.sweep()
+    (incident,) = await open_incidents(pm)
+    assert (incident.kind, incident.count, incident.title) == ("budget_spent", 1, told.budget_spent)
+    assert "$0.30" in incident.title and "requal tasks budget dev --budget-usd" in incident.title
+
+    waiting = asyncio.create_task(worker.pull(wait_seconds=30))
+    await server.parked()
+    assert (await pm.put("/v1/tasks/dev/budget", cost_usd=1)).revision == 1
+    (again,) = await waiting
+    assert again.history.checkpoint == {"step": 3}
+    assert (await spend(worker, again, cost_usd=0.69)).directive == "continue"
+    await server.sweep("incidents")
+    assert await open_incidents(pm) == []
+
+
+async def test_a_worker_that_does_not_listen_is_fenced_with_no_second_incident(server, pm, worker):
+    await pm.create("dev", budget={"tokens": 10}, lease_seconds=3_600)
+    held = await worker.claim("dev")
+    await spend(worker, held, input_tokens=6, output_tokens=4)
+    await server.advance(40)
+    await spend(worker, held, input_tokens=60)
+    await server.lapse(21)
+    with refused("lease_lost"):
+        await spend(worker, held)
+    assert await pm.blockers("dev") == ["budget_spent"]
+    assert [incident.kind for incident in await open_incidents(pm)] == ["budget_spent"]
+
+
+async def test_nothing_is_begun_and_the_failure_that_follows_spends_no_retry(server, admin, pm, worker):
+    await admin.post("/v1/policies", decision="allow")
+    await pm.create("top", budget={"cost_usd": 1})
+    await pm.create("dev")
+    await adopt(server, "top", "dev")
+    agent = Agent(worker, await worker.claim("dev"))
+    await agent.propose()
+    await worker.run("top", usage={"cost_usd": 1})
+    with refused("budget_spent"):
+        await agent.begin()
+    await worker.report(agent.assignment, "failed")
+    assert [incident.kind for incident in await open_incidents(pm)] == ["budget_spent"]
+
+    await pm.put("/v1/tasks/top/budget")
+    agent = Agent(worker, await worker.claim("dev"))
+    assert (await agent.send("succeeded")).state == "succeeded"
+
+
+async def test_a_success_on_the_last_cent_stands_and_only_its_rework_is_held(pm, worker, reviewer):
+    await pm.create("dev", budget={"cost_usd": 1})
+    report = await worker.run("dev", usage={"cost_usd": 1})
+    assert await open_incidents(pm) == []
+    await reviewer.review(report, "reject")
+    assert (await pm.blockers("dev"), len(await open_incidents(pm))) == (["budget_spent"], 1)
+
+
+async def test_a_budget_is_set_in_any_state_but_never_by_the_work_itself(pm, worker, approver):
+    await pm.create("dev", budget={"cost_usd": 1}, review="waived")
+    held = await worker.claim("dev")
+    with refused("role_required"):
+        await worker.holding(held).put("/v1/tasks/dev/budget", cost_usd=100)
+    await approver.put("/v1/tasks/dev/budget", cost_usd=2)
+    assert (await spend(worker, held, cost_usd=1.5)).directive == "continue"
+    await worker.report(held)
+    assert (await pm.put("/v1/tasks/dev/budget", tokens=5)).budget == {"cost_usd": None, "tokens": 5}
+
+
+async def test_a_budget_is_never_raised_above_an_ancestors(server, pm):
+    await pm.create("top", budget={"cost_usd": 5})
+    for parent, child in (("top", "lead"), ("lead", "dev")):
+        await pm.create(child)
+        await adopt(server, parent, child)
+    with refused("budget_above_parent"):
+        await pm.put("/v1/tasks/dev/budget", cost_usd=5.01)
+    await pm.put("/v1/tasks/dev/budget", cost_usd=5, tokens=100)
+
+
+async def test_a_spent_tree_is_put_out_of_a_claims_way_at_once(server, pm, worker):
+    await pm.create("top", budget={"cost_usd": 1})
+    await spend(worker, await worker.claim("top"), cost_usd=1)
+    await create_many(pm, 1_200)
+    await server.sql("UPDATE tasks SET parent = 'top' WHERE id <> 'top'")
+    await pm.create("other")
+    assert await pulled(worker, max_tasks=1) == ["other"]
+    assert len(await open_incidents(pm)) == 1
+    await pm.put("/v1/tasks/top/budget", cost_usd=2)
+    assert len(await pulled(worker)) == 100
+
+
+@pytest.mark.parametrize("lifted_by", ["a person", "the next day"])
+@pytest.mark.parametrize("scope", ["queue", "workspace"])
+async def test_a_days_budget_holds_all_its_work(server, admin, pm, worker, scope, lifted_by):
+    path = "/v1/queues/default" if scope == "queue" else "/v1/workspace"
+    await admin.put(path, budget={"cost_usd": 1})
+    await create_many(pm, 3)
+    await pm.create("elsewhere", queue="other")
+    both = await worker.pull(max_tasks=2)
+    assert [(await spend(worker, held, cost_usd=0.5)).directive for held in both] == ["continue", "stop"]
+    assert (await spend(worker, both[0])).directive == "stop"
+    for held in both:
+        await worker.act(held, "stopped")
+
+    assert await pulled(worker, queues=["default", "other"]) == (["elsewhere"] if scope == "queue" else [])
+    assert await pm.blockers(both[0].task.id) == [f"{scope}_budget_spent"]
+    await server.sweep("incidents")
+    assert [incident.count for incident in await open_incidents(pm)] == [2]
+    if lifted_by == "a person":
+        await admin.put(path, budget={"cost_usd": 1.01})
+    else:
+        await server.advance(86_400)
+    assert len(await pulled(worker)) == 3
+    await server.sweep("incidents")
+    assert await open_incidents(pm) == []
+
+
+async def test_the_workspaces_capacity_and_budget_are_set_apart(admin):
+    await admin.put("/v1/workspace", capacity=3)
+    assert (await admin.put("/v1/workspace", budget={"tokens": 9})).capacity == 3
+    assert (await admin.put("/v1/workspace", capacity=None)).budget.tokens == 9
+    assert (await admin.put("/v1/workspace", budget=None)).budget is None
+
+
+async def test_an_outside_crons_run_that_is_over_budget_keeps_no_later_run_out(pm, worker):
+    schedule = {"kind": "expect", "every_seconds": 3_600, "delivery": {"mode": "not_required"}}
+    await pm.put("/v1/schedules/nightly", **schedule, task={"budget": {"cost_usd": 1}})
+    held = (await worker.post("/v1/schedules/nightly/runs")).assignment
+    assert (await spend(worker, held, cost_usd=1)).directive == "stop"
+    assert (await worker.act(held, "stopped")).state == "interrupted"
+    assert (await worker.post("/v1/schedules/nightly/runs")).assignment
