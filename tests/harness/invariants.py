@@ -13,6 +13,9 @@ _MISCOUNTED = """
        OR (operations, unsettled) <> (
               SELECT count(*), count(*) FILTER (WHERE state IN ('in_flight', 'received', 'unknown'))
               FROM operations WHERE (task_id, workspace) = (t.id, t.workspace))
+       OR (children, open_children) <> (SELECT count(*), count(*) FILTER (WHERE NOT ended) FROM tasks
+                                        WHERE (parent, workspace) = (t.id, t.workspace))
+       OR state = 'stopped' AND open_children > 0
        OR state = 'active' AND (SELECT ended_at IS NOT NULL FROM attempts WHERE id = t.attempt_id)
        OR state NOT IN ('active', 'stopping')
           AND (SELECT ended_at IS NULL FROM attempts WHERE id = t.attempt_id)

@@ -84,6 +84,12 @@ async def operations(admin, sql):
     return used, lambda name: admin.act(held, "operations", key=name, target="t", action="a")
 
 
+async def children(admin, _):
+    held, used = await an_attempt(admin, delegation={"max_tasks": limits.TREE_TASKS}), limits.CHILDREN - 1
+    await admin.act(held, "tasks", tasks=[{"title": "t"}] * used)
+    return used, lambda name: admin.act(held, "tasks", tasks=[{"title": name}])
+
+
 async def push_workers(admin, sql):
     async def put(_):
         await admin.put(f"/v1/push-workers/{(await a_principal(admin, 'worker')).name}", url=URL)
@@ -98,6 +104,7 @@ async def push_workers(admin, sql):
 COUNTS = {
     "QUESTIONS_PER_TASK": questions,
     "TOKENS_PER_PRINCIPAL": tokens,
+    "CHILDREN": children,
     "CHANNELS": channels,
     "PAUSED_QUEUES": paused_queues,
     "DECLARED_SCHEDULES": declared_schedules,

@@ -1,4 +1,5 @@
 from requal.api.routing import Call, Id, new_router, refuses
+from requal.api.tasks import NOT_CREATED
 from requal.contract.attempts import (
     Assignment,
     Assignments,
@@ -13,8 +14,8 @@ from requal.contract.attempts import (
 from requal.contract.problems import BatchAnswer
 from requal.contract.reports import Report, ReportBatch, ReportRequest, ReportSummary
 from requal.contract.stops import StopConfirmation
-from requal.contract.tasks import Task
-from requal.services.attempts import attempts, heartbeats, reports, stops
+from requal.contract.tasks import Task, TaskBatch, Tasks
+from requal.services.attempts import attempts, children, heartbeats, reports, stops
 from requal.services.dispatch import claims
 
 router = new_router("Working")
@@ -65,6 +66,18 @@ async def claim_task(call: Call, task_id: Id, given: NamedClaim) -> Assignment:
 async def yield_task(call: Call, attempt_id: Id, given: Yield) -> Task:
     """Hand the task back, spending no retry and raising no incident."""
     return await call.write(attempts.hand_back, attempt_id, given)
+
+
+@router.post(
+    "/attempts/{attempt_id}/tasks",
+    status_code=201,
+    openapi_extra=refuses(
+        *FENCED, *NOT_CREATED, "delegation_scope", "limit_reached", "access_revoked", "budget_above_parent"
+    ),
+)
+async def create_children(call: Call, attempt_id: Id, given: TaskBatch) -> Tasks:
+    """Create child tasks within the task's `delegation`, all or none. A repeat gets the same tasks."""
+    return await call.write(children.create, attempt_id, given)
 
 
 @router.post("/attempts/{attempt_id}/stopped", openapi_extra=refuses("wrong_attempt", "illegal_move"))

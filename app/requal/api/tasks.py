@@ -18,28 +18,29 @@ from requal.contract.tasks import (
     TaskEdit,
     TaskFilter,
     TaskHeader,
+    TaskLimits,
     Tasks,
     TaskSpec,
     TaskSummary,
 )
 from requal.contract.usage import BudgetRequest
-from requal.services.attempts import attempts, stops
+from requal.services.attempts import attempts, reviews, stops
 from requal.services.monitoring import status
-from requal.services.tasks import creation, edits, own_limits, reviews
+from requal.services.tasks import allowances, creation, edits, own_limits
 
 router = new_router("Tasks")
 
 BAD_GRAPH = ("unknown_task", "dependency_cycle", "unsatisfiable_prerequisite")
-_NOT_CREATED = refuses("permission_exceeded", "already_exists", "key_in_use", "unknown_channel", *BAD_GRAPH)
+NOT_CREATED = ("permission_exceeded", "already_exists", "key_in_use", "unknown_channel", *BAD_GRAPH)
 _ETAG = re.compile(r'(?:W/)?"?([0-9]{1,9})"?')
 
 
-@router.post("/tasks", status_code=201, openapi_extra=_NOT_CREATED)
+@router.post("/tasks", status_code=201, openapi_extra=refuses(*NOT_CREATED))
 async def create_task(call: Call, given: TaskSpec) -> Task:
     return await creation.submit(call.core, call.caller, given)
 
 
-@router.post("/tasks/batch", status_code=201, openapi_extra=_NOT_CREATED)
+@router.post("/tasks/batch", status_code=201, openapi_extra=refuses(*NOT_CREATED))
 async def create_tasks(call: Call, given: TaskBatch) -> Tasks:
     """Create a graph of tasks, all or none."""
     return await creation.submit_graph(call.core, call.caller, given)
@@ -53,6 +54,7 @@ async def list_tasks(
     queue: Name | None = None,
     assignee: Name | None = None,
     schedule: Name | None = None,
+    parent: Name | None = None,
     attention: bool | None = None,
     search: Label | None = None,
     order: Literal["newest", "oldest"] = "newest",
@@ -63,6 +65,7 @@ async def list_tasks(
         queue=queue,
         assignee=assignee,
         schedule=schedule,
+        parent=parent,
         attention=attention,
         search=search,
         order=order,
@@ -93,6 +96,14 @@ async def edit_task(
 async def set_budget(call: Call, task_id: Id, given: BudgetRequest) -> Task:
     """Replace the task's budget, in any state. Work that waited for more goes on by itself."""
     return await call.write(own_limits.set_budget, task_id, given)
+
+
+@router.post(
+    "/tasks/{task_id}/limits", openapi_extra=refuses("permission_exceeded", "task_stopping", "key_in_use")
+)
+async def raise_limits(call: Call, task_id: Id, given: TaskLimits) -> Task:
+    """For an approver: allow more rework, reruns or children. Work that waited for that goes on."""
+    return await call.write(allowances.raise_limits, task_id, given)
 
 
 @router.get("/tasks/{task_id}/status")
@@ -147,15 +158,23 @@ async def list_attempts(call: Call, task_id: Id, paging: Paged) -> Page[AttemptR
         "task_stopping",
         "task_stale",
         "operation_unsettled",
+        "children_open",
+        "wrong_attempt",
+        "lease_lost",
+        "access_revoked",
     ),
 )
 async def review_report(call: Call, task_id: Id, given: ReviewRequest) -> Review:
+    """For a reviewer, or with the attempt token of a task that `judges` this one."""
     return await call.one(reviews.review, task_id, given)
 
 
 @router.post("/tasks/{task_id}/stop", openapi_extra=refuses("illegal_move"))
 async def stop_task(call: Call, task_id: Id, given: StopRequest) -> Task:
-    """The task stays `stopping`, with its slot and its key, until it is known that no worker has it."""
+    """The task stays `stopping`, with its slot and its key, until it is known that no worker has it.
+
+    The stop reaches all its descendants, and the task reads `stopped` only after them.
+    """
     return await call.one(stops.stop, task_id, given)
 
 

@@ -32,6 +32,7 @@ class _Task:
     recovery: dict[str, Any] | None = None
     # By the grant whose hold they are; the task's own are under None.
     prerequisites: dict[str | None, list[dict[str, Any]]] = field(default_factory=dict)
+    children: list[str] = field(default_factory=list)  # those that it has yielded for
 
 
 class ReleaseChecker:
@@ -80,6 +81,8 @@ class ReleaseChecker:
         task.authority = None  # each is good for one dispatch
 
         needed = {(p["task"], grant): p for grant, own in task.prerequisites.items() for p in own}
+        for child in set(task.children) - set(release.get("unreported_children", ())):
+            needed[child, None] = {"condition": "reported"}
         if Counter((b["task"], b["grant_id"]) for b in release["bindings"]) != Counter(needed.keys()):
             self._faults.append((subject, seq, "It does not have exactly one binding for each prerequisite."))
             return
@@ -109,13 +112,14 @@ class ReleaseChecker:
 
 def _follow(task: _Task, kind: str, data: dict[str, Any]) -> None:
     match kind:
-        case "task.created":
+        case "task.created" | "task.rerun":
             task.authority = {"kind": "creation", "id": data["access_id"]}
         case "task.retried":
             task.authority = {"kind": "retry_policy", "id": data["attempt_id"]}
         case "task.yielded":
             task.authority = {"kind": "continuation", "id": data["attempt_id"]}
-        case "task.rejected" if data["state"] == "inbox":
+            task.children += data.get("children", ())
+        case "task.rejected" | "task.limits_raised" if data["state"] == "inbox" and "review_id" in data:
             task.authority = {"kind": "review", "id": data["review_id"]}
         case "task.recovered":
             task.authority, task.recovery = {"kind": "grant", "id": data["grant_id"]}, data

@@ -7,6 +7,7 @@ from requal.contract.facts import Blocker, Status
 
 Step = tuple[str, Sequence[str]]
 
+_UPSTREAM = ("prerequisite_unmet", "held", "awaiting_children")
 _UPSTREAMS_SHOWN = 5
 _RUN_BY_HAND: Step = "To repeat it, run its crontab line again, on the machine that has it.", []
 
@@ -16,13 +17,19 @@ def next_steps(status: Status) -> Iterator[Step]:
     yield from _for_attempt(status)
     if status.delivery.record:
         yield from for_delivery(status.delivery.record)
-    upstream = [blocker for blocker in status.blockers if blocker.code in ("prerequisite_unmet", "held")]
+    upstream = [blocker for blocker in status.blockers if blocker.code in _UPSTREAM]
     # What may have happened is settled first: until it is, a recovered task is not dispatched.
     for blocker in sorted(status.blockers, key=lambda blocker: blocker.code != "operation_unknown"):
         if blocker not in upstream[_UPSTREAMS_SHOWN:]:
             yield from _for_blocker(status, blocker)
+    if status.open_children and status.state != "inbox":
+        yield (
+            "It waits for its children to end. See where they stand:",
+            ["tasks", "list", "--parent", status.id],
+        )
     if (
         status.dependencies.verdict == "stale"
+        and not status.reruns_left
         and status.state in ("active", "review", "done")
         and not status.external
     ):
@@ -62,7 +69,7 @@ def _for_stop(status: Status) -> Iterator[Step]:
     if stop.is_unchecked:
         checked = ["stop", status.id, "--checked", "--reason", "I saw that the work has ended"]
         yield "Make sure that the work has ended, then record that:", checked
-    if status.state != "stopping":
+    if status.state != "stopping" or stop.confirmation:
         return
     if stop.failure is None and stop.due_at > status.as_of and status.liveness.verdict != "lost":
         yield "Wait for its worker to confirm the stop.", []
@@ -102,7 +109,7 @@ def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
             yield _recover(status, "Put it on your own access:", "The access behind it no longer holds")
         case "revision_changed":
             yield _recover(status, "Recover its present revision:", "It was edited after its recovery")
-        case "awaiting_review" if status.dependencies.verdict != "stale":
+        case "awaiting_review" if status.dependencies.verdict != "stale" and not status.open_children:
             yield from _review(status)
         case "operation_unknown":
             yield _settle(subject)
@@ -116,6 +123,8 @@ def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
             yield "Once the restore has been checked, resume:", ["restored", "--resume"]
         case "at_capacity":
             yield "Wait for running work to end. See what is running:", ["tasks", "list", "--state", "active"]
+        case "awaiting_children":
+            yield f"See where its child {subject} stands:", ["status", subject]
         case "prerequisite_unmet" | "held":
             yield from _upstream(status, subject)
 

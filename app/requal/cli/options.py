@@ -14,7 +14,7 @@ from requal.cli import new_workspaces
 from requal.cli.errors import file_errors, refusals_as_failures
 
 if TYPE_CHECKING:
-    from requal import Client
+    from requal import Attempt, Client
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,6 +66,16 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
             command(client, Output(as_json=as_json, flags=flags), **arguments)
 
     return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(connection_options(run))
+
+
+def own_attempt(client: "Client") -> "Attempt | None":
+    """The attempt whose token the command runs under, as it does in a program that a worker started."""
+    from requal import Forbidden
+
+    try:
+        return client.attempts.current()
+    except Forbidden:
+        return None
 
 
 def reason_option(help_: str = "Why, for the ledger.", *, required: bool = False) -> Callable[[F], F]:

@@ -18,7 +18,7 @@ class Undecided(RequalError):
 
 
 class Yielded(RequalError):
-    """The task was handed back until a person decides. The attempt has ended: report nothing."""
+    """The task was handed back until a decision, or its children's end. Report nothing."""
 
 
 class EffectError(RequalError):

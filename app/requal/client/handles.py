@@ -1,24 +1,26 @@
 """The handle on one attempt: all that an agent may do, under the attempt's own token."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 from requal.client.api import Api
 from requal.client.bodies import given, listed, name
 from requal.client.effects import Body, Effects, Permit
+from requal.client.errors import Yielded
 from requal.client.modes import Async, M, Resource, Sync, method
 from requal.client.outcomes import Outcome
 from requal.client.resources.operations import Operations
 from requal.client.resources.questions import Questions
+from requal.client.resources.tasks import NewTask, task_batch
 from requal.client.waiting import Wait
-from requal.contract.attempts import Assignment, AttemptRecord, Directive, Heartbeat, Until, Yield
+from requal.contract.attempts import Assignment, AttemptRecord, Child, Directive, Heartbeat, Until, Yield
 from requal.contract.deliveries import DeliveryRecord, Receipt
 from requal.contract.errors import RequalError, refusal
 from requal.contract.operations import Operation, Proposal
-from requal.contract.reports import ErrorReport, Report, ReportRequest, ReportSummary
-from requal.contract.states import Finding, ReceiptOutcome, ReportedOutcome, SendOutcome
+from requal.contract.reports import ErrorReport, Report, ReportRequest, ReportSummary, Review, ReviewRequest
+from requal.contract.states import Decision, Finding, ReceiptOutcome, ReportedOutcome, SendOutcome
 from requal.contract.stops import StopConfirmation
-from requal.contract.tasks import Task
+from requal.contract.tasks import Task, Tasks, TaskSpec
 from requal.contract.tokens import attempt_of
 from requal.contract.usage import UsageReport
 
@@ -71,10 +73,7 @@ class AttemptHandle(Resource[M]):
 
     @method
     async def read_task(self) -> Task:
-        attempt = (
-            self._assignment.attempt if self._assignment else await self._api.get(self._path, AttemptRecord)
-        )
-        return await self._api.get(f"/v1/tasks/{attempt.task_id}", Task)
+        return await self._read_task()
 
     @method
     async def read_report(self, report_id: str) -> Report:
@@ -134,13 +133,52 @@ class AttemptHandle(Resource[M]):
         *,
         until_operation: str | None = None,
         until_question: str | None = None,
+        until_children: bool = False,
         abandoned: bool = False,
     ) -> Task:
         """Hand the task back, spending no retry. `abandoned` says that the work may still be running."""
-        waits = until_operation is not None or until_question is not None
-        until = given(Until, operation=until_operation, question=until_question) if waits else None
+        waits = until_operation is not None or until_question is not None or until_children
+        awaited = {
+            "operation": until_operation,
+            "question": until_question,
+            "children": until_children or None,
+        }
+        until = given(Until, **awaited) if waits else None
         body = given(Yield, checkpoint=checkpoint, until=until, abandoned=abandoned)
         return await self._api.post(f"{self._path}/yield", body, Task)
+
+    @method
+    async def create_child(self, title: str, **fields: Unpack[NewTask]) -> Task:
+        """Within the task's `delegation`. A later attempt that asks for the same child gets the same task."""
+        body = task_batch([{"title": title, **fields}])
+        return (await self._api.post(f"{self._path}/tasks", body, Tasks)).tasks[0]
+
+    @method
+    async def create_children(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> list[Task]:
+        """As `create_child`, all or none. They may name each other as prerequisites, in any order."""
+        return (await self._api.post(f"{self._path}/tasks", task_batch(specs), Tasks)).tasks
+
+    @method
+    async def wait_for_children(self, checkpoint: Any = None) -> list[Child]:
+        """How each child ended, if this attempt began after they all had. Their outputs are upstream.
+
+        Otherwise the task is handed back until they have, with `checkpoint`, and `Yielded` is raised.
+        """
+        if (await self._read_task()).children == len(self.assignment.children):
+            return self.assignment.children
+        body = given(Yield, checkpoint=checkpoint, until=Until(children=True))
+        await self._api.post(f"{self._path}/yield", body, Task)
+        raise Yielded("The task was handed back until its children have ended. It goes on by itself.")
+
+    @method
+    async def review(self, decision: Decision, *, comment: str | None = None) -> Review:
+        """For a task that `judges` another: accept or reject the report that this attempt is bound to."""
+        judged = (await self._read_task()).judges
+        release = (await self._api.get(self._path, AttemptRecord)).release
+        if (bound := next((b for b in release.bindings if b.task == judged), None)) is None:
+            raise refusal("role_required", "An attempt reviews only if its task judges another.")
+        body = given(ReviewRequest, report_id=bound.report_id, decision=decision, comment=comment)
+        return await self._api.post(f"/v1/tasks/{name(bound.task)}/reviews", body, Review)
 
     @method
     async def confirm_stop(self, *, failed: bool = False, error: str | None = None) -> Task:
@@ -245,6 +283,12 @@ class AttemptHandle(Resource[M]):
         """Say what the target told you of a send. `applied` settles it; no finding permits a resend."""
         operations = Operations[Async](self._api.awaited())
         return await operations.lookup(operation_id, self.id, send, finding, outcome=outcome, result=result)
+
+    async def _read_task(self) -> Task:
+        attempt = (
+            self._assignment.attempt if self._assignment else await self._api.get(self._path, AttemptRecord)
+        )
+        return await self._api.get(f"/v1/tasks/{attempt.task_id}", Task)
 
     @property
     def _path(self) -> str:

@@ -21,11 +21,11 @@ from requal.contract.reports import ReviewRequest
 from requal.contract.states import Decision
 from requal.contract.stops import StopCheck, StopRequest
 from requal.contract.workspaces import Explanation, Resumption
-from requal.services.attempts import stops
+from requal.services.attempts import reviews, stops
 from requal.services.delivery import deliveries
 from requal.services.operations import approvals, lookups, questions
 from requal.services.recovery import automatic, grants, incidents, plans, restorations
-from requal.services.tasks import queues, reviews
+from requal.services.tasks import queues
 
 
 class Done(NamedTuple):

@@ -18,10 +18,13 @@ def as_changes(model: type[Request]) -> type[Request]:
     return create_model(f"{model.__name__}Changes", __base__=Request, **fields)
 
 
-def as_answer(model: type[Request]) -> type[Answer]:
-    """Without the limits, which a later server may raise. The defaults fill in for an earlier one."""
+def as_answer(model: type[Request], **nested: Any) -> type[Answer]:
+    """Without the limits, which a later server may raise. The defaults fill in for an earlier one.
+
+    `nested` has the answer's type for each field that is itself a request.
+    """
     fields: dict[str, Any] = {
-        name: (_unlimited(field), Field(field.default, description=field.description))
+        name: (nested.get(name, _unlimited(field)), Field(field.default, description=field.description))
         for name, field in model.model_fields.items()
     }
     return create_model(f"Shown{model.__name__}", __base__=Answer, **fields)

@@ -21,7 +21,7 @@ from requal.contract.operations import OperationSummary
 from requal.contract.questions import Question
 from requal.contract.releases import Release
 from requal.contract.reports import Error, ReportSummary, Review
-from requal.contract.states import Ending, Outcome, ReportedOutcome
+from requal.contract.states import AcceptanceVerdict, Ending, Outcome, ReportedOutcome, TaskState
 from requal.contract.tasks import Task
 from requal.contract.usage import Usage, UsageReport
 
@@ -74,15 +74,17 @@ class Directive(Answer):
 
 
 class Until(Request):
-    """One of the two."""
+    """One of the three."""
 
     operation: Name | None = None
     question: Name | None = None
+    children: bool = False
+    """Until each of the task's children has ended, well or badly."""
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
-        if (self.operation is None) == (self.question is None):
-            raise ValueError("name either an operation or a question")
+        if (self.operation is not None) + (self.question is not None) + self.children != 1:
+            raise ValueError("name either an operation or a question, or set children to true")
         return self
 
 
@@ -137,6 +139,19 @@ class Upstream(Answer):
     """The answer had no room for it: read `/v1/reports/{report_id}`, with the attempt token if need be."""
 
 
+class Child(Answer):
+    """A child that the task waited for, and how it ended. Its summary and output are in `upstream`."""
+
+    id: str
+    title: str
+    state: TaskState
+    acceptance: AcceptanceVerdict
+    error: Error | None
+    """Cut at 1,000 characters."""
+    report_id: str | None
+    """The bound report. A stopped child has none."""
+
+
 class EarlierAttempt(Answer):
     number: int
     ending: Ending
@@ -163,6 +178,7 @@ class Assignment(Answer):
     token: str = Field(repr=False)
     """Good only for this attempt's routes, and for reading its task."""
     upstream: list[Upstream]
+    children: list[Child] = []
     history: History
 
 

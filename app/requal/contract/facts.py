@@ -96,6 +96,11 @@ class Status(Answer):
     attempt: int
     external: bool = False
     """It is a run that an outside cron started. No retry or recovery repeats it."""
+    parent: str | None = None
+    open_children: int = 0
+    """Until they have ended, it is neither accepted, waived nor stopped."""
+    reruns_left: int | None = None
+    """How often it may still run again by itself when it is stale; null unless `on_stale` is `rerun`."""
     as_of: datetime
     """The database's clock."""
     liveness: Liveness

@@ -9,6 +9,7 @@ TaskState = Literal["inbox", "active", "review", "done", "failed", "interrupted"
 Condition = Literal["reported", "succeeded", "accepted"]
 ReviewMode = Literal["required", "waived"]
 OnStall = Literal["incident", "interrupt"]
+OnStale = Literal["hold", "rerun"]
 AuthorityKind = Literal["creation", "retry_policy", "continuation", "review", "grant"]
 ReportedOutcome = Literal["succeeded", "failed"]
 Outcome = Literal["succeeded", "failed", "unknown"]
@@ -50,6 +51,7 @@ IncidentKind = Literal[
     "missed_run",
     "unclaimed",
     "budget_spent",
+    "delegation_limit",
 ]
 WorkerState = Literal["busy", "idle", "gone"]
 

@@ -58,6 +58,7 @@ class Stop(Answer):
     due_at: datetime
     """Past this, a stop that is not confirmed opens an incident."""
     confirmation: Confirmation | None = None
+    """How its own work is known to have ended. A parent then still waits for its descendants."""
     confirmed: bool = False
     """False while stopping, and for ever after a forced stop."""
     ended_at: datetime | None = None

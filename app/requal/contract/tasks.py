@@ -7,7 +7,8 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, mode
 
 from requal.contract import limits
 from requal.contract._derived import as_answer, as_changes, takes_null
-from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Request, example
+from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Reason, Request, example
+from requal.contract.delegations import Delegation, MaxDepth, MaxTasks, ShownDelegation
 from requal.contract.deliveries import DeliveryChoice, DeliveryPlan
 from requal.contract.reports import Error
 from requal.contract.states import (
@@ -17,6 +18,7 @@ from requal.contract.states import (
     DependenciesVerdict,
     EligibilityVerdict,
     LivenessVerdict,
+    OnStale,
     OnStall,
     Outcome,
     Permission,
@@ -66,6 +68,8 @@ LeaseSeconds = Annotated[int, Field(ge=1, le=limits.LEASE_SECONDS)]
 ClockSeconds = Annotated[int, Field(ge=1, le=limits.DEADLINE_SECONDS)]
 MaxAttempts = Annotated[int, Field(ge=1, le=limits.ATTEMPTS)]
 BackoffSeconds = Annotated[int, Field(ge=0, le=limits.BACKOFF_SECONDS)]
+MaxRework = Annotated[int, Field(ge=0, le=limits.REWORK)]
+MaxReruns = Annotated[int, Field(ge=0, le=limits.RERUNS)]
 NotBefore = Annotated[
     AwareDatetime,
     Field(strict=False, ge=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(2200, 1, 1, tzinfo=UTC)),
@@ -96,16 +100,23 @@ class TaskSettings(Request):
     max_attempts: MaxAttempts = 1
     backoff_seconds: BackoffSeconds = 5
     """The wait before the first retry. It doubles with each further one."""
-    max_rework: int = Field(default=3, ge=0, le=limits.REWORK)
+    max_rework: MaxRework = 3
     """How many rejections send the task back. One more fails it."""
     max_yields: int = Field(default=100, ge=0, le=limits.YIELDS)
+    on_stale: OnStale = "hold"
+    """When a report that it was built on no longer holds: wait for a person, or run again by itself."""
+    max_reruns: MaxReruns = 3
+    """For a task that `judges` another, the default is at least that one's `max_rework`."""
+    delegation: Delegation | None = None
+    """Lets its attempts create child tasks."""
 
 
 if TYPE_CHECKING:
     _ChangedSettings = TaskSettings
     ShownSettings = TaskSettings
 else:
-    _ChangedSettings, ShownSettings = as_changes(TaskSettings), as_answer(TaskSettings)
+    _ChangedSettings = as_changes(TaskSettings)
+    ShownSettings = as_answer(TaskSettings, delegation=ShownDelegation | None)
 
 
 class TaskSpec(TaskSettings):
@@ -138,6 +149,14 @@ class TaskSpec(TaskSettings):
     concurrency: ConcurrencyRequest | None = None
     not_before: NotBefore | None = None
     """It is not dispatched before this time."""
+    judges: Name | None = None
+    """A prerequisite whose bound report this task's attempt may accept or reject. For reviewers to set."""
+
+    @model_validator(mode="after")
+    def _judges_a_prerequisite(self) -> Self:
+        if self.judges and all(wanted.task != self.judges for wanted in self.prerequisites):
+            raise ValueError(f"judges {self.judges!r}, so list that among its prerequisites")
+        return self
 
 
 class TaskBatch(Request):
@@ -172,6 +191,26 @@ class TaskEdit(_ChangedSettings):
         return self
 
 
+class TaskLimits(Request):
+    """Higher limits for a task in any state. Only those that are given change."""
+
+    model_config = example(max_rework=6)
+
+    max_rework: MaxRework | None = None
+    """A task that failed for want of rework goes back to the inbox. Its judges get as many more reruns."""
+    max_reruns: MaxReruns | None = None
+    max_tasks: MaxTasks | None = None
+    """Of its delegation, as is `max_depth`."""
+    max_depth: MaxDepth | None = None
+    reason: Reason | None = None
+
+    @model_validator(mode="after")
+    def _raises_something(self) -> Self:
+        if not self.model_dump(exclude_none=True, exclude={"reason"}):
+            raise ValueError("give at least one limit to raise")
+        return self
+
+
 class TaskFilter(Request):
     model_config = {"strict": False}  # these arrive as text, in a query string
 
@@ -179,6 +218,7 @@ class TaskFilter(Request):
     queue: Name | None = None
     assignee: Name | None = None
     schedule: Name | None = None
+    parent: Name | None = None
     attention: bool | None = None
     search: Label | None = None
     """Part of the id or the title, in any case."""
@@ -210,6 +250,11 @@ class TaskHeader(Answer):
     continuity_key: str | None
     schedule: str | None = None
     """The schedule of which it is a run."""
+    parent: str | None = None
+    """The task whose attempt created it."""
+    children: int = 0
+    open_children: int = 0
+    """Those that have not ended."""
     stale: bool
     outcome: Outcome | None
     """The latest attempt's."""
@@ -230,6 +275,10 @@ class Task(TaskHeader, ShownSettings):
     concurrency: Concurrency | None = None
     not_before: datetime | None = None
     """The time that its creator set; or after an attempt, when the next is due."""
+    judges: str | None = None
+    reruns: int = 0
+    descendants: int = 0
+    """What counts against its delegation's `max_tasks`."""
 
 
 class Tasks(Answer):

@@ -10,12 +10,15 @@ def reasons(status: Status) -> list[str]:
     dealt_with = status.state == "stopped"
     stop = status.stop
     edges = status.dependencies.prerequisites if status.state == "inbox" else []
-    unmet = [edge for edge in edges if edge.verdict != "satisfied"]
+    children = {blocker.subject for blocker in status.blockers if blocker.code == "awaiting_children"}
+    unmet = [edge for edge in edges if edge.verdict != "satisfied" and edge.task not in children]
     found = {
         status.liveness.verdict: status.liveness.verdict in ("stalled", "lost") and not dealt_with,
         status.state: status.state in ("failed", "interrupted"),
         "rejected": status.acceptance.verdict == "rejected" and status.state == "failed",
-        "stale": status.dependencies.verdict == "stale" and status.state != "inbox" and not dealt_with,
+        "stale": status.dependencies.verdict == "stale"
+        and status.state != "inbox"
+        and not (dealt_with or status.reruns_left),
         "undelivered": status.delivery.verdict in ("failed", "unknown"),
         "stop_failed": stop is not None and stop.failure is not None and not dealt_with,
         "stop_overdue": stop is not None and stop.due_at <= status.as_of and not dealt_with,

@@ -14,6 +14,7 @@ class Edge(Protocol):
     condition: Condition
     grant_id: str | None
     after_attempt: int
+    child: bool
 
 
 class Upstream(Protocol):
@@ -24,6 +25,8 @@ class Upstream(Protocol):
     report_id: str | None
     outcome: Outcome | None
     acceptance: AcceptanceVerdict
+    open_children: int
+    ancestor_stopped: bool
 
 
 _MOVED_ON_BY: dict[TaskState, ClearedBy] = {
@@ -33,8 +36,26 @@ _MOVED_ON_BY: dict[TaskState, ClearedBy] = {
 }
 
 
+def has_ended(child: Upstream) -> bool:
+    """Well or badly, and with all below it. An interrupted or a stale child has yet to give its result."""
+    if child.open_children:
+        return False
+    if child.state == "stopped" or child.ancestor_stopped:
+        return True
+    return child.state in ("done", "failed") and not child.stale
+
+
+def is_bound(edge: Edge, upstream: Upstream) -> bool:
+    """Whether a release names the upstream's report. A child may have ended with none that holds."""
+    return not edge.child or (
+        upstream.report_id is not None and upstream.state != "stopped" and not upstream.stale
+    )
+
+
 def shortfall(edge: Edge, upstream: Upstream) -> str | None:
     """Why the upstream's current report does not meet the prerequisite; None if it does."""
+    if edge.child:
+        return None if has_ended(upstream) else _why_open(upstream)
     if upstream.report_id is None and upstream.state in STOP_STATES:
         return f"is {upstream.state}, so it will never report"
     if upstream.report_id is None:
@@ -57,6 +78,14 @@ def shortfall(edge: Edge, upstream: Upstream) -> str | None:
 def blocker(edge: Edge, upstream: Upstream) -> Blocker | None:
     if (why := shortfall(edge, upstream)) is None:
         return None
+    if edge.child:
+        detail = f"It has yielded until its children end, and {upstream.id!r} {why}."
+        return Blocker(
+            code="awaiting_children",
+            detail=detail,
+            cleared_by=_who_clears(edge, upstream),
+            subject=upstream.id,
+        )
     needs = f"Grant {edge.grant_id} holds it until" if edge.grant_id else "It waits until"
     verb = "is" if edge.condition == "accepted" else "has"
     return Blocker(
@@ -65,6 +94,12 @@ def blocker(edge: Edge, upstream: Upstream) -> Blocker | None:
         cleared_by=_who_clears(edge, upstream),
         subject=upstream.id,
     )
+
+
+def _why_open(child: Upstream) -> str:
+    if child.open_children:
+        return "has open children of its own"
+    return "is stale" if child.stale and child.state != "inbox" else f"has not ended (it is {child.state})"
 
 
 def _who_clears(edge: Edge, upstream: Upstream) -> ClearedBy:
@@ -78,6 +113,18 @@ def refuse_unsatisfiable(condition: Condition, upstream_id: str, review: ReviewM
         raise refusal(
             "unsatisfiable_prerequisite",
             f"Task {upstream_id!r} waives review, so it will never be accepted. Wait for succeeded instead.",
+        )
+
+
+def refuse_unjudgeable(condition: Condition, judged_id: str, review: ReviewMode) -> None:
+    if review == "waived":
+        raise refusal(
+            "unsatisfiable_prerequisite", f"Task {judged_id!r} waives review, so none can judge it."
+        )
+    if condition == "accepted":
+        raise refusal(
+            "unsatisfiable_prerequisite",
+            f"The judge of {judged_id!r} would wait for its own verdict. Wait for succeeded instead.",
         )
 
 

@@ -27,7 +27,7 @@ class Symptom:
     attempt_id: str | None = None
     operation_id: str | None = None
     about: str | None = None
-    """The schedule, channel or grant, for a symptom that strikes no task."""
+    """The schedule, channel, grant or delegating task that is its cause."""
 
     @property
     def signature(self) -> str:

@@ -7,20 +7,21 @@ from requal.services.operations import approvals, questions, sends
 from requal.services.recovery import automatic, incidents
 from requal.services.runtime.signals import Topics
 from requal.services.runtime.work import Work
-from requal.services.tasks import dependencies
+from requal.services.tasks import propagation, reruns
 from requal.store.tables.tasks import TaskRow
 
 
 async def follow(work: Work) -> None:
     """The order is also the order of locks: tasks and what they own, dependants, keys, usage, incidents."""
+    await reruns.start(work)  # which leaves no failure for a grant to mend
     await automatic.follow(work)
+    await sends.mark_unanswered_unknown(work)
+    await propagation.propagate(work)
     for task, report, suppress in work.reported:
         results.deliver_report(work, task, report, suppress)
-    await sends.mark_unanswered_unknown(work)
     if closed := [task for task in work.moved.values() if task.state in ("done", "stopping", "stopped")]:
         await approvals.expire_for(work, closed)
         await questions.expire_for(work, closed)
-    await dependencies.propagate(work)
     results.follow_moves(work)
     await keys.follow(work)
     await budgets.follow(work)

@@ -17,7 +17,7 @@ from requal.services.recovery import grants, incidents
 from requal.services.runtime.core import Core
 from requal.services.runtime.signals import Topics
 from requal.services.schedules import slots
-from requal.services.tasks import queues
+from requal.services.tasks import queues, reruns
 from requal.store.queries import due
 from requal.store.queries.headroom import IDLE_KEYS
 from requal.store.queries.incidents import MENDABLE
@@ -55,6 +55,7 @@ def passes(
         "schedules": Pass(1, partial(sweep, core, due.SCHEDULES, slots.sweep)),
         "parked": Pass(0.5, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
         "keys": Pass(30, partial(sweep, core, IDLE_KEYS, keys.let_through)),
+        "reruns": Pass(5, partial(sweep, core, due.RERUNS, reruns.sweep)),
         "unclaimed": Pass(30, unclaimed),
         "incidents": Pass(5, partial(sweep, core, MENDABLE, incidents.sweep_mended)),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),

@@ -24,6 +24,10 @@ async def an_attempt(world):
     return {"attempt_id": held.attempt.id, "task_id": held.task.id}, None
 
 
+async def a_delegating_attempt(world):
+    return {"attempt_id": (await world.attempt(delegation={})).attempt.id}, {"tasks": [{"title": "A part"}]}
+
+
 async def a_forced_stop(world):
     ids, _ = await an_attempt(world)
     await world.admin.post(f"/v1/tasks/{ids['task_id']}/stop", force=True, reason="Gone.")
@@ -169,6 +173,7 @@ CASES = {
     "GET /v1/attempts/{attempt_id}": Case(TASK_READERS, an_attempt),
     "GET /v1/reports/{report_id}": Case(TASK_READERS, a_report),
     "POST /v1/tasks/{task_id}/reviews": Case(REVIEWERS, a_report),
+    "POST /v1/tasks/{task_id}/limits": Case(APPROVERS, a_task, {"max_rework": 4}),
     "POST /v1/tasks/{task_id}/stop": Case(COORDINATORS, an_attempt),
     "POST /v1/tasks/{task_id}/stop/check": Case(APPROVERS, a_forced_stop),
     "POST /v1/batch/stops": Case(APPROVERS, batch_of(an_attempt, "task_id", force=True, reason="Gone.")),
@@ -176,6 +181,7 @@ CASES = {
     "POST /v1/tasks/{task_id}/claim": Case(WORKERS, a_task),
     "POST /v1/attempts/{attempt_id}/heartbeat": Case(OWN_ATTEMPT, an_attempt),
     "POST /v1/attempts/{attempt_id}/report": Case(OWN_ATTEMPT, an_attempt, {"outcome": "succeeded"}),
+    "POST /v1/attempts/{attempt_id}/tasks": Case(OWN_ATTEMPT, a_delegating_attempt),
     "POST /v1/attempts/{attempt_id}/yield": Case(OWN_ATTEMPT, an_attempt),
     "POST /v1/attempts/{attempt_id}/stopped": Case(OWN_ATTEMPT, a_stopping_attempt),
     "POST /v1/batch/heartbeats": Case(OWN_ATTEMPT, batch_of(an_attempt, "attempt_id")),

@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import Message, Receive, Scope, Send
 
-from requal.api.mcp import coordinating, working
+from requal.api.mcp import coordinating, delegating, working
 from requal.api.mcp.loading import LazySdk
 from requal.api.mcp.tools import Call
 from requal.api.requests import JsonRequest
@@ -71,7 +71,8 @@ def _writes(message: dict[str, Any]) -> bool:
     match message:
         case {"method": "tools/call", "params": {"name": name}}:
             return any(
-                tool.name == name and not tool.read_only for tool in (*coordinating.TOOLS, *working.TOOLS)
+                tool.name == name and not tool.read_only
+                for tool in (*coordinating.TOOLS, *working.TOOLS, *delegating.TOOLS)
             )
     return False
 

@@ -9,7 +9,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from requal import __version__
-from requal.api.mcp import coordinating, working
+from requal.api.mcp import coordinating, delegating, working
 from requal.api.mcp.tools import Call, Tool
 from requal.api.routing import CALL
 from requal.contract import limits
@@ -19,7 +19,7 @@ log = logging.getLogger("requal.mcp")
 
 Context = ServerRequestContext[Any]
 
-_TOOLS = {tool.name: tool for tool in (*coordinating.TOOLS, *working.TOOLS)}
+_TOOLS = {tool.name: tool for tool in (*coordinating.TOOLS, *working.TOOLS, *delegating.TOOLS)}
 _SKILL = types.Resource(
     name="requal-recovery",
     uri="skill://requal-recovery/SKILL.md",

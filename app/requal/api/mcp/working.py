@@ -89,7 +89,7 @@ class TaskAndAttempt(Answer):
     attempt: AttemptRecord
 
 
-def _works(caller: Caller) -> bool:
+def works(caller: Caller) -> bool:
     return caller.attempt_id is not None or caller.may("worker")
 
 
@@ -98,7 +98,7 @@ def _wait_quota(call: Call, given: WithWait) -> AbstractContextManager[None]:
     return call.core.quotas.parking(call.caller.credential) if given.wait_seconds else nullcontext()
 
 
-def _attempt(call: Call, given: OfAttempt) -> str:
+def attempt_of(call: Call, given: OfAttempt) -> str:
     if attempt_id := given.attempt_id or call.caller.attempt_id:
         return attempt_id
     raise refusal("invalid_request", "attempt_id: give the id that came with your claim.")
@@ -118,10 +118,10 @@ async def claim(call: Call, given: Claiming) -> Claimed:
     return Claimed(assignment=TokenlessAssignment(**dict(taken[0])) if taken else None)
 
 
-@tool(_works, read_only=True)
+@tool(works, read_only=True)
 async def read_task(call: Call, given: OfAttempt) -> TaskAndAttempt:
     """Read your task and your attempt. The bindings of its release name the upstream reports."""
-    return await call.read(_task_and_attempt, _attempt(call, given))
+    return await call.read(_task_and_attempt, attempt_of(call, given))
 
 
 @tool(lambda caller: True, read_only=True)
@@ -130,68 +130,69 @@ async def read_report(call: Call, given: OfReport) -> Report:
     return await call.read(reports.get, given.report_id)
 
 
-@tool(_works)
+@tool(works)
 async def heartbeat(call: Call, given: Beating) -> Directive:
     """Renew your lease. Change progress only when you have really advanced. usage is your running total for
     this attempt. If the directive is stop, end the work and call confirm_stop. If any tool answers
     lease_lost, the task is no longer yours: stop."""
-    return await call.one(heartbeats.beat, _attempt(call, given), given)
+    return await call.one(heartbeats.beat, attempt_of(call, given), given)
 
 
-@tool(_works)
+@tool(works)
 async def report(call: Call, given: Reporting) -> ReportSummary:
     """End your attempt with its one report, which cannot be changed. Report a failure as failed.
     A success is not yet accepted: a reviewer decides that."""
-    return await call.one(reports.report, _attempt(call, given), given)
+    return await call.one(reports.report, attempt_of(call, given), given)
 
 
-@tool(_works)
+@tool(works)
 async def yield_task(call: Call, given: Yielding) -> Task:
     """End your attempt without a report, and hand the task back with a checkpoint. Use it with until when a
-    person is slow to decide an operation or a question: the decision survives into the next attempt."""
-    return await call.write(attempts.hand_back, _attempt(call, given), given)
+    person is slow to decide an operation or a question: the decision survives into the next attempt.
+    After create_children, use it with until children: a later attempt then gets their results."""
+    return await call.write(attempts.hand_back, attempt_of(call, given), given)
 
 
-@tool(_works)
+@tool(works)
 async def confirm_stop(call: Call, given: Confirming) -> Task:
     """After the directive stop, say that all your work on the task has really ended, or that it could not."""
-    return await call.write(stops.confirm, _attempt(call, given), given)
+    return await call.write(stops.confirm, attempt_of(call, given), given)
 
 
-@tool(_works)
+@tool(works)
 async def ask(call: Call, given: Asking) -> Question:
     """Ask a person. While the answer is null, call again with the same text, or yield until it comes."""
     with _wait_quota(call, given):
-        question = await call.write(questions.ask, _attempt(call, given), given)
+        question = await call.write(questions.ask, attempt_of(call, given), given)
         return await questions.watch(call.core, call.caller, question.id, given.wait_seconds)
 
 
-@tool(_works)
+@tool(works)
 async def propose_operation(call: Call, given: Proposing) -> Operation:
     """Announce an external side effect (a deploy, a payment, a message) before you cause it. Calling again
     with the same key is safe, and shows its state. approved or not_applied: call begin_operation.
     awaiting_approval: wait or yield. succeeded or failed: it already ran, so use its result. denied,
     in_flight, received or unknown: do not cause it, under this key or any other."""
     with _wait_quota(call, given):
-        operation = await call.write(approvals.propose, _attempt(call, given), given)
+        operation = await call.write(approvals.propose, attempt_of(call, given), given)
         return await operations.watch(call.core, call.caller, operation.id, given.wait_seconds)
 
 
-@tool(_works)
+@tool(works)
 async def begin_operation(call: Call, given: Beginning) -> Operation:
     """Take the single-use permission to cause an approved effect. If it is given, cause the effect once, at
     once, with exactly the approved arguments, and pass idempotency_key to a target that takes one. Then
     call record_result. On any error, or no answer, do not cause it."""
-    begin = Begin(attempt_id=_attempt(call, given))
+    begin = Begin(attempt_id=attempt_of(call, given))
     return await call.write(sends.begin, given.operation_id, begin)
 
 
-@tool(_works)
+@tool(works)
 async def record_result(call: Call, given: Recording) -> Operation:
     """Say what came of the send that begin_operation numbered. succeeded; failed: it ran and failed;
     received: the target has queued it; not_applied: it provably never reached the target; unknown: a
     timeout, a 5xx, a lost reply or any doubt."""
-    result = given.model_copy(update={"attempt_id": _attempt(call, given)})
+    result = given.model_copy(update={"attempt_id": attempt_of(call, given)})
     return await call.write(sends.record_result, given.operation_id, result)
 
 

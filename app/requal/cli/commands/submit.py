@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from requal.cli.errors import Failure
-from requal.cli.options import connected
+from requal.cli.options import connected, own_attempt
 from requal.cli.text import counted, shortened
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 def submit(client: Client, out: Output, file: str, dry_run: bool, encoding: str | None) -> None:
     """Create the tasks in a YAML or JSON file, all or none.
 
-    FILE holds a list of tasks, a `tasks` key with that list, or one task. - is standard input.
+    FILE holds a list of tasks, a `tasks` key with that list, or one task. - is standard input. Under an
+    attempt's token, they are children of its task.
 
     \b
         - {id: dev, title: Fix the parser}
@@ -36,7 +37,8 @@ def submit(client: Client, out: Output, file: str, dry_run: bool, encoding: str 
     """
     specs = _read(file, encoding)
     if not dry_run:
-        _show(out, client.tasks.create_many(specs))
+        attempt = own_attempt(client)
+        _show(out, attempt.create_children(specs) if attempt else client.tasks.create_many(specs))
     elif out.as_json:
         out.json({"tasks": [spec.model_dump(exclude_unset=True) for spec in specs]})
     else:

@@ -11,9 +11,18 @@ from requal.cli.commands.events import EVENT_HEADERS, event_row
 from requal.cli.commands.status import show_stop
 from requal.cli.errors import Failure
 from requal.cli.lists import Window, paged, show_list
-from requal.cli.options import Noun, choice, connected, duration_option, json_value, prerequisite
+from requal.cli.options import (
+    Noun,
+    choice,
+    connected,
+    duration_option,
+    json_value,
+    own_attempt,
+    prerequisite,
+    reason_option,
+)
 from requal.cli.text import duration, joined, relative, shortened
-from requal.contract.states import OnStall, Permission, ReviewMode, TaskState
+from requal.contract.states import OnStale, OnStall, Permission, ReviewMode, TaskState
 
 if TYPE_CHECKING:
     from requal import Client
@@ -23,6 +32,7 @@ if TYPE_CHECKING:
 
 _CLEARED: dict[str, dict[str, Any]] = {
     "assignee": {"assignee": None},
+    "delegation": {"delegation": None},
     "input": {"input": None},
     "prerequisites": {"prerequisites": []},
     "stall": {"stall_seconds": None},
@@ -39,6 +49,7 @@ def tasks() -> None:
 @click.option("--queue", metavar="NAME")
 @click.option("--assignee", metavar="NAME")
 @click.option("--schedule", metavar="NAME")
+@click.option("--parent", metavar="TASK", help="Only its children.")
 @click.option(
     "--attention/--no-attention", default=None, help="Only those that need a person, or that do not."
 )
@@ -88,6 +99,17 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--on-stall", type=choice(OnStall)),
         click.option("--max-attempts", type=int),
         duration_option("--backoff", "backoff_seconds", help="The wait before the first retry."),
+        click.option("--max-rework", type=int, help="How many rejections send it back."),
+        click.option(
+            "--on-stale", type=choice(OnStale), help="When a report that it rests on no longer holds."
+        ),
+        click.option("--max-reruns", type=int),
+        click.option(
+            "--delegation",
+            type=json_value,
+            metavar="JSON",
+            help='Let it create children: {"max_tasks": 20, "max_depth": 1, "queues": ["dev"]}.',
+        ),
     ]
     for option in reversed(options):
         option(command)
@@ -105,12 +127,14 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 @click.option("--review", type=choice(ReviewMode))
 @click.option("--permission", type=choice(Permission))
 @click.option("--continuity-key", metavar="KEY", help="Held by one task at a time.")
+@click.option("--judges", metavar="TASK", help="Let it accept or reject the report of this prerequisite.")
 @click.option("--deliver", metavar="CHANNEL", help="Send its result here.")
 @connected
 def create(client: Client, out: Output, title: str, deliver: str | None, **options: Any) -> None:
-    """Create one task. `requal submit` creates many."""
+    """Create one task. `requal submit` creates many. Under an attempt's token, it is a child of that task."""
     options["delivery"] = None if deliver is None else {"channel": deliver}
-    task = client.tasks.create(title, **_given(options))
+    attempt = own_attempt(client)
+    task = (attempt.create_child if attempt else client.tasks.create)(title, **_given(options))
     out.show(task, f"Created {task.id}.")
 
 
@@ -135,6 +159,20 @@ def edit(
     revision = client.tasks.get(task).revision if revision is None else revision
     edited = client.tasks.edit(task, revision=revision, **changes)
     out.show(edited, f"{edited.id} is now at revision {edited.revision}.")
+
+
+@tasks.command("raise")
+@click.argument("task")
+@click.option("--max-rework", type=int, metavar="N", help="Its judges get as many more reruns.")
+@click.option("--max-reruns", type=int, metavar="N")
+@click.option("--max-tasks", type=int, metavar="N", help="Of its delegation.")
+@click.option("--max-depth", type=int, metavar="N", help="Of its delegation.")
+@reason_option()
+@connected
+def raise_(client: Client, out: Output, task: str, **limits: Any) -> None:
+    """For an approver: allow a task more rework, reruns or children."""
+    raised = client.tasks.raise_limits(task, **limits)
+    out.show(raised, f"Raised the limits of {raised.id}, which is {raised.state}.")
 
 
 @tasks.command()
@@ -191,6 +229,16 @@ def _render(out: Output, task: Task) -> None:
             "Review": task.review,
             "Delivery": task.delivery and joined(task.delivery.mode, task.delivery.channel, by=" "),
             "Schedule": task.schedule,
+            "Parent": task.parent,
+            "Children": f"{task.children}, of which {task.open_children} open" if task.children else None,
+            "Delegation": task.delegation
+            and [
+                f"{task.descendants} of {task.delegation.max_tasks} tasks",
+                f"depth {task.delegation.max_depth}",
+                f"to {joined(*task.delegation.queues or [task.queue])}",
+            ],
+            "Judges": task.judges,
+            "Reruns": f"{task.reruns} of {task.max_reruns}" if task.on_stale == "rerun" else None,
             "Continuity key": task.continuity_key,
             "Waits for": [
                 joined(f"{edge.task}={edge.condition}", edge.grant_id, by=" under ")

@@ -68,6 +68,14 @@ def worker_options(command: F) -> F:
     return command
 
 
+def require_program(name: str) -> None:
+    """Else a typing mistake would fail every task in the queue."""
+    import shutil
+
+    if shutil.which(name) is None:
+        raise Failure(f"There is no program {name!r} that can be run. For a shell line, use sh -c '...'.")
+
+
 def restore_environment() -> None:
     """Make this process fit to pass its files and its environment on to a command."""
     import os
@@ -149,15 +157,9 @@ def worker(command: tuple[str, ...], **options: Any) -> None:
     \b
       requal worker --queue builds -- ./build.sh --release
     """
-    import shutil
-
     from requal.worker import run_command
 
-    # Else a typing mistake would fail every task in the queue.
-    if shutil.which(command[0]) is None:
-        raise Failure(
-            f"There is no program {command[0]!r} that can be run. For a shell line, use sh -c '...'."
-        )
+    require_program(command[0])
     work(lambda job: run_command(job, command).result(), **options)
 
 

@@ -15,7 +15,7 @@ from requal.contract import documents, limits
 # These can only be text, so `id: 007` and `title: no` are taken as they were written.
 _TEXT_FIELDS = {
     *("title", "id", "queue", "assignee", "prerequisites"),
-    *("permission", "review", "continuity_key", "on_stall"),
+    *("permission", "review", "continuity_key", "on_stall", "on_stale", "judges"),
 }
 _LOOKS_LIKE_JSON = re.compile(r'[\s\[]*\{\s*("|//|/\*)')
 

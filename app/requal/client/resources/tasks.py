@@ -13,12 +13,13 @@ from requal.client.pages import Listing
 from requal.contract import tasks
 from requal.contract.attempts import AttemptRecord
 from requal.contract.base import Page
+from requal.contract.delegations import Delegation
 from requal.contract.deliveries import DeliveryChoice
 from requal.contract.events import Event
 from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibility, Liveness, Status
 from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.contract.reports import Review, ReviewRequest
-from requal.contract.states import Decision, OnStall, Permission, ReviewMode, TaskState
+from requal.contract.states import Decision, OnStale, OnStall, Permission, ReviewMode, TaskState
 from requal.contract.stops import StopBatch, StopCheck, StopRequest
 from requal.contract.tasks import (
     ConcurrencyRequest,
@@ -28,6 +29,7 @@ from requal.contract.tasks import (
     TaskEdit,
     TaskFilter,
     TaskHeader,
+    TaskLimits,
     TaskSpec,
     TaskSummary,
 )
@@ -51,6 +53,9 @@ class _Settings(TypedDict, total=False):
     backoff_seconds: int
     concurrency: ConcurrencyRequest | Mapping[str, Any] | None
     not_before: datetime | str | None
+    on_stale: OnStale
+    max_reruns: int
+    delegation: Delegation | Mapping[str, Any] | None
     max_rework: int
     max_yields: int
 
@@ -60,6 +65,7 @@ class NewTask(_Settings, total=False):
     permission: Permission | None
     review: ReviewMode
     continuity_key: str | None
+    judges: str | None
     delivery: DeliveryChoice | Mapping[str, Any] | None
     budget: BudgetRequest | Mapping[str, float] | None
 
@@ -84,6 +90,10 @@ def task_spec(fields: Mapping[str, Any]) -> TaskSpec:
     return checked(TaskSpec, _in_full(fields))
 
 
+def task_batch(specs: Iterable[TaskSpec | Mapping[str, Any]]) -> TaskBatch:
+    return given(TaskBatch, tasks=[_in_full(spec) for spec in listed(specs)])
+
+
 def _path(task_id: str) -> str:
     return f"/v1/tasks/{name(task_id)}"
 
@@ -100,8 +110,7 @@ class Tasks(Resource[M]):
     @method
     async def create_many(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> builtins.list[Task]:
         """All or none. They may name each other as prerequisites, in any order."""
-        body = given(TaskBatch, tasks=[_in_full(spec) for spec in listed(specs)])
-        return (await self._api.post("/v1/tasks/batch", body, tasks.Tasks)).tasks
+        return (await self._api.post("/v1/tasks/batch", task_batch(specs), tasks.Tasks)).tasks
 
     def list(
         self,
@@ -110,6 +119,7 @@ class Tasks(Resource[M]):
         queue: str | None = None,
         assignee: str | None = None,
         schedule: str | None = None,
+        parent: str | None = None,
         attention: bool | None = None,
         search: str | None = None,
         order: Literal["newest", "oldest"] = "newest",
@@ -120,6 +130,7 @@ class Tasks(Resource[M]):
             queue=queue,
             assignee=assignee,
             schedule=schedule,
+            parent=parent,
             attention=attention,
             search=search,
             order=order,
@@ -146,6 +157,28 @@ class Tasks(Resource[M]):
         """Replace its budget, in any state. An amount that is left out has no limit."""
         body = given(BudgetRequest, cost_usd=cost_usd, tokens=tokens)
         return await self._api.put(f"{_path(task_id)}/budget", body, Task)
+
+    @method
+    async def raise_limits(
+        self,
+        task_id: str,
+        *,
+        max_rework: int | None = None,
+        max_reruns: int | None = None,
+        max_tasks: int | None = None,
+        max_depth: int | None = None,
+        reason: str | None = None,
+    ) -> Task:
+        """For an approver. Work that had ended for want of rework or reruns goes on."""
+        body = given(
+            TaskLimits,
+            max_rework=max_rework,
+            max_reruns=max_reruns,
+            max_tasks=max_tasks,
+            max_depth=max_depth,
+            reason=reason,
+        )
+        return await self._api.post(f"{_path(task_id)}/limits", body, Task)
 
     @method
     async def status(self, task_id: str) -> Status:

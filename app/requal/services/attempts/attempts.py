@@ -14,7 +14,7 @@ from requal.services.attempts.fencing import Held
 from requal.services.paging import number_cursor
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
-from requal.services.tasks import lifecycle, views
+from requal.services.tasks import dependencies, lifecycle, views
 from requal.store.database.session import Paging
 from requal.store.queries import attempts as store
 from requal.store.queries import operations, reports, targets
@@ -38,7 +38,9 @@ async def hand_back(work: Work, caller: Caller, attempt_id: str, given: Yield) -
     not_before = (await pauses(work, [task], lambda row: row.id == named)).get(task.id) if named else None
 
     lifecycle.keep_checkpoint(work, attempt, given.checkpoint)
-    data = {"until": operation_id or question_id, "abandoned": given.abandoned}
+    data: dict[str, Any] = {"until": operation_id or question_id, "abandoned": given.abandoned}
+    if given.until and given.until.children:
+        data["children"] = await dependencies.await_children(work, task)
     end_as_yielded(work, held, caller.name, not_before, data, checkpoint=given.checkpoint)
     task.until_operation, task.until_question = operation_id, question_id
     return await views.task(work, task)
@@ -110,7 +112,7 @@ async def of_task(work: Work, caller: Caller, task_id: str, paging: Paging) -> P
 
 async def _still_undecided(work: Work, task: TaskRow, until: Until | None) -> tuple[str | None, str | None]:
     """What was decided just before the yield must not be waited for."""
-    if until is None:
+    if until is None or until.children:
         return None, None
     awaited: OperationRow | QuestionRow
     if until.operation:

@@ -152,7 +152,8 @@ def _file(work: Work, held: Held, row: ReportRow) -> None:
         data["usage"] = for_ledger(attempt.usage)
     lifecycle.record(work, task, row.reported_by, "task.reported", data, **_written(row))
     task.proof_seq, task.proof_hash = task.seq, task.hash
-    if row.outcome == "failed" and not lifecycle.retry_if_allowed(work, task, attempt):
+    is_final = row.outcome == "failed" and not lifecycle.retry_if_allowed(work, task, attempt)
+    if is_final and task.limited_attempt_id != attempt.id:  # else the limit's incident names it already
         work.symptoms.append(_failure(task, row))
 
 

@@ -1,6 +1,10 @@
-"""Stop is a command, in two phases: `stopping` commits first, and only evidence makes it `stopped`."""
+"""Stop is a command, in two phases: `stopping` commits first, and only evidence makes it `stopped`.
 
-from collections.abc import Sequence
+It reaches all of a task's descendants in the same transaction. Each confirms for itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from requal.contract import limits
 from requal.contract.errors import Refused, not_found, refusal
@@ -13,8 +17,9 @@ from requal.rules.ledger import SERVICE
 from requal.services.attempts import attempts, fencing, interruptions
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Item, Work, answer_each
-from requal.services.tasks import lifecycle, views
+from requal.services.tasks import lifecycle, propagation, views
 from requal.store.database.session import LOCK, LOCK_OR_SKIP
+from requal.store.queries import trees
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.tasks import TaskRow
 
@@ -28,8 +33,11 @@ async def stop_many(work: Work, items: Sequence[Item[StopRequest]]) -> list[Task
 
 
 async def _stop_each(work: Work, items: Sequence[Item[StopRequest]]) -> list[TaskRow | Refused]:
-    tasks = await work.db.by_id(TaskRow, [item.id for item in items], LOCK)
+    tasks = await trees.lock_with_descendants(work.db, [item.id for item in items])
     latest = await fencing.lock_latest(work, tasks.values())
+    children: defaultdict[str | None, list[TaskRow]] = defaultdict(list)
+    for row in tasks.values():
+        children[row.parent].append(row)
 
     def stop_one(item: Item[StopRequest]) -> TaskRow:
         item.caller.require("approver" if item.body.force else "coordinator")
@@ -39,9 +47,17 @@ async def _stop_each(work: Work, items: Sequence[Item[StopRequest]]) -> list[Tas
             _keep_note(work, task, task.stop, item.caller.name, item.body.reason)
         if task.state != "stopped":
             _stop(work, task, latest.get(task.id), item.caller.name, item.body)
+            for below in _descendants(task, children):
+                if below.state == "done":
+                    _keep_done(work, below, item.caller.name, task.id)
+                elif below.state != "stopped":
+                    _stop(work, below, latest.get(below.id), item.caller.name, item.body, ancestor=task.id)
         return task
 
-    return answer_each(items, stop_one)
+    results = answer_each(items, stop_one)
+    if any(task.children for task in tasks.values()):
+        await propagation.propagate(work)  # for the answer to say whether a parent has stopped
+    return results
 
 
 async def confirm(work: Work, caller: Caller, attempt_id: str, said: StopConfirmation) -> Task:
@@ -85,10 +101,14 @@ async def sweep_overdue(work: Work, task_ids: list[str]) -> None:
             _escalate(work, task)
 
 
-def _stop(work: Work, task: TaskRow, attempt: AttemptRow | None, actor: str, given: StopRequest) -> None:
+def _stop(
+    work: Work, task: TaskRow, attempt: AttemptRow | None, actor: str, given: StopRequest, **cause: str
+) -> None:
     stop = task.stop
-    if stop is None or (stop.failure and not given.force):
-        stop = _request(work, task, actor, given.reason)
+    if stop is None or (stop.failure and not (given.force or stop.confirmation)):
+        stop = _request(work, task, actor, given.reason, cause)
+    if stop.confirmation:  # it waits only for its descendants
+        return
     if attempt is None or attempt.confirmed:
         _end(work, task, stop, actor, "no_worker")
     elif given.force:
@@ -98,13 +118,27 @@ def _stop(work: Work, task: TaskRow, attempt: AttemptRow | None, actor: str, giv
         _end(work, task, stop, actor, "forced")
 
 
+def _descendants(task: TaskRow, children: Mapping[str | None, list[TaskRow]]) -> Iterator[TaskRow]:
+    for child in children.get(task.id, ()):
+        yield child
+        yield from _descendants(child, children)
+
+
+def _keep_done(work: Work, task: TaskRow, actor: str, ancestor: str) -> None:
+    """Its result stands, but neither a rerun nor a grant brings it back."""
+    if not task.ancestor_stopped:
+        task.ancestor_stopped = True
+        work.moved[task.id] = task
+        lifecycle.record(work, task, actor, "task.ancestor_stopped", {"ancestor": ancestor})
+
+
 def _keep_note(work: Work, task: TaskRow, stop: Stop, actor: str, reason: str | None) -> None:
     """A second stop is never refused. The stop names whoever was first, and the ledger keeps both notes."""
     if decisions.would_lose_note(stop.requested_by, stop.reason, actor, reason):
         lifecycle.record(work, task, actor, "task.noted", {}, reason=reason)
 
 
-def _request(work: Work, task: TaskRow, actor: str, reason: str | None) -> Stop:
+def _request(work: Work, task: TaskRow, actor: str, reason: str | None, cause: dict[str, str]) -> Stop:
     if task.state != "stopping":
         lifecycle.move(work, task, "stop")
     if task.acceptance == "pending":
@@ -112,17 +146,16 @@ def _request(work: Work, task: TaskRow, actor: str, reason: str | None) -> Stop:
     task.until_operation = task.until_question = None
     task.stop_due_at = work.after(task.lease_seconds + limits.WIND_DOWN_SECONDS)
     task.stop = Stop(requested_by=actor, requested_at=work.now, reason=reason, due_at=task.stop_due_at)
-    lifecycle.record(work, task, actor, "task.stopping", {"attempt_id": task.attempt_id}, reason=reason)
+    lifecycle.record(
+        work, task, actor, "task.stopping", {"attempt_id": task.attempt_id, **cause}, reason=reason
+    )
     return task.stop
 
 
 def _end(work: Work, task: TaskRow, stop: Stop, actor: str, confirmation: Confirmation) -> None:
-    lifecycle.move(work, task, "end_stop")
-    stop.confirmation, stop.confirmed, stop.ended_at = confirmation, confirmation != "forced", work.now
-    task.stop_due_at = None
-    lifecycle.record(
-        work, task, actor, "task.stopped", {"confirmation": confirmation}, reason=stop.forced_reason
-    )
+    stop.confirmation, task.stop_due_at = confirmation, None
+    work.db.save(task)
+    lifecycle.end_stop_if_clear(work, task, actor)
 
 
 def _note_confirmation(work: Work, task: TaskRow, attempt: AttemptRow) -> None:

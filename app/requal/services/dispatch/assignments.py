@@ -3,15 +3,15 @@
 from collections import defaultdict
 
 from requal.contract import limits
-from requal.contract.attempts import Assignment, Attempt, EarlierAttempt, History, Upstream
+from requal.contract.attempts import Assignment, Attempt, Child, EarlierAttempt, History, Upstream
 from requal.contract.questions import Question
 from requal.contract.releases import Release
-from requal.contract.reports import Review
+from requal.contract.reports import Error, Review
 from requal.services.dispatch.gate import Dispatched
 from requal.services.runtime.work import Work
 from requal.services.tasks import views
 from requal.store.queries import assignments as store
-from requal.store.queries import attempts, operations, questions, reports, tasks
+from requal.store.queries import attempts, operations, questions, reports, tasks, trees
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.grants import GrantRow
 from requal.store.tables.reports import ReportRow
@@ -68,6 +68,7 @@ async def assemble(
         carried = sum(task.input_bytes for task in released)
         carried += sum(len(history.model_dump_json().encode()) for history in histories.values())
         upstream = await reports.within_budget(work.db, report_ids, limits.ASSIGNMENT_BYTES - carried)
+    children = await _children(work, [dispatched for dispatched in dispatches if dispatched.task.children])
     shown = await views.tasks(work, released, edges)
     return {
         task.id: Assignment(
@@ -77,6 +78,7 @@ async def assemble(
             release=Release.model_validate(vars(release)),
             token=token,
             upstream=[_upstream(upstream[report_id]) for report_id in bound[task.id]],
+            children=children.get(task.id, []),
             history=histories.get(task.id, _NO_HISTORY),
         )
         for task, attempt, release, token in dispatches
@@ -92,6 +94,17 @@ def _upstream(report: ReportRow) -> Upstream:
         output=report.output,
         output_omitted=report.output is None and report.output_bytes > 0,
     )
+
+
+async def _children(work: Work, dispatches: list[Dispatched]) -> dict[str, list[Child]]:
+    """By their parent's id, those that it waited for."""
+    found: dict[str, list[Child]] = {dispatched.task.id: [] for dispatched in dispatches}
+    bound = {b.task: b.report_id for dispatched in dispatches for b in dispatched.release.bindings}
+    for row in await trees.awaited_children(work.db, list(found)):
+        error = row.error and Error(kind=row.error.kind, message=row.error.message[:1000])
+        child = Child.model_validate({**vars(row), "error": error, "report_id": bound.get(row.id)})
+        found[row.parent or ""].append(child)
+    return found
 
 
 async def _histories(work: Work, rerun: list[TaskRow]) -> dict[str, History]:

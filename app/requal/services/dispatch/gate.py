@@ -11,7 +11,7 @@ from requal.contract import tokens
 from requal.contract.attempts import Claim, NamedClaim
 from requal.contract.errors import refusal
 from requal.contract.releases import Authority, Binding
-from requal.rules import eligibility
+from requal.rules import dependencies, eligibility
 from requal.services.dispatch.context import DispatchContext
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
@@ -35,7 +35,12 @@ def dispatch(
     attempt, token = reconcile(work, task, claimant, claim)
     activate(work, context, task, attempt)
     bindings = bind(context, task)
-    return Dispatched(task, attempt, write_release(work, task, attempt, authority, bindings), token)
+    unreported = [
+        child.id for edge, child in context.prerequisites(task) if not dependencies.is_bound(edge, child)
+    ]
+    return Dispatched(
+        task, attempt, write_release(work, task, attempt, authority, bindings, unreported), token
+    )
 
 
 def authorise(context: DispatchContext, task: TaskRow, claimant: Caller, claim: NamedClaim) -> Authority:
@@ -104,11 +109,17 @@ def bind(context: DispatchContext, task: TaskRow) -> list[Binding]:
             }
         )
         for edge, upstream in context.prerequisites(task)
+        if dependencies.is_bound(edge, upstream)
     ]
 
 
 def write_release(
-    work: Work, task: TaskRow, attempt: AttemptRow, authority: Authority, bindings: list[Binding]
+    work: Work,
+    task: TaskRow,
+    attempt: AttemptRow,
+    authority: Authority,
+    bindings: list[Binding],
+    unreported_children: list[str],
 ) -> ReleaseRow:
     release = ReleaseRow(
         id=attempt.release_id,
@@ -130,6 +141,8 @@ def write_release(
         "access_id": task.access_id,
         "bindings": [binding.model_dump() for binding in bindings],
     }
+    if unreported_children:
+        data["unreported_children"] = unreported_children
     lifecycle.record(
         work, task, attempt.claimant, "task.released", data, node=attempt.node, session_id=attempt.session_id
     )

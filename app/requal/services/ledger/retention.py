@@ -16,6 +16,7 @@ async def prune_some(work: Work, days: int) -> int:
     # One pruner at a time, so that each sees whether it has emptied a batch of the feed.
     await work.db.lock_names("retention")
     pruned = {table: await store.prune(work.db, table, before, _BATCH) for table in store.PRUNABLE}
+    pruned["tasks"] += await store.prune_tree(work.db, before)
     slots = await store.prune_slots(work.db, before, _BATCH)
     for schedule in (await schedules.by_name(work.db, slots, LOCK)).values():
         # A schedule's chain never ends, so it is cut at the start, and says itself where.

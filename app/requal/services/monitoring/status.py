@@ -1,6 +1,7 @@
 """Reading tasks: the five facts, side by side, from one snapshot and the database's clock."""
 
 from requal.contract.base import Page
+from requal.contract.errors import not_found
 from requal.contract.facts import (
     Acceptance,
     Blocker,
@@ -42,18 +43,16 @@ _ACCEPTANCE: dict[AcceptanceVerdict, str] = {
 
 
 async def task(work: Work, caller: Caller, task_id: str) -> Task:
-    caller.require_reader(task_id)
-    return await views.task(work, await work.db.require(TaskRow, task_id))
+    return await views.task(work, await _readable(work, caller, task_id))
 
 
 async def status(work: Work, caller: Caller, task_id: str) -> Status:
-    caller.require_reader(task_id)
-    return (await statuses(work, [await work.db.require(TaskRow, task_id)]))[0]
+    return (await statuses(work, [await _readable(work, caller, task_id)]))[0]
 
 
 async def search(work: Work, caller: Caller, wanted: TaskFilter, paging: Paging) -> Page[TaskSummary]:
     """With an `attention` filter a page may be short, or empty, and still have a next one."""
-    caller.require_reader()
+    caller.require_reader(wanted.parent)
     rows, cursor = await store.page(work.db, wanted, paging)
     summaries = [_summary(row, found) for row, found in zip(rows, await statuses(work, rows), strict=True)]
     return Page(items=[s for s in summaries if wanted.attention in (None, s.attention)], next_cursor=cursor)
@@ -80,6 +79,9 @@ async def statuses(work: Work, tasks: list[TaskRow]) -> list[Status]:
             revision=task.revision,
             attempt=task.attempt,
             external=task.external,
+            parent=task.parent,
+            open_children=task.open_children,
+            reruns_left=max(0, task.max_reruns - task.reruns) if task.reruns_when_stale else None,
             as_of=work.now,
             liveness=_liveness(context, task, attempts.get(task.attempt_id or "")),
             eligibility=_eligibility(context, task),
@@ -113,6 +115,16 @@ def _name_grant(blockers: list[Blocker], grant_id: str, why: str) -> None:
             blocker.subject, blocker.detail = grant_id, f"{blocker.detail} Grant {grant_id} {why}."
 
 
+async def _readable(work: Work, caller: Caller, task_id: str) -> TaskRow:
+    """An attempt token also reads its task's children."""
+    row = (await work.db.by_id(TaskRow, [task_id])).get(task_id)
+    if row is None or row.parent != caller.task_id:
+        caller.require_reader(task_id)
+    if row is None:
+        raise not_found("task", task_id)
+    return row
+
+
 def _summary(row: TaskRow, found: Status) -> TaskSummary:
     verdicts = Verdicts(**{fact: getattr(found, fact).verdict for fact in Verdicts.model_fields})
     shown = {"stop": found.stop, "outcome": found.outcome, "attention": found.attention, "verdicts": verdicts}
@@ -124,6 +136,8 @@ def _liveness(context: DispatchContext, task: TaskRow, attempt: AttemptRow | Non
     awaits_outcome = task.authority_kind == "continuation" and bool(context.unknown_operations[task.id])
     awaited = [id_ for id_ in (task.until_operation, task.until_question) if id_]
     verdict, detail = liveness.verdict(task, bool(awaited) or awaits_outcome, attempt, work.now)
+    if task.state == "inbox" and any(edge.child and not edge.met for edge in context.edges[task.id]):
+        verdict, detail = "waiting", "It has yielded until its children end, and holds no worker."
     if attempt is None:
         return Liveness(verdict=verdict, detail=detail)
     evidence = {"attempt_id": attempt.id, "waiting_on": awaited or attempt.waiting_on}
@@ -159,6 +173,8 @@ def _prerequisite(edge: EdgeRow, upstream: TaskRow, bound: Binding | None) -> Pr
         verdict, detail = "stale", f"The bound report, {bound.report_id}, no longer holds."
     elif shortfall:
         verdict, detail = "waiting", f"{upstream.id!r} {shortfall}."
+    elif not dependencies.is_bound(edge, upstream):
+        verdict, detail = "satisfied", "This child has ended, with no report that holds."
     else:
         verdict, detail = "satisfied", f"Met by report {upstream.report_id}, of attempt {upstream.attempt}."
     return PrerequisiteStatus(
@@ -181,6 +197,8 @@ def _acceptance(task: TaskRow, review: ReviewRow | None) -> Acceptance:
     if task.acceptance == "pending" and (task.stale or task.unsettled):
         why = "it is stale" if task.stale else "an operation is unsettled"
         detail = f"Its report can be neither accepted nor waived while {why}."
+    elif task.acceptance == "pending" and task.open_children:
+        detail = "Its report can be neither accepted nor waived while a child has not ended."
     if review is None:
         return Acceptance(verdict=task.acceptance, detail=detail, report_id=task.report_id)
     return Acceptance(

@@ -58,6 +58,10 @@ class LockedTasks:
     def reserve(self, task: TaskRow, action: RecoveryAction) -> None:
         """Refuse what no grant could allow. The last check before a recovery, since it takes the key."""
         moves.state_after(_move(action), task.state, task.id)
+        if task.ancestor_stopped:
+            raise refusal(
+                "task_stopping", f"A task above {task.id!r} was stopped, which is final. Create a new task."
+            )
         if task.external:
             raise refusal("illegal_move", f"Task {task.id!r} cannot be recovered. {ONLY_ITS_CRON}")
         if (key := task.continuity_key) and self.key_holders.setdefault(key, task.id) != task.id:

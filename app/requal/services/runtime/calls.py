@@ -6,6 +6,7 @@ from typing import ParamSpec, TypeVar
 
 from pydantic import BaseModel
 
+from requal.contract.errors import Refused
 from requal.contract.problems import BatchAnswer
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core, UseCase
@@ -25,7 +26,7 @@ class AuthenticatedCall:
     async def read(self, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self.core.read(self.caller, use_case, *args, **kwargs)
 
-    async def write(self, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
+    async def write(self, use_case: UseCase[P, M | Refused], *args: P.args, **kwargs: P.kwargs) -> M:
         return await self.core.write(self.caller, use_case, *args, **kwargs)
 
     async def one(self, use_case: SetUseCase[B, M], id_: str, body: B) -> M:

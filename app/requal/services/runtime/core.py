@@ -67,13 +67,21 @@ class Core:
         run = self._alone(caller, lambda work: use_case(work, caller, *args, **kwargs), BEGIN_READ)
         return await self._guard(caller, run)
 
-    async def write(self, caller: Caller, use_case: UseCase[P, M], *args: P.args, **kwargs: P.kwargs) -> M:
-        async def act(work: Work) -> M:
+    async def write(
+        self, caller: Caller, use_case: UseCase[P, M | Refused], *args: P.args, **kwargs: P.kwargs
+    ) -> M:
+        """A refusal that is returned, rather than raised, is raised after the commit."""
+
+        async def act(work: Work) -> M | Refused:
             answer = await use_case(work, caller, *args, **kwargs)
-            idempotency.remember(work, caller, answer)
+            if not isinstance(answer, Refused):
+                idempotency.remember(work, caller, answer)
             return answer
 
-        return await self._guard(caller, self._alone(caller, act, BEGIN_WRITE))
+        answer = await self._guard(caller, self._alone(caller, act, BEGIN_WRITE))
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
 
     async def step(self, caller: Caller, use_case: UseCase[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One write of a request that takes several, and so not yet an answer to remember."""

@@ -1,1 +1,1 @@
-"""Tasks: creating, editing, linking and reviewing them."""
+"""Tasks: creating, editing, linking and rerunning them."""

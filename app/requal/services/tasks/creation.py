@@ -2,7 +2,8 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from requal.contract import limits
 from requal.contract.documents import size_in_bytes
@@ -29,8 +30,29 @@ _RECORDED = (
     "permission",
     "review",
     "access_id",
+    "judges",
     *TaskSettings.model_fields,
 )
+
+
+@dataclass(slots=True)
+class Existing:
+    """What new tasks may wait for, and the ids and keys that they cannot have."""
+
+    upstreams: dict[str, TaskRow]
+    ids: set[str]
+    key_holders: dict[str, str]
+
+    @classmethod
+    async def lock(cls, work: Work, specs: list[TaskSpec]) -> Self:
+        wanted = [prerequisite.task for spec in specs for prerequisite in spec.prerequisites]
+        keys = [spec.continuity_key for spec in specs if spec.continuity_key]
+        # Unique indexes decide a race for an id or a key. The loser runs again, and then finds it taken here.
+        return cls(
+            await work.db.by_id(TaskRow, wanted, LOCK),
+            await store.existing_ids(work.db, [spec.id for spec in specs if spec.id]),
+            await store.key_holders(work.db, keys),
+        )
 
 
 async def submit(core: Core, caller: Caller, spec: TaskSpec) -> Task:
@@ -53,32 +75,35 @@ def _weight(specs: list[TaskSpec]) -> int:
 async def create(work: Work, items: Sequence[Item[list[TaskSpec]]]) -> list[list[Task] | Refused]:
     """Each item is a graph, created whole or not at all."""
     specs = [spec for item in items for spec in item.body]
-    known = await work.db.by_id(
-        TaskRow, [wanted.task for spec in specs for wanted in spec.prerequisites], LOCK
-    )
-    # Unique indexes decide a race for an id or a key. The loser runs again, and then finds it taken here.
-    taken = await store.existing_ids(work.db, [spec.id for spec in specs if spec.id])
-    holders = await store.key_holders(work.db, [spec.continuity_key for spec in specs if spec.continuity_key])
+    existing = await Existing.lock(work, specs)
 
     def create_graph(item: Item[list[TaskSpec]]) -> list[Task]:
-        rows = [_row(work, item.caller, spec) for spec in item.body]
-        _refuse_taken(rows, taken, holders)
-        _refuse_bad_edges(rows, item.body, known)
-        for row in rows:
-            work.db.add(row)
-            known[row.id] = row
-            taken.add(row.id)
-            if row.continuity_key:
-                holders[row.continuity_key] = row.id
-        return [_open(work, row, spec, known) for row, spec in zip(rows, item.body, strict=True)]
+        return add_graph(work, existing, [_row(work, item.caller, spec) for spec in item.body], item.body)
 
     return answer_each(items, create_graph)
+
+
+def add_graph(
+    work: Work, existing: Existing, rows: list[TaskRow], specs: list[TaskSpec], **cause: Any
+) -> list[Task]:
+    """It refuses before it changes anything. `cause` goes into the ledger with each task."""
+    _refuse_taken(rows, existing.ids, existing.key_holders)
+    _refuse_bad_edges(rows, specs, existing.upstreams)
+    for row in rows:
+        work.db.add(row)
+        existing.upstreams[row.id] = row
+        existing.ids.add(row.id)
+        if row.continuity_key:
+            existing.key_holders[row.continuity_key] = row.id
+    return [
+        _open(work, row, spec, existing.upstreams, **cause) for row, spec in zip(rows, specs, strict=True)
+    ]
 
 
 def create_run(work: Work, schedule: ScheduleRow) -> TaskRow:
     """A schedule's task rests on the access of whoever set the schedule."""
     spec = TaskSpec.model_construct(**vars(schedule.task), delivery=schedule.delivery)
-    row = _new(
+    row = new_row(
         work,
         spec,
         schedule.set_by,
@@ -101,11 +126,13 @@ def key_in_use(key: str, holder: str) -> Refused:
 def _row(work: Work, caller: Caller, spec: TaskSpec) -> TaskRow:
     permission = spec.permission or permissions.default_snapshot(caller.permission)
     caller.require_level(permission)
+    if spec.judges and not caller.may("reviewer"):
+        raise refusal("role_required", f"{caller.name} needs the role reviewer to create a task that judges.")
     workspaces.require_channel(work, spec.delivery.channel if spec.delivery else None)
-    return _new(work, spec, caller.name, caller.access_id, permission=permission)
+    return new_row(work, spec, caller.name, caller.access_id, permission=permission)
 
 
-def _new(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: Any) -> TaskRow:
+def new_row(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: Any) -> TaskRow:
     uid = work.new_id("tsk")
     return TaskRow.of(
         spec,
@@ -115,6 +142,7 @@ def _new(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: An
         created_by=creator,
         access_id=access_id,
         authority_id=access_id,
+        judge_access_id=access_id if spec.judges else None,
         input_bytes=0 if spec.input is None else size_in_bytes(spec.input),
         created_at=work.now,
         updated_at=work.now,
@@ -142,19 +170,21 @@ def _refuse_bad_edges(rows: list[TaskRow], specs: list[TaskSpec], known: dict[st
         return
     in_reach = ChainMap({row.id: row for row in rows}, known)
     for task_id, prerequisites in graph.items():
-        for wanted in prerequisites:
-            dependencies.check_upstream(task_id, wanted, in_reach)
+        dependencies.check_prerequisites(in_reach[task_id], prerequisites, in_reach)
     # No task that exists can wait for a new one, so any cycle lies within the batch.
     rules.refuse_cycle({task_id: [wanted.task for wanted in own] for task_id, own in graph.items()})
 
 
-def _open(work: Work, row: TaskRow, spec: TaskSpec, known: dict[str, TaskRow]) -> Task:
+def _open(work: Work, row: TaskRow, spec: TaskSpec, known: dict[str, TaskRow], **cause: Any) -> Task:
+    if row.judges and "max_reruns" not in spec.model_fields_set:
+        row.max_reruns = max(row.max_reruns, known[row.judges].max_rework)
     edges = [dependencies.link(work, row, known[wanted.task], wanted) for wanted in spec.prerequisites]
     if spec.input is not None:
         work.db.add(PayloadRow(workspace=work.workspace, task_id=row.id, kind="input", value=spec.input))
     data = {field: getattr(row, field) for field in _RECORDED} | {
         "prerequisites": dependencies.describe(edges)
     }
+    data |= {"delegation": row.delegation and row.delegation.model_dump(), **cause}
     written = {"title": row.title, "input": spec.input, "continuity_key": row.continuity_key}
     if row.delivery:
         data |= {"schedule": row.schedule, "delivery": row.delivery.mode, "channel": row.delivery.channel}

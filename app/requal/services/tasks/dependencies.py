@@ -15,6 +15,7 @@ from requal.rules.ledger import SERVICE
 from requal.services.runtime.work import Work
 from requal.services.tasks import lifecycle
 from requal.store.queries import dependencies as store
+from requal.store.queries import trees
 from requal.store.tables.dependencies import EdgeRow, FormerEdgeRow
 from requal.store.tables.tasks import TaskRow
 
@@ -26,6 +27,17 @@ def check_upstream(task_id: str, wanted: Prerequisite | HoldCondition, known: Ma
             f"Task {task_id!r} waits for {wanted.task!r}, which does not exist. Create that too.",
         )
     rules.refuse_unsatisfiable(wanted.condition, wanted.task, known[wanted.task].review)
+
+
+def check_prerequisites(task: TaskRow, own: list[Prerequisite], known: Mapping[str, TaskRow]) -> None:
+    for wanted in own:
+        check_upstream(task.id, wanted, known)
+        if wanted.task == task.judges:
+            rules.refuse_unjudgeable(wanted.condition, wanted.task, known[wanted.task].review)
+        if known[wanted.task].parent == task.id:
+            raise refusal("invalid_request", f"{task.id!r} waits for its child {wanted.task!r} by yielding.")
+    if task.judges and all(wanted.task != task.judges for wanted in own):
+        raise refusal("invalid_request", f"Task {task.id!r} judges {task.judges!r}, and must wait for it.")
 
 
 async def lock_graph(work: Work) -> None:
@@ -68,6 +80,28 @@ def link(
     return edge
 
 
+async def await_children(work: Work, parent: TaskRow) -> list[str]:
+    """Make each child a prerequisite of the parent, from now on. Returns those that were not yet.
+
+    The children are not locked: one that ends, or opens again, must lock its parent before it can commit.
+    """
+    children = await trees.unawaited_children(work.db, parent.id)
+    for child in children:
+        edge = EdgeRow(
+            id=work.new_id("pre"),
+            workspace=work.workspace,
+            task_id=parent.id,
+            upstream_id=child.id,
+            condition="reported",
+            met=child.ended,
+            child=True,
+        )
+        parent.edges += 1
+        parent.unmet += not edge.met
+        work.db.add(edge)
+    return [child.id for child in children]
+
+
 async def unlink(work: Work, task: TaskRow, edges: list[EdgeRow]) -> None:
     await store.delete(work.db, edges)
     for edge in edges if task.attempt else ():
@@ -84,17 +118,24 @@ def describe(edges: list[EdgeRow]) -> list[dict[str, str | int]]:
     ]
 
 
-async def propagate(work: Work) -> None:
-    # A dispatch changes nothing downstream: the task had no current report before it either.
-    changed = {task.id: task for task in work.moved.values() if task.state != "active"}
-    root_of = {task_id: task_id for task_id in changed}
-    while upstreams := {task_id: task for task_id, task in changed.items() if task.has_dependants}:
-        changed = {}
-        for edge, task in await store.lock_dependants(work.db, list(upstreams)):
-            if _refresh(work, edge, task, upstreams[edge.upstream_id]) and task.release_id and not task.stale:
-                root_of[task.id] = root_of[edge.upstream_id]
-                _mark_stale(work, task, edge.upstream_id, root_of[task.id])
-                changed[task.id] = task
+async def propagate(work: Work, changed: list[TaskRow], causes: dict[str, str]) -> list[TaskRow]:
+    """One step downstream. Returns the tasks that it made stale.
+
+    `causes` has, for each task made stale so far, the task with which that began.
+    """
+    if not (upstreams := {task.id: task for task in changed if task.has_dependants}):
+        return []
+    edges = await store.lock_dependants(work.db, list(upstreams))
+    return [task for edge, task in edges if follow(work, edge, task, upstreams[edge.upstream_id], causes)]
+
+
+def follow(work: Work, edge: EdgeRow, task: TaskRow, upstream: TaskRow, causes: dict[str, str]) -> bool:
+    """Bring an edge up to date with its upstream. True if that made its task stale."""
+    if not _refresh(work, edge, task, upstream) or task.release_id is None or task.stale:
+        return False
+    causes[task.id] = causes.get(upstream.id, upstream.id)
+    _mark_stale(work, task, upstream.id, causes[task.id])
+    return True
 
 
 def _refresh(work: Work, edge: EdgeRow, task: TaskRow, upstream: TaskRow) -> bool:
@@ -115,6 +156,6 @@ def _mark_stale(work: Work, task: TaskRow, upstream_id: str, root_id: str) -> No
     lifecycle.record(
         work, task, SERVICE, "task.stale", {"upstream": upstream_id, "release_id": task.release_id}
     )
-    if task.state in ("active", "review", "done"):
+    if task.state in ("active", "review", "done") and not (task.reruns_when_stale or task.ancestor_stopped):
         title = f"Work was built on a report of {root_id!r} that no longer holds"
         work.symptoms.append(Symptom("stale_result", "warning", root_id, title, task.id, task.attempt_id))

@@ -38,11 +38,13 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
         own_limits.edit(work, task, change)
         bounds, written = own_limits.describe(task)
         data |= bounds
+    if change.delegation:
+        data["delegation"], task.delegation_noted = change.delegation.model_dump(), False
     if "input" in given:
         task.input_bytes = 0 if change.input is None else size_in_bytes(change.input)
         work.db.save(PayloadRow(workspace=work.workspace, task_id=task.id, kind="input", value=change.input))
     if change.prerequisites is not None:
-        await dependencies.unlink(work, task, [edge for edge in edges if edge.grant_id is None])
+        await dependencies.unlink(work, task, [edge for edge in edges if not (edge.grant_id or edge.child)])
         data["prerequisites"] = dependencies.describe(await _link(work, task, change.prerequisites, tasks))
 
     task.revision += 1
@@ -73,7 +75,6 @@ def _check_editable(caller: Caller, task: TaskRow, edges: list[EdgeRow], revisio
 async def _link(
     work: Work, task: TaskRow, prerequisites: list[Prerequisite], known: dict[str, TaskRow]
 ) -> list[EdgeRow]:
-    for wanted in prerequisites:
-        dependencies.check_upstream(task.id, wanted, known)
+    dependencies.check_prerequisites(task, prerequisites, known)
     await dependencies.refuse_cycle(work, {task.id: [wanted.task for wanted in prerequisites]})
     return [dependencies.link(work, task, known[wanted.task], wanted) for wanted in prerequisites]

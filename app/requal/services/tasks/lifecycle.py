@@ -32,7 +32,7 @@ def return_to_inbox(
     task.authority_revision = task.revision if kind == "grant" else None
     task.release_id = task.report_id = task.review_id = task.proof_seq = task.proof_hash = None
     task.until_operation = task.until_question = None
-    task.acceptance = "rejected" if how == "reject" else "none"
+    task.acceptance = "rejected" if how in ("reject", "rework") else "none"
     if not task.attempt:  # the time that its creator set still stands
         not_before = task.not_before
     task.not_before, task.unclaimed_noted = not_before, False
@@ -71,11 +71,27 @@ def retry_if_allowed(work: Work, task: TaskRow, attempt: AttemptRow) -> bool:
 
 
 def waive_if_clear(work: Work, task: TaskRow) -> bool:
-    if task.state != "review" or task.review != "waived" or task.stale or task.unsettled:
+    if (
+        task.state != "review"
+        or task.review != "waived"
+        or task.stale
+        or task.unsettled
+        or task.open_children
+    ):
         return False
     move(work, task, "waive")
     task.acceptance = "waived"
     return True
+
+
+def end_stop_if_clear(work: Work, task: TaskRow, actor: str) -> None:
+    """Once its own work is known to have ended, and that of all its descendants."""
+    stop = task.stop
+    if task.state != "stopping" or stop is None or stop.confirmation is None or task.open_children:
+        return
+    move(work, task, "end_stop")
+    stop.confirmed, stop.ended_at = stop.confirmation != "forced", work.now
+    record(work, task, actor, "task.stopped", {"confirmation": stop.confirmation}, reason=stop.forced_reason)
 
 
 def keep_checkpoint(work: Work, attempt: AttemptRow, checkpoint: Any) -> None:

@@ -24,7 +24,7 @@ def prerequisite(edge: EdgeRow) -> TaskPrerequisite:
 
 
 def show(row: TaskRow, given_input: Any, edges: list[EdgeRow], stop: Stop | None = None) -> Task:
-    prerequisites = [prerequisite(edge) for edge in edges]
+    prerequisites = [prerequisite(edge) for edge in edges if not edge.child]
     return Task.model_validate(
         {**vars(row), "input": given_input, "prerequisites": prerequisites, "stop": stop}
     )

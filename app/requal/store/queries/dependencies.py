@@ -15,31 +15,42 @@ async def of_tasks(db: Session, tasks: list[TaskRow]) -> defaultdict[str, list[E
 
 
 async def lock_dependants(db: Session, upstream_ids: list[str]) -> list[tuple[EdgeRow, TaskRow]]:
-    """Each edge from one of these tasks, which the caller has locked, and the task that it holds up."""
+    """Each edge from one of these tasks, which the caller has locked, and the task that it holds up.
+
+    Not their parents, whose locks come later.
+    """
+    edges = "prerequisites WHERE workspace = $1 AND upstream_id = ANY($2) AND NOT child"
     tasks = await db.rows(
         TaskRow,
-        f"""SELECT * FROM tasks WHERE workspace = $1 AND id = ANY(ARRAY(
-                SELECT task_id FROM prerequisites WHERE workspace = $1 AND upstream_id = ANY($2)))
+        f"""SELECT * FROM tasks WHERE workspace = $1 AND id = ANY(ARRAY(SELECT task_id FROM {edges}))
             ORDER BY id {LOCK}""",
         upstream_ids,
         locked=True,
     )
     by_id = {task.id: task for task in tasks}
     # A second statement, to see what an edit changed while we waited for those locks.
-    sql = "SELECT * FROM prerequisites WHERE workspace = $1 AND upstream_id = ANY($2)"
-    return [(edge, by_id[edge.task_id]) for edge in await db.rows(EdgeRow, sql, upstream_ids, locked=True)]
+    found = await db.rows(EdgeRow, f"SELECT * FROM {edges}", upstream_ids, locked=True)
+    return [(edge, by_id[edge.task_id]) for edge in found]
+
+
+async def to_parents(db: Session, child_ids: list[str]) -> list[EdgeRow]:
+    """The caller holds the parents' locks."""
+    sql = "SELECT * FROM prerequisites WHERE workspace = $1 AND upstream_id = ANY($2) AND child"
+    return await db.rows(EdgeRow, sql, child_ids, locked=True)
 
 
 async def ancestry(db: Session, task_ids: list[str]) -> defaultdict[str, list[str]]:
-    """The upstreams of these tasks, and of those in turn."""
+    """What these tasks wait for, and those in turn. A parent waits for its children, edge or no edge."""
+    awaited = """LATERAL (SELECT upstream_id FROM prerequisites WHERE workspace = $1 AND task_id = reached.id
+                          UNION ALL
+                          SELECT id FROM tasks WHERE workspace = $1 AND parent = reached.id) awaited (id)"""
     records = await db.records(
-        """WITH RECURSIVE reached (id) AS (
+        f"""WITH RECURSIVE reached (id) AS (
                SELECT unnest($2::text[]) COLLATE "C"
                UNION
-               SELECT upstream_id FROM reached JOIN prerequisites ON workspace = $1 AND task_id = reached.id
+               SELECT awaited.id FROM reached, {awaited}
            )
-           SELECT task_id, upstream_id
-           FROM reached JOIN prerequisites ON workspace = $1 AND task_id = reached.id""",
+           SELECT reached.id, awaited.id FROM reached, {awaited}""",
         task_ids,
     )
     upstreams = defaultdict(list)

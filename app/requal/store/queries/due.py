@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from requal.store.database.pool import Connection
-from requal.store.tables.tasks import CLAIMABLE, OCCUPIES
+from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, OCCUPIES
 
 _NOW = "(SELECT requal_now())"
 
@@ -24,6 +24,13 @@ RECEIPTS = _reached("deliveries", "receipt_due_at")
 REMINDERS = _reached("deliveries", "remind_at")
 SCHEDULES = f"SELECT workspace, name FROM schedules WHERE due_at <= {_NOW} ORDER BY due_at"
 GRANTS = f"SELECT workspace, id FROM grants WHERE state = 'effective' AND expires_at <= {_NOW}"
+# Any other rerun follows at once from its cause. These had to wait for their continuity key.
+RERUNS = f"""
+    SELECT workspace, id FROM tasks t
+    WHERE stale AND on_stale = 'rerun' AND reruns < max_reruns AND state IN ('done', 'failed')
+      AND continuity_key IS NOT NULL AND unsettled = 0 AND NOT ancestor_stopped AND NOT external
+      AND NOT EXISTS (SELECT FROM tasks WHERE (workspace, continuity_key) = (t.workspace, t.continuity_key)
+                      AND {HOLDS_KEY})"""
 FEEDS = """SELECT name, name FROM workspaces
            WHERE EXISTS (SELECT FROM event_batches WHERE workspace = name AND position IS NULL OFFSET 0)"""
 

@@ -16,9 +16,12 @@ _WORKS_AGAIN = f"""t.state IN ('review', 'done') OR {_STOP_IS_SURE}
 _OCCURRENCE_HAS_PASSED = f"""CASE i.kind
     WHEN 'stalled' THEN {_WORKS_AGAIN} OR EXISTS (
         SELECT FROM attempts WHERE id = o.attempt_id AND NOT stall_noted)
-    WHEN 'stale_result' THEN NOT t.stale OR t.state = 'stopped'
+    WHEN 'stale_result' THEN NOT t.stale OR t.state = 'stopped' OR t.ancestor_stopped
     WHEN 'overdue_stop' THEN {_STOP_IS_SURE}
     WHEN 'unclaimed' THEN t.state <> 'inbox' OR NOT t.unclaimed_noted
+    WHEN 'delegation_limit' THEN (
+        SELECT state IN ('done', 'stopped') OR NOT delegation_noted AND t.state <> 'failed'
+        FROM tasks WHERE (id, workspace) = (i.about, i.workspace))
     WHEN 'unknown_operation' THEN NOT EXISTS (
         SELECT FROM operations WHERE id = o.operation_id AND {IS_UNSETTLED})
     WHEN 'undelivered_result' THEN t.delivery_state IN ('delivered', 'suppressed')

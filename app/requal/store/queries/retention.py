@@ -10,19 +10,31 @@ _OLD_STAMP = "lpad(to_hex((extract(epoch FROM $2::timestamptz) * 1e6)::bigint), 
 
 WORKSPACES = "SELECT name, name FROM workspaces"
 
-_TASKS = f"""
-    SELECT id FROM tasks t
-    WHERE workspace = $1 AND {LISTED} AND uid < 'tsk_' || {_OLD_STAMP} AND updated_at < $2
+_SETTLED = """updated_at < $2
       AND state IN ('done', 'failed', 'stopped') AND unsettled = 0
       AND (stop ->> 'confirmation' IS DISTINCT FROM 'forced' OR stop ->> 'checked_by' IS NOT NULL)
-      AND NOT EXISTS (SELECT FROM prerequisites WHERE (upstream_id, workspace) = (t.id, $1))
-      AND NOT EXISTS (SELECT FROM former_prerequisites WHERE (upstream_id, workspace) = (t.id, $1))
       AND NOT EXISTS (SELECT FROM deliveries WHERE (task_id, workspace) = (t.id, $1) AND state = 'pending')
       AND NOT EXISTS (SELECT FROM occurrences o JOIN incidents i ON i.id = o.incident_id
                       WHERE (o.task_id, o.workspace) = (t.id, $1) AND i.state <> 'closed'
                         AND i.mended_at IS NULL)
       AND id NOT IN (SELECT pin ->> 'task' FROM grants, json_array_elements(tasks) AS pin
                      WHERE workspace = $1 AND state IN ('pending', 'effective'))"""
+
+_OLD_TOPS = f"""SELECT id FROM tasks t WHERE workspace = $1 AND {LISTED} AND uid < 'tsk_' || {_OLD_STAMP}
+                AND parent IS NULL AND {_SETTLED}"""
+_DEPENDANTS = """(SELECT task_id FROM prerequisites WHERE (upstream_id, workspace) = (t.id, $1) UNION ALL
+                  SELECT task_id FROM former_prerequisites WHERE (upstream_id, workspace) = (t.id, $1))"""
+
+_TASKS = f"{_OLD_TOPS} AND children = 0 AND NOT EXISTS {_DEPENDANTS}"
+
+# A parent quotes its children's reports and they quote its release, so a tree goes whole or not at all.
+_MEMBERS = """(SELECT * FROM tasks WHERE workspace = $1 AND id = top.id UNION ALL
+               SELECT * FROM tasks WHERE workspace = $1 AND root = top.id)"""
+_TREES = f"""
+    SELECT id FROM ({_OLD_TOPS} AND children > 0) top WHERE NOT EXISTS (
+        SELECT FROM {_MEMBERS} t WHERE ({_SETTLED}) IS NOT TRUE OR EXISTS (
+            SELECT FROM {_DEPENDANTS} edge JOIN tasks d ON (d.id, d.workspace) = (edge.task_id, $1)
+            WHERE coalesce(d.root, d.id) <> top.id))"""
 
 # A task's recovery quotes its grant, and a hold stands in its grant's name.
 _GRANTS = f"""
@@ -69,6 +81,21 @@ async def prune(db: Session, table: str, before: datetime, most: int) -> int:
     if chain:
         await _delete_events(db, "subject = ANY($2)", [f"{chain}/{id_}" for (id_,) in deleted])
     return len(deleted)
+
+
+async def prune_tree(db: Session, before: datetime) -> int:
+    """Delete one whole tree of tasks, as `prune` does. Returns how many it had."""
+    members = f"SELECT t.id FROM ({_TREES} {{}} LIMIT 1) top, LATERAL {_MEMBERS} t"
+    ids = [id_ for (id_,) in await db.records(members.format(""), before)]
+    lock = "SELECT id FROM tasks WHERE workspace = $1 AND id = ANY($2) FOR UPDATE SKIP LOCKED"
+    if not ids or len(await db.records(lock, ids)) < len(ids):
+        return 0
+    if len(await db.records(members.format("AND id = ANY($3)"), before, ids)) != len(ids):
+        return 0
+    for table, column in (("prerequisites", "task_id"), ("former_prerequisites", "task_id"), ("tasks", "id")):
+        await db.execute(f"DELETE FROM {table} WHERE workspace = $1 AND {column} = ANY($2)", ids)
+    await _delete_events(db, "subject = ANY($2)", [f"task/{id_}" for id_ in ids])
+    return len(ids)
 
 
 async def prune_slots(db: Session, before: datetime, most: int) -> list[str]:

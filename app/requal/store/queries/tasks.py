@@ -45,6 +45,7 @@ async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow
         "queue = {}": wanted.queue,
         "assignee = {}": wanted.assignee,
         "schedule = {}": wanted.schedule,
+        "parent = {}": wanted.parent,
         "strpos(lower(id || ' ' || title), lower({} COLLATE \"C\")) > 0": wanted.search,
         _SUSPECT: wanted.attention,
     }

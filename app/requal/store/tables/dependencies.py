@@ -17,6 +17,7 @@ class EdgeRow(Row):
     grant_id: Str[str | None] = None
     after_attempt: int = 0
     met: bool = False
+    child: bool = False  # its parent has yielded until it ends
 
 
 class EdgeTable(EdgeRow, table=True):

@@ -18,7 +18,7 @@ class IncidentRow(Subject):
     state: Str[IncidentState] = "detected"
     title: Str[str]
     signature: Str[str]
-    about: Str[str | None] = None  # the schedule, channel or grant, for one that strikes no task
+    about: Str[str | None] = None  # the schedule, channel, grant or delegating task that is its cause
     count: Big[int] = 0
     tasks: Strs[list[str]] = []
     first_seen_at: Time[datetime]

@@ -3,6 +3,7 @@ from typing import Literal
 
 from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint, text
 
+from requal.contract.delegations import ShownDelegation
 from requal.contract.deliveries import DeliveryPlan
 from requal.contract.releases import Authority
 from requal.contract.reports import Error
@@ -10,6 +11,7 @@ from requal.contract.states import (
     AcceptanceVerdict,
     AuthorityKind,
     DeliveryState,
+    OnStale,
     OnStall,
     Outcome,
     Permission,
@@ -69,6 +71,11 @@ class TaskRow(Subject):
     backoff_seconds: int
     max_rework: int
     max_yields: int
+    on_stale: Str[OnStale] = "hold"
+    max_reruns: int = 3
+    delegation: Json[ShownDelegation | None] = None
+    judges: Str[str | None] = None
+    judge_access_id: Str[str | None] = None  # its creator's, which a recovery does not replace
     delivery: Json[DeliveryPlan | None] = None
     budget: Json[Budget | None] = None
     concurrency: Json[Concurrency | None] = None
@@ -80,6 +87,12 @@ class TaskRow(Subject):
     parent: Str[str | None] = None
     root: Str[str | None] = None
     depth: int = 0
+    spec_digest: Str[str | None] = None  # by which a later attempt's request for it is known
+    children: int = 0
+    open_children: int = 0
+    descendants: int = 0
+    ended: bool = False  # for a child, as its parent last counted it
+    ancestor_stopped: bool = False  # it was done when that stop came, and must not run again
 
     # What its next dispatch rests on and waits for.
     access_id: Str[str]
@@ -112,6 +125,10 @@ class TaskRow(Subject):
     failures: int = 0
     rejections: int = 0
     yields: int = 0
+    reruns: int = 0
+    reruns_noted: bool = False  # an incident says that they are spent
+    delegation_noted: bool = False  # likewise, for a limit of its delegation
+    limited_attempt_id: Str[str | None] = None  # the latest that was refused a child for a limit
 
     # Kept under the task's lock, so that the usual task is served with no look at any other table.
     input_bytes: int = 0
@@ -146,6 +163,10 @@ class TaskRow(Subject):
     def may_have_budget(self) -> bool:
         return self.budget is not None or self.parent is not None
 
+    @property
+    def reruns_when_stale(self) -> bool:
+        return self.on_stale == "rerun" and not (self.external or self.ancestor_stopped)
+
     def touch(self, now: datetime) -> None:
         self.updated_at = now
         self.parked_until = None  # whatever changed may have unblocked it
@@ -159,6 +180,7 @@ class TaskTable(TaskRow, table=True):
         CheckConstraint(
             "unmet BETWEEN 0 AND edges AND unsettled BETWEEN 0 AND operations", name="counts_add_up"
         ),
+        CheckConstraint("open_children BETWEEN 0 AND children", name="children_add_up"),
         CheckConstraint("state <> 'active' OR release_id IS NOT NULL", name="active_is_released"),
         CheckConstraint("state <> 'done' OR acceptance IN ('accepted', 'waived')", name="done_is_judged"),
         Index(

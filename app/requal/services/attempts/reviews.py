@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from requal.contract import limits
 from requal.contract.errors import Refused, not_found, refusal
 from requal.contract.reports import Review, ReviewRequest
 from requal.rules import decisions, moves
 from requal.rules.incidents import Symptom
+from requal.services.attempts.judges import Judges
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Item, Work, answer_each
 from requal.services.tasks import lifecycle
@@ -14,9 +16,14 @@ from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.reports import ReviewRow
 from requal.store.tables.tasks import TaskRow
 
+# For the verdict of a task that judges, the authority on which it rests.
+_Judge = dict[str, str] | None
+
 
 async def review(work: Work, items: Sequence[Item[ReviewRequest]]) -> list[Review | Refused]:
-    tasks = await work.db.by_id(TaskRow, [item.id for item in items if item.caller.may("reviewer")], LOCK)
+    allowed = [item.id for item in items if item.caller.attempt_id or item.caller.may("reviewer")]
+    tasks = await work.db.by_id(TaskRow, allowed, LOCK)
+    judges = await Judges.lock(work, [item.caller for item in items])
     attempts = await work.db.by_id(
         AttemptRow, [task.attempt_id for task in tasks.values() if task.attempt_id]
     )
@@ -25,17 +32,23 @@ async def review(work: Work, items: Sequence[Item[ReviewRequest]]) -> list[Revie
     reporters = {attempt.task_id: attempt.claimant for attempt in attempts.values()}
 
     def judge(item: Item[ReviewRequest]) -> Review:
-        item.caller.require("reviewer")
+        caller, given, first = item.caller, item.body, latest.get(item.id)
+        if (by_task := judges.authorise(caller, item.id, given) if caller.attempt_id else None) is None:
+            caller.require("reviewer")
         if (task := tasks.get(item.id)) is None:
             raise not_found("task", item.id)
-        _check_reviewable(item.caller, task, reporters.get(task.id), latest.get(task.id), item.body)
-        latest[task.id] = _file(work, item.caller, task, item.body)
+        if by_task and first and (first.report_id, first.decision) == (given.report_id, given.decision):
+            return Review.model_validate(first)  # a judge that was recovered has come to the same verdict
+        _check_reviewable(caller, task, reporters.get(task.id), first, given)
+        if by_task:
+            judges.require_current(caller)
+        latest[task.id] = _file(work, caller, task, given, by_task)
         return Review.model_validate(latest[task.id])
 
     return answer_each(items, judge)
 
 
-def _file(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest) -> ReviewRow:
+def _file(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest, judge: _Judge) -> ReviewRow:
     row = ReviewRow.of(
         given,
         id=work.new_id("rev"),
@@ -46,9 +59,9 @@ def _file(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest) -> Re
     )
     work.db.add(row)
     if given.decision == "accept":
-        _accept(work, task, row)
+        _accept(work, task, row, judge)
     else:
-        _reject(work, task, row)
+        _reject(work, task, row, judge)
     return row
 
 
@@ -73,30 +86,47 @@ def _check_reviewable(
         raise refusal(
             "operation_unsettled", f"Task {task.id!r} has an unsettled operation. Settle that first."
         )
+    if task.open_children:
+        raise refusal(
+            "children_open", f"Task {task.id!r} has children that have not ended. Wait, or stop them."
+        )
 
 
-def _accept(work: Work, task: TaskRow, row: ReviewRow) -> None:
+def _accept(work: Work, task: TaskRow, row: ReviewRow, judge: _Judge) -> None:
     lifecycle.move(work, task, "accept")
     task.acceptance = "accepted"
-    _record(work, task, row, "task.accepted")
+    _record(work, task, row, "task.accepted", judge)
     task.proof_seq, task.proof_hash = task.seq, task.hash
 
 
-def _reject(work: Work, task: TaskRow, row: ReviewRow) -> None:
+def _reject(work: Work, task: TaskRow, row: ReviewRow, judge: _Judge) -> None:
     task.rejections += 1
     if task.rejections <= task.max_rework and not task.external:
         lifecycle.return_to_inbox(work, task, "reject", "review", row.id)
     else:
         lifecycle.move(work, task, "reject_finally")
         task.acceptance = "rejected"
-        title = f"Rejected in queue {task.queue}, with no rework left"
-        work.symptoms.append(
-            Symptom("failure", "warning", f"{task.queue} rejected", title, task.id, task.attempt_id)
+        work.symptoms.append(_no_rework_left(task, is_judged=judge is not None))
+    _record(work, task, row, "task.rejected", judge)
+
+
+def _no_rework_left(task: TaskRow, *, is_judged: bool) -> Symptom:
+    cause, title = f"{task.queue} rejected", f"Rejected in queue {task.queue}, with no rework left"
+    if is_judged:  # no person has seen it, so it says what to do
+        more = min(max(2 * task.max_rework, task.rejections), limits.REWORK)
+        cause, title = (
+            f"{task.uid} rejected",
+            (
+                f"Task {task.id!r} was rejected, and has had its max_rework ({task.max_rework}). "
+                f"To allow more: requal tasks raise {task.id} --max-rework {more}"
+            ),
         )
-    _record(work, task, row, "task.rejected")
+    return Symptom("failure", "warning", cause, title, task.id, task.attempt_id)
 
 
-def _record(work: Work, task: TaskRow, row: ReviewRow, kind: str) -> None:
+def _record(work: Work, task: TaskRow, row: ReviewRow, kind: str, judge: _Judge) -> None:
     task.review_id = row.id
     data = {"review_id": row.id, "report_id": row.report_id, "attempt": task.attempt}
-    lifecycle.record(work, task, row.reviewer, kind, data, comment=row.comment)
+    lifecycle.record(
+        work, task, row.reviewer, kind, data | ({"judge": judge} if judge else {}), comment=row.comment
+    )

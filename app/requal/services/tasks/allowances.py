@@ -1,0 +1,69 @@
+"""Raising the limits at which work that carries on by itself has ended, so that it goes on."""
+
+from typing import Any
+
+from requal.contract import limits
+from requal.contract.errors import refusal
+from requal.contract.tasks import Task, TaskLimits
+from requal.services.runtime.callers import Caller
+from requal.services.runtime.work import Work
+from requal.services.tasks import creation, lifecycle, propagation, views
+from requal.store.database.session import LOCK
+from requal.store.queries import dependencies as edge_store
+from requal.store.queries import tasks as store
+from requal.store.tables.tasks import TaskRow
+
+
+async def raise_limits(work: Work, caller: Caller, task_id: str, given: TaskLimits) -> Task:
+    """For an approver, since it lets work run that would otherwise need a grant. The revision stays."""
+    caller.require("approver")
+    task = await work.db.require(TaskRow, task_id, LOCK)
+    caller.require_level(task.permission)
+    if task.stop or task.ancestor_stopped:
+        raise refusal("task_stopping", f"Task {task.id!r} was stopped, which is final. Create a new task.")
+    more_rework = (given.max_rework or task.max_rework) - task.max_rework
+    data = _apply(task, given)
+    if more_rework:
+        await _rerun_judges_as_often(work, caller, task, more_rework)
+        if task.state == "failed" and task.acceptance == "rejected" and _has_rework_left(task):
+            data["review_id"] = await _send_back(work, task)
+    lifecycle.record(work, task, caller.name, "task.limits_raised", data, reason=given.reason)
+    await propagation.propagate(work)  # for the answer to show a rerun
+    return await views.task(work, task)
+
+
+def _apply(task: TaskRow, given: TaskLimits) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for limit, value in given.model_dump(exclude_none=True, exclude={"reason"}).items():
+        holder = task.delegation if limit in ("max_tasks", "max_depth") else task
+        if holder is None:
+            above = f" The limits are those of a task above it, such as {task.root!r}." if task.root else ""
+            raise refusal("invalid_request", f"Task {task.id!r} has no delegation to raise.{above}")
+        if value < (present := getattr(holder, limit)):
+            raise refusal("invalid_request", f"{limit}: it is {present} already, and can only be raised.")
+        setattr(holder, limit, value)
+        data |= {limit: value} if holder is task else {"delegation": holder.model_dump()}
+    task.reruns_noted &= task.reruns >= task.max_reruns
+    task.delegation_noted &= "delegation" not in data
+    return data
+
+
+async def _rerun_judges_as_often(work: Work, caller: Caller, task: TaskRow, more: int) -> None:
+    for edge, judge in await edge_store.lock_dependants(work.db, [task.id]):
+        if judge.judges == task.id and judge.reruns_when_stale and not (judge.stop or edge.grant_id):
+            data = _apply(judge, TaskLimits(max_reruns=min(judge.max_reruns + more, limits.RERUNS)))
+            lifecycle.record(work, judge, caller.name, "task.limits_raised", data)
+
+
+def _has_rework_left(task: TaskRow) -> bool:
+    return task.rejections <= task.max_rework and not task.external
+
+
+async def _send_back(work: Work, task: TaskRow) -> str:
+    """Its last rejection now allows a rework after all. Returns that review's id."""
+    if (key := task.continuity_key) and (holder := (await store.key_holders(work.db, [key])).get(key)):
+        raise creation.key_in_use(key, holder)
+    review_id = task.review_id or ""
+    lifecycle.return_to_inbox(work, task, "rework", "review", review_id)
+    task.review_id = review_id
+    return review_id
