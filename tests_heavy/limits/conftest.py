@@ -2,7 +2,7 @@ import secrets
 
 import pytest_asyncio
 
-from tests.harness.server import serving
+from tests.harness.server import SECRET_KEY, serving
 from tests_heavy.faults.replicas import ADMIN_TOKEN, replicas
 from tests_heavy.limits.support import cap_memory
 
@@ -18,7 +18,8 @@ async def inside(cluster):
 async def capped(inside):
     """The one `requal serve` that takes every request here. It must outlive them, and log no fault."""
     # The cap would also count what each thread's own arena has given back to the system.
-    async with replicas(inside.dsn, {"REQUAL_WATCHDOG": "false", "MALLOC_ARENA_MAX": "1"}) as (replica,):
+    variables = {"REQUAL_WATCHDOG": "false", "REQUAL_SECRET_KEY": SECRET_KEY, "MALLOC_ARENA_MAX": "1"}
+    async with replicas(inside.dsn, variables) as (replica,):
         cap_memory(replica.process.process.pid)
         yield replica
 
