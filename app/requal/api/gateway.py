@@ -12,6 +12,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from requal.api import problems
+from requal.api.mcp.app import TargetDoor
 from requal.api.requests import JsonRequest
 from requal.api.routing import CALL, HttpCall
 from requal.contract import limits
@@ -29,21 +30,28 @@ _PREFERRED_WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*\"?([0-9]{1,9})", re.IGNOREC
 _INERT = [("content-security-policy", "sandbox; default-src 'none'"), ("x-content-type-options", "nosniff")]
 
 
-def install(app: FastAPI, services: Services) -> None:
+def install(app: FastAPI, services: Services, mcp: TargetDoor) -> None:
     """A plain route, which the spec leaves out: its requests and answers are the target's."""
-    app.router.routes.append(Route("/gateway/{address:path}", _Door(services)))
+    app.router.routes.append(Route("/gateway/{address:path}", _Door(services, mcp)))
 
 
 class _Door:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, mcp: TargetDoor) -> None:
         self._services = services
+        self._mcp = mcp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         services, request = self._services, JsonRequest(scope, receive)
         caller = await services.authenticator.authenticate(_token(request), request.workspace())
         call = scope[CALL] = HttpCall(services.core, caller, request, services)
+        target, path = _address(scope)
+        if not path and await services.gateway.kind_of(caller, target) == "mcp":
+            await self._mcp.serve(call, request, target, _wait_seconds(request), send)
+            return
         try:
-            asking = services.gateway.call(caller, await _describe(request), _wait_seconds(request))
+            asking = services.gateway.call(
+                caller, await _describe(request, target, path), _wait_seconds(request)
+            )
             response = _respond(await call.while_connected(asking))
         except Refused as refused:
             response = problems.respond(refused)
@@ -64,22 +72,26 @@ def _token(request: JsonRequest) -> str:
     raise refusal("unauthenticated", "Give the attempt's token as the API key: bearer, basic or X-API-Key.")
 
 
-async def _describe(request: JsonRequest) -> Request:
+def _address(scope: Scope) -> tuple[str, str]:
+    # Not the decoded path, in which an escaped slash looks like any other.
+    target, _, path = scope["raw_path"].decode("latin-1")[1:].partition("/")[2].partition("/")
+    return _label(unquote(target), "A target's name"), path
+
+
+async def _describe(request: JsonRequest, target: str, path: str) -> Request:
     method, scope = request.method, request.scope
     headers = {name: ", ".join(request.headers.getlist(name)) for name in set(request.headers)}
     if method not in http_requests.METHODS:
         raise refusal("method_not_allowed", f"The gateway takes {', '.join(http_requests.METHODS)}.")
     if headers.get("content-encoding", "identity").lower() != "identity":
         raise refusal("invalid_request", "Policy cannot read a compressed body. Send it as it is.")
-    # Not the decoded path, in which an escaped slash looks like any other.
-    target, _, path = scope["raw_path"].decode("latin-1")[1:].partition("/")[2].partition("/")
     query, content_type = scope["query_string"].decode("latin-1"), headers.get("content-type", "")
     action, arguments, content = http_requests.describe(
         method, f"/{path}", query, content_type, await _body(request)
     )
     key = headers.get("requal-key")
     return Request(
-        _label(unquote(target), "A target's name"),
+        target,
         "http",
         action,
         arguments,

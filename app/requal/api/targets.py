@@ -17,9 +17,10 @@ async def list_targets(call: Call, paging: Paged) -> Page[Target]:
     return await call.read(targets.search, paging)
 
 
-@router.put("/targets/{name:path}", openapi_extra=refuses("unknown_secret"))
+@router.put("/targets/{name:path}", openapi_extra=refuses("commands_disabled", "unknown_secret"))
 async def register_target(call: Call, name: TargetName, given: TargetRequest) -> Target:
     """Say what a target can promise. One that is not registered promises nothing."""
+    call.services.tools.check_connection(call.caller, given.connection)
     return await call.write(targets.register, name, given)
 
 

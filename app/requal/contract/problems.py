@@ -49,6 +49,7 @@ PROBLEM_TYPES = {
     "report_superseded": ProblemType(409, "The report is not the task's current one"),
     "grant_not_effective": ProblemType(409, "The grant is not in effect"),
     "dispatch_paused": ProblemType(409, "Requal is paused after a restore"),
+    "commands_disabled": ProblemType(409, "The server does not run targets' commands"),
     "secret_key_required": ProblemType(409, "The server lacks the key that this needs"),
     "digest_mismatch": ProblemType(409, "The operation has other contents"),
     "key_reused": ProblemType(409, "An operation or a question has this key, with other contents"),

@@ -24,6 +24,9 @@ _QUIET_LIBRARIES = (
     "uvicorn",
 )
 
+# Even their errors quote a target's URL or its answers. The SDK's session logs as "client".
+_SILENT_LIBRARIES = ("client", "httpx2", "mcp.client", "mcp.shared")
+
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -37,6 +40,8 @@ def configure() -> None:
     logging.captureWarnings(True)
     for name in _QUIET_LIBRARIES:
         logging.getLogger(name).setLevel(max(level, logging.WARNING))
+    for name in _SILENT_LIBRARIES:
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     # It warns with a traceback at each try to reconnect, which would bury our own line about the outage.
     logging.getLogger("asyncpg.pool").setLevel(max(level, logging.ERROR))
 

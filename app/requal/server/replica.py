@@ -12,6 +12,8 @@ from requal.contract.base import DEFAULT
 from requal.contract.states import Role
 from requal.outbound.http import Outbound
 from requal.outbound.http_transport import HttpTransport
+from requal.outbound.mcp.transport import McpTransport
+from requal.outbound.transports import Transport
 from requal.server import secret_keys
 from requal.server.database_url import to_dsn
 from requal.server.settings import Settings
@@ -49,15 +51,21 @@ class Replica:
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
             self.core = Core(database, quotas, consequences.follow, secret_keys.keyring_of(settings))
             self._sender = Sender(self.core, outbound, settings.public_url)
-            transports = {"http": HttpTransport(outbound)}
+            mcp_transport = McpTransport(outbound, runs_commands=settings.target_commands)
+            resources.push_async_callback(mcp_transport.close)
+            transports: dict[str, Transport] = {"http": HttpTransport(outbound), "mcp": mcp_transport}
             self.watchdog = Loops(
                 passes(self.core, outbound, transports, self._sender, settings.retention_days)
             )
-            self.services = Services(self.core, head_revision(), self.watchdog.failing, transports)
+            self.services = Services(
+                self.core, head_revision(), self.watchdog.failing, transports, mcp_transport
+            )
             resources.push_async_callback(self.services.close)
             resources.push_async_callback(self._sender.close)
             self.app = App(self.services)
-            gateway.install(self.app, self.services)
+            mcp_door = mcp.TargetDoor(settings.public_url)
+            resources.push_async_callback(mcp_door.close)
+            gateway.install(self.app, self.services, mcp_door)
             console.install(self.app, self.services)
             await resources.enter_async_context(mcp.mounted(self.app, self.services, settings.public_url))
 

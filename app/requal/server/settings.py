@@ -11,6 +11,7 @@ class Settings(BaseSettings):
     admin_token: SecretStr | None = None
     secret_key: SecretStr | None = None
     lost_secret_keys: str = ""
+    target_commands: bool = False
     pool_size: int = Field(10, ge=2, le=200)
     poll_seconds: float = Field(1.0, ge=0.05, le=60)
     watchdog: bool = True

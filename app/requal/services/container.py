@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
+from requal.outbound.mcp.transport import McpTransport
 from requal.outbound.transports import Transport
 from requal.services.access.authentication import Authenticator
 from requal.services.gateway.gateway import Gateway
+from requal.services.gateway.tools import Tools
 from requal.services.ledger.exports import Exporter
 from requal.services.monitoring.health import HealthService
 from requal.services.monitoring.metrics import Metrics
@@ -18,10 +20,12 @@ class Services:
         revision: str,
         failing_passes: Callable[[], list[str]],
         transports: Mapping[str, Transport],
+        mcp: McpTransport,
     ) -> None:
         self.core = core
         self.authenticator = Authenticator(core)
         self.gateway = Gateway(core, self.authenticator, transports)
+        self.tools = Tools(self.gateway, mcp)
         self.exporter = Exporter(core)
         self.health = HealthService(core, revision, failing_passes)
         self.metrics = Metrics(core, self.health)

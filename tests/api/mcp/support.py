@@ -53,3 +53,22 @@ async def post(actor, tool, arguments="{}", **headers):
 
 def answer_in(response):
     return json.loads(response.json()["result"]["content"][0]["text"], object_hook=Json)
+
+
+def refusal_in(result):
+    """The problem in a tool error."""
+    assert result.is_error
+    return Problem.model_validate_json(result.content[0].text)
+
+
+@asynccontextmanager
+async def through_gateway(server, held, target, mode="auto", wait=0):
+    """The official client, with nothing but an attempt's token."""
+    headers = {"Authorization": f"Bearer {held.token}", "Prefer": f"wait={wait}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, verify=False, trust_env=False, timeout=90) as http,
+        Client(
+            streamable_http_client(f"{server.url}/gateway/{target}", http_client=http), mode=mode
+        ) as client,
+    ):
+        yield client

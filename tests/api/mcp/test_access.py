@@ -6,8 +6,8 @@ import sys
 import pytest
 from jsonschema import Draft202012Validator
 
-from requal.api.mcp import loading
 from requal.contract import limits
+from requal.outbound.mcp import version
 from requal.services.monitoring import status
 from tests.api.mcp.support import answer_in, connected, post
 from tests.harness.actors import Actor, refused
@@ -147,7 +147,7 @@ async def test_a_fault_in_a_tool_gives_nothing_away(pm, monkeypatch, caplog):
 
 
 async def test_an_old_sdk_is_named_and_rest_goes_on(pm, monkeypatch):
-    monkeypatch.setattr(loading.metadata, "version", lambda _: "1.30.0")
+    monkeypatch.setattr(version.metadata, "version", lambda _: "1.30.0")
     response = await post(pm, "find_trouble")
     assert (response.status_code, response.json()["code"]) == (501, "not_installed")
     assert "1.30.0 is installed" in response.json()["detail"]

@@ -1,4 +1,4 @@
-"""The tools and the recovery skill, in the official SDK's terms. No other module imports the SDK."""
+"""The tools and the recovery skill, in the official SDK's terms."""
 
 import logging
 from importlib.resources import files
@@ -45,6 +45,10 @@ def session_manager() -> StreamableHTTPSessionManager:
         on_list_resources=_list_resources,
         on_read_resource=_read_resource,
     )
+    return stateless(server)
+
+
+def stateless(server: Server[Any]) -> StreamableHTTPSessionManager:
     # With no sessions, any replica can answer any request. Any Host will do, as proxies vary: a page that
     # rebinds its name to this server has been refused by its Origin.
     return StreamableHTTPSessionManager(
@@ -72,15 +76,15 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     try:
         answer = await tool.run(_call(context))
     except Refused as refused:
-        return _refused(refused)
+        return tool_error(refused)
     except Exception:
         log.exception("The tool %s failed", tool.name)
-        return _refused(refusal("internal_error", "This is a fault in Requal. Its log has the cause."))
+        return tool_error(refusal("internal_error", "This is a fault in Requal. Its log has the cause."))
     text = types.TextContent(text=answer.model_dump_json())
     return types.CallToolResult(content=[text], structured_content=answer.model_dump(mode="json"))
 
 
-def _refused(refused: Refused) -> types.CallToolResult:
+def tool_error(refused: Refused) -> types.CallToolResult:
     text = types.TextContent(text=refused.problem.model_dump_json(exclude_none=True))
     return types.CallToolResult(content=[text], is_error=True)
 

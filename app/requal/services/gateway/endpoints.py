@@ -24,6 +24,12 @@ def attempt_of(caller: Caller) -> str:
     return caller.attempt_id
 
 
+async def kind_of(work: Work, caller: Caller, name: str) -> str | None:
+    attempt_of(caller)
+    target = await targets.find(work.db, name)
+    return target.connection.kind if target and target.connection else None
+
+
 async def find(work: Work, name: str, kind: str | None) -> tuple[TargetRow, Endpoint]:
     target = await targets.find(work.db, name)
     if target is None or target.connection is None:

@@ -41,6 +41,9 @@ class Gateway:
         self._turns = asyncio.Semaphore(_EVIDENCE_TRANSACTIONS)
         self._calls: Counter[tuple[str, str]] = Counter()
 
+    async def kind_of(self, caller: Caller, target: str) -> str | None:
+        return await self._core.read(caller, endpoints.kind_of, target)
+
     async def endpoint(self, caller: Caller, target: str, kind: str) -> Endpoint:
         return await self._core.read(caller, endpoints.for_attempt, target, kind)
 

@@ -1,5 +1,7 @@
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import asyncpg
 
 from requal.store.database.pool import Connection
 from requal.store.database.session import Session
@@ -49,7 +51,7 @@ async def delete(db: Session, name: str) -> None:
     await db.execute("DELETE FROM secrets WHERE workspace = $1 AND name = $2", name)
 
 
-async def key_ids(connection: Connection) -> list[str]:
+async def key_ids(connection: "Connection | asyncpg.Connection[Any]") -> list[str]:
     """Of the keys under which anything is stored, in any workspace."""
     sql = f"SELECT DISTINCT split_part(value, ' ', 2) FROM {_ALL} WHERE starts_with(value, $1) ORDER BY 1"
     return [record[0] for record in await connection.fetch(sql, ENCRYPTED)]
