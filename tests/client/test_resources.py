@@ -241,6 +241,9 @@ def _administer(client, requests):
     client.targets.delete(client.targets.set("prod eu.1", replay_window_seconds=60).name)
     assert client.policies.list().all() == client.targets.list().all() == []
     assert client.queues.pause("idle").paused and not client.queues.resume("idle").paused
+    assert client.queues.configure("idle", capacity=1) == client.queues.get("idle")
+    assert client.workspaces.usage(days=1).total.cost_usd == 0
+    assert client.tasks.set_budget(client.tasks.create("t").id, tokens=5).budget.tokens == 5
     assert "idle" in [queue.name for queue in client.queues.list()]
     assert "dev" in [found.name for found in client.workers.list()]
     assert (

@@ -131,6 +131,11 @@ CALLS = {
     "DELEGATION_QUEUES": task_with("delegation", lambda n: {"queues": names(n)}),
     "YIELDS": task_with("max_yields"),
     "CAPACITY": lambda admin, n: admin.put("/v1/workspace", capacity=n),
+    "RATE": lambda admin, n: admin.put("/v1/queues/q", rate={"max": n, "per_seconds": 1}),
+    "RATE_SECONDS": lambda admin, n: admin.put("/v1/queues/q", rate={"max": 1, "per_seconds": n}),
+    "COST_USD": task_with("budget", lambda n: {"cost_usd": n}),
+    "TOKENS": task_with("budget", lambda n: {"tokens": n}),
+    "USAGE_DAYS": lambda admin, n: admin.get("/v1/usage", days=n),
     "GRANT_USES": grant_with("max_uses"),
     "GRANT_SCOPE": lambda admin, n: admin.post(
         "/v1/grants", reason="r", scope={"queues": [f"q{i}" for i in range(n)]}

@@ -3,7 +3,7 @@ import importlib
 from requal.contract import limits
 from tests_heavy.limits.support import TRIED
 
-UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY"}
+UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY", "COST_PLACES"}
 # In tests/services: test_exports.py and test_endings.py.
 TRIED_ELSEWHERE = {"EXPORTS", "EXPORT_PAUSE_SECONDS", "WIND_DOWN_SECONDS", "ENDING_NOTICE_SECONDS"}
 

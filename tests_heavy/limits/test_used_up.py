@@ -37,6 +37,10 @@ async def paused_queues(admin, _):
     return 0, lambda name: admin.post(f"/v1/queues/{name}/pause")
 
 
+async def limited_queues(admin, _):
+    return 0, lambda name: admin.put(f"/v1/queues/{name}", capacity=1)
+
+
 async def declared_schedules(admin, _):
     worker = await a_principal(admin, "worker")
     return 0, lambda name: start(worker, name)
@@ -107,6 +111,7 @@ COUNTS = {
     "CHILDREN": children,
     "CHANNELS": channels,
     "PAUSED_QUEUES": paused_queues,
+    "LIMITED_QUEUES": limited_queues,
     "DECLARED_SCHEDULES": declared_schedules,
     "SENDS_PER_OPERATION": sends,
     "POLICIES": policies,

@@ -121,7 +121,14 @@ def _for_blocker(status: Status, blocker: Blocker) -> Iterator[Step]:
             yield "Resume its queue:", ["queues", "resume", subject]
         case "dispatch_paused":
             yield "Once the restore has been checked, resume:", ["restored", "--resume"]
-        case "at_capacity":
+        case "budget_spent":
+            flag = "--budget-tokens" if "--budget-tokens" in blocker.detail else "--budget-usd"
+            yield "Raise the budget, and it goes on:", ["tasks", "budget", subject, flag, "N"]
+        case "queue_budget_spent" | "workspace_budget_spent":
+            yield "Wait for the next day, or raise the budget. See what was spent:", ["usage", "--days", "1"]
+        case "queue_at_capacity" | "queue_at_rate":
+            yield "Wait: it goes on by itself once there is room. See the queue's limits:", ["queues"]
+        case "at_capacity" | "key_at_limit":
             yield "Wait for running work to end. See what is running:", ["tasks", "list", "--state", "active"]
         case "awaiting_children":
             yield f"See where its child {subject} stands:", ["status", subject]

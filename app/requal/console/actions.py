@@ -20,12 +20,13 @@ from requal.contract.questions import Reply
 from requal.contract.reports import ReviewRequest
 from requal.contract.states import Decision
 from requal.contract.stops import StopCheck, StopRequest
+from requal.contract.usage import BudgetRequest
 from requal.contract.workspaces import Explanation, Resumption
 from requal.services.attempts import reviews, stops
 from requal.services.delivery import deliveries
 from requal.services.operations import approvals, lookups, questions
 from requal.services.recovery import automatic, grants, incidents, plans, restorations
-from requal.services.tasks import queues
+from requal.services.tasks import own_limits, queues
 
 
 class Done(NamedTuple):
@@ -127,6 +128,7 @@ _ACTIONS = {
     ),
     "resume_queue": _write(queues.resume, Resumption, "The queue is resumed."),
     "resume_dispatch": _Action(_resume_dispatch, "Dispatch is resumed."),
+    "set_budget": _write(own_limits.set_budget, BudgetRequest, "The budget is changed."),
     "stop": _Action(_stop, "The task is stopped."),
     "check_stop": _write(stops.check, StopCheck, "Your check is recorded."),
     "recover": _Action(_recover, "Recovered: back in the inbox, to pass the gate again."),

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from requal import __version__
 from requal.console import assets, text, tones
 from requal.contract import limits
+from requal.contract._usage import budget_text, usage_text
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader("requal.console"),
@@ -19,6 +20,8 @@ _ENVIRONMENT = Environment(
 _ENVIRONMENT.globals.update(asset=assets.address, limits=limits, version=__version__)
 _ENVIRONMENT.tests.update(hiding=text.hides_something)
 _ENVIRONMENT.filters.update(
+    budget=budget_text,
+    usage=usage_text,
     counted=text.counted,
     duration=text.duration,
     exact=text.exact,

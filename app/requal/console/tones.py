@@ -25,6 +25,7 @@ _REASONS = {
     "prerequisite_stopped": "It waits for a task that was stopped",
     "hold_unmet": "A hold waits for a new attempt of a task that is done",
     "external_run": "Only the cron that started it can go on with it",
+    "budget_spent": "Its budget is spent",
     "access_revoked": "The access behind it was revoked",
     "revision_changed": "It was edited after its recovery",
     "operation_unknown": "An operation's outcome is unknown",

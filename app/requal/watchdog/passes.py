@@ -53,7 +53,7 @@ def passes(
         "approvals": Pass(5, partial(sweep, core, due.APPROVALS, approvals.sweep_expired)),
         "grants": Pass(5, partial(sweep, core, due.GRANTS, grants.sweep_expired)),
         "schedules": Pass(1, partial(sweep, core, due.SCHEDULES, slots.sweep)),
-        "parked": Pass(0.5, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
+        "parked": Pass(1, partial(sweep, core, due.PARKED_TASKS, queues.sweep_parked)),
         "keys": Pass(30, partial(sweep, core, IDLE_KEYS, keys.let_through)),
         "reruns": Pass(5, partial(sweep, core, due.RERUNS, reruns.sweep)),
         "unclaimed": Pass(30, unclaimed),

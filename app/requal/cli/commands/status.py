@@ -42,6 +42,7 @@ def _render(out: Output, status: Status) -> None:
         out.line(f"Needs attention: {joined(*status.attention_reasons)}", "bold red")
     out.line()
     out.table(("Fact", "Verdict", "Evidence"), [(f, out.verdict(v), e) for f, v, e in _facts(status)])
+    _usage(out, status)
     if status.error:
         out.heading(f"Error ({status.error.kind})")
         out.quotation(shortened(status.error.message, 2_000))
@@ -79,6 +80,19 @@ def _facts(status: Status) -> list[tuple[str, str, str]]:
     if status.outcome:
         facts.append(("Outcome", status.outcome, f"Of attempt {status.attempt}."))
     return facts
+
+
+def _usage(out: Output, status: Status) -> None:
+    from requal.contract._usage import budget_text, usage_text
+
+    figures = {
+        "Its attempts": usage_text(status.usage),
+        "With its descendants": usage_text(status.tree_usage) if status.tree_usage != status.usage else None,
+        "Budget": budget_text(status.budget),
+    }
+    if any(figures.values()):
+        out.heading("Usage")
+        out.fields(figures)
 
 
 def _liveness(status: Status) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from requal.cli import limits
 from requal.cli.commands.events import EVENT_HEADERS, event_row
 from requal.cli.commands.status import show_stop
 from requal.cli.errors import Failure
@@ -21,7 +22,7 @@ from requal.cli.options import (
     prerequisite,
     reason_option,
 )
-from requal.cli.text import duration, joined, relative, shortened
+from requal.cli.text import duration, joined, moment, relative, shortened
 from requal.contract.states import OnStale, OnStall, Permission, ReviewMode, TaskState
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ _CLEARED: dict[str, dict[str, Any]] = {
     "delegation": {"delegation": None},
     "input": {"input": None},
     "prerequisites": {"prerequisites": []},
+    "concurrency": {"concurrency": None},
+    "not-before": {"not_before": None},
     "stall": {"stall_seconds": None},
 }
 
@@ -99,6 +102,15 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--on-stall", type=choice(OnStall)),
         click.option("--max-attempts", type=int),
         duration_option("--backoff", "backoff_seconds", help="The wait before the first retry."),
+        click.option(
+            "--concurrency",
+            type=limits.concurrency,
+            metavar="KEY[=LIMIT]",
+            help="Only so many tasks with this key run at once (1).",
+        ),
+        click.option(
+            "--not-before", type=limits.start, metavar="TIME|DURATION", help="Dispatch it no sooner."
+        ),
         click.option("--max-rework", type=int, help="How many rejections send it back."),
         click.option(
             "--on-stale", type=choice(OnStale), help="When a report that it rests on no longer holds."
@@ -129,10 +141,12 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 @click.option("--continuity-key", metavar="KEY", help="Held by one task at a time.")
 @click.option("--judges", metavar="TASK", help="Let it accept or reject the report of this prerequisite.")
 @click.option("--deliver", metavar="CHANNEL", help="Send its result here.")
+@limits.budget_options
 @connected
 def create(client: Client, out: Output, title: str, deliver: str | None, **options: Any) -> None:
     """Create one task. `requal submit` creates many. Under an attempt's token, it is a child of that task."""
     options["delivery"] = None if deliver is None else {"channel": deliver}
+    options["budget"] = limits.budget(None, options.pop("budget_usd"), options.pop("budget_tokens")) or None
     attempt = own_attempt(client)
     task = (attempt.create_child if attempt else client.tasks.create)(title, **_given(options))
     out.show(task, f"Created {task.id}.")
@@ -177,6 +191,24 @@ def raise_(client: Client, out: Output, task: str, **limits: Any) -> None:
 
 @tasks.command()
 @click.argument("task")
+@limits.budget_options
+@connected
+def budget(client: Client, out: Output, task: str, **figures: Any) -> None:
+    """Change a task's budget, in any state. Work that waited for more goes on."""
+    from requal.contract._usage import budget_text, usage_text
+
+    limits.require_one(*figures.values())
+    before = client.tasks.status(task)
+    changed = client.tasks.set_budget(task, **limits.budget(before.budget, **figures))
+    used = usage_text(before.tree_usage) or "nothing"
+    out.show(
+        changed,
+        f"The budget of {task} is now {budget_text(changed.budget) or 'unlimited'}. It has used {used}.",
+    )
+
+
+@tasks.command()
+@click.argument("task")
 @connected
 @paged
 def events(client: Client, out: Output, window: Window, task: str) -> None:
@@ -190,6 +222,7 @@ def events(client: Client, out: Output, window: Window, task: str) -> None:
 @paged
 def attempts(client: Client, out: Output, window: Window, task: str) -> None:
     """List a task's attempts, with what allowed each and what came of it."""
+    from requal.contract._usage import usage_text
 
     def row(attempt: AttemptRecord) -> list[object]:
         ending = joined(attempt.ending, not attempt.confirmed and "(unconfirmed)", by=" ")
@@ -202,13 +235,16 @@ def attempts(client: Client, out: Output, window: Window, task: str) -> None:
             ending if attempt.ending else None,
             attempt.outcome and out.verdict(attempt.outcome),
             attempt.review and f"{attempt.review.decision}ed by {attempt.review.reviewer}",
+            usage_text(attempt.usage),
         ]
 
-    headers = ("#", "Id", "Claimant", "Authority", "Started", "Ending", "Outcome", "Review")
+    headers = ("#", "Id", "Claimant", "Authority", "Started", "Ending", "Outcome", "Review", "Usage")
     show_list(out, client.tasks.attempts(task), window, "attempts", headers, row)
 
 
 def _render(out: Output, task: Task) -> None:
+    from requal.contract._usage import budget_text
+
     out.line(f"{task.id}: {task.title}", "bold")
     stall = (
         f"stall {duration(task.stall_seconds)} ({task.on_stall})" if task.stall_seconds else "no stall clock"
@@ -240,6 +276,9 @@ def _render(out: Output, task: Task) -> None:
             "Judges": task.judges,
             "Reruns": f"{task.reruns} of {task.max_reruns}" if task.on_stale == "rerun" else None,
             "Continuity key": task.continuity_key,
+            "Concurrency": task.concurrency and f"{task.concurrency.limit} at once of {task.concurrency.key}",
+            "Not before": task.not_before and moment(task.not_before),
+            "Budget": budget_text(task.budget),
             "Waits for": [
                 joined(f"{edge.task}={edge.condition}", edge.grant_id, by=" under ")
                 for edge in task.prerequisites

@@ -153,6 +153,7 @@ def worker(command: tuple[str, ...], **options: Any) -> None:
 
     It gets the assignment as JSON on standard input, and the attempt's token in REQUAL_TOKEN. It may write a
     line of progress to $REQUAL_PROGRESS_FILE, and JSON to $REQUAL_OUTPUT_FILE and $REQUAL_CHECKPOINT_FILE.
+    A line such as {"cost_usd": 0.42} in $REQUAL_USAGE_FILE states what it has used so far.
 
     \b
       requal worker --queue builds -- ./build.sh --release

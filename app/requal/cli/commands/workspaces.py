@@ -7,21 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from requal.cli import limits
 from requal.cli.errors import Exit, Failure
 from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, reason_option
-from requal.cli.text import counted, joined, relative, shortened
+from requal.cli.text import counted, duration, joined, relative, shortened
 from requal.contract.states import WorkerState
 
 if TYPE_CHECKING:
     from requal import Client
     from requal.cli.output import Output
-    from requal.contract.workspaces import Pause, Restoration, Workspace
+    from requal.contract.workspaces import Pause, Queue, Restoration, Workspace
 
 
 @click.group(cls=Noun)
 def workspace() -> None:
-    """Show the workspace, and set its capacity."""
+    """Show the workspace, and set its capacity and budget."""
 
 
 @workspace.command()
@@ -48,24 +49,37 @@ def list_workspaces(client: Client, out: Output, window: Window) -> None:
 
 
 @workspace.command("set")
-@click.option("--capacity", required=True, metavar="N|unlimited", help="How many tasks may run at once.")
+@click.option("--capacity", type=limits.count, metavar="N|unlimited", help="How many tasks may run at once.")
+@limits.budget_options
 @connected
-def set_(client: Client, out: Output, capacity: str) -> None:
-    """Change this workspace's settings."""
-    if capacity != "unlimited" and not (capacity.isdecimal() and len(capacity) < 20):
-        raise click.UsageError("--capacity takes a whole number, or unlimited.")
-    changed = client.workspaces.configure(capacity=None if capacity == "unlimited" else int(capacity))
-    out.show(changed, _render_workspace)
+def set_(client: Client, out: Output, capacity: Any, **budget: Any) -> None:
+    """Change this workspace's capacity, or its budget for each day."""
+    limits.require_one(capacity, *budget.values())
+    changes: dict[str, Any] = {}
+    if capacity is not None:
+        changes["capacity"] = None if capacity == limits.UNLIMITED else capacity
+    if any(figure is not None for figure in budget.values()):
+        changes["budget"] = limits.budget(client.workspaces.current().budget, **budget) or None
+    out.show(client.workspaces.configure(**changes), _render_workspace)
 
 
 def _render_workspace(out: Output, found: Workspace) -> None:
-    capacity = "unlimited" if found.capacity is None else found.capacity
-    out.fields({"Workspace": found.name, "Capacity": capacity, "Running or stopping": found.occupied})
+    from requal.contract._usage import budget_text, usage_text
+
+    out.fields(
+        {
+            "Workspace": found.name,
+            "Capacity": "unlimited" if found.capacity is None else found.capacity,
+            "Running or stopping": found.occupied,
+            "Budget for a day": budget_text(found.budget),
+            "Used today": usage_text(found.usage_today),
+        }
+    )
 
 
 @click.group(cls=Noun)
 def queues() -> None:
-    """List, pause and resume queues."""
+    """List, limit, pause and resume queues."""
 
 
 @queues.command("list")
@@ -73,13 +87,49 @@ def queues() -> None:
 @paged
 def list_queues(client: Client, out: Output, window: Window) -> None:
     """List the queues."""
-    show_list(
-        out,
-        client.queues.list(),
-        window,
-        "queues",
-        ("Name", "Waiting", "Running", "Paused"),
-        lambda queue: (queue.name, queue.waiting, queue.running, queue.paused and _pause(queue.paused)),
+    from requal.contract._usage import usage_text
+
+    def row(queue: Queue) -> list[object]:
+        paused = queue.paused and _pause(queue.paused)
+        return [
+            queue.name,
+            queue.waiting,
+            queue.running,
+            paused,
+            _limits(queue),
+            usage_text(queue.usage_today),
+        ]
+
+    headers = ("Name", "Waiting", "Running", "Paused", "Limits", "Used today")
+    show_list(out, client.queues.list(), window, "queues", headers, row)
+
+
+@queues.command("set")
+@click.argument("queue")
+@click.option("--capacity", type=limits.count, metavar="N|unlimited", help="How many tasks may run at once.")
+@click.option("--rate", type=limits.rate, metavar="N/DURATION|unlimited", help="Dispatches, such as 60/m.")
+@limits.budget_options
+@connected
+def set_queue(client: Client, out: Output, queue: str, capacity: Any, rate: Any, **budget: Any) -> None:
+    """Change a queue's capacity, its rate, or its budget for each day."""
+    limits.require_one(capacity, rate, *budget.values())
+    current = client.queues.get(queue)
+    changed = client.queues.configure(
+        queue,
+        **limits.changed(current.model_dump(), capacity=capacity, rate=rate),
+        budget=limits.budget(current.budget, **budget) or None,
+    )
+    out.show(changed, f"Queue {queue}: {_limits(changed) or 'no limits'}.")
+
+
+def _limits(queue: Queue) -> str | None:
+    from requal.contract._usage import budget_text
+
+    budget = budget_text(queue.budget)
+    rate = queue.rate and f"{queue.rate.max} in {duration(queue.rate.per_seconds)}"
+    return (
+        joined(queue.capacity is not None and f"{queue.capacity} at once", rate, budget and f"{budget} a day")
+        or None
     )
 
 

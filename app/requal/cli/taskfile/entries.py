@@ -59,7 +59,7 @@ def _yaml_entries(document: yaml.Node) -> Iterator[Entry]:
         members, fields = _members(task), {}
         for name, node in members.items():
             try:
-                fields[name] = _value(node, name in _TEXT_FIELDS)
+                fields[name] = _budget(node) if name == "budget" else _value(node, name in _TEXT_FIELDS)
             except Unreadable as error:
                 label = label_of({key: node.value for key, node in members.items()}, number)
                 raise Unreadable(f"{label}: {name}: {error}", error.line) from None
@@ -69,6 +69,13 @@ def _yaml_entries(document: yaml.Node) -> Iterator[Entry]:
 def _members(node: yaml.Node) -> dict[str, yaml.Node]:
     """Keys are text, as they were written."""
     return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+
+
+def _budget(node: yaml.Node) -> Any:
+    cost = _members(node).get("cost_usd")
+    if cost and cost.tag == nodes.PLAIN and re.fullmatch(r"[0-9]+\.[0-9]+", cost.value):
+        cost.value = repr(float(cost.value))  # 2.50 is money here, and cannot be a version
+    return _value(node, as_text=False)
 
 
 def _value(node: yaml.Node, as_text: bool, depth: int = 0) -> Any:

@@ -35,7 +35,7 @@ async def within_budget(work: Work, wakes: list[DeliveryRow]) -> list[DeliveryRo
     """The first few, whose assignments can be put together at once. The rest stay due."""
     tasks = await work.db.by_id(TaskRow, [wake.task_id or "" for wake in wakes])
     in_order = [tasks[wake.task_id] for wake in wakes if wake.task_id in tasks]
-    return wakes[: max(1, len(await assignments.Budget().fitting(work, in_order)))]
+    return wakes[: max(1, len(await assignments.SizeLimit().fitting(work, in_order)))]
 
 
 async def prepare(work: Work, worker: PushWorkerRow, wakes: list[DeliveryRow]) -> dict[str, Assignment]:

@@ -22,7 +22,7 @@ _NO_HISTORY = History()
 _MEASURED_AT_ONCE = 32
 
 
-class Budget:
+class SizeLimit:
     """What one transaction's assignments may carry. A task that is larger than all of it goes alone."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ def _has_more_than_input(task: TaskRow) -> bool:
 async def assemble(
     work: Work, dispatches: list[Dispatched], edges: defaultdict[str, list[EdgeRow]] | None = None
 ) -> dict[str, Assignment]:
-    """By task id. Several must first have fitted in one `Budget`."""
+    """By task id. Several must first have fitted in one `SizeLimit`."""
     released = [dispatched.task for dispatched in dispatches]
     bound = {p.task.id: list(dict.fromkeys(b.report_id for b in p.release.bindings)) for p in dispatches}
     histories = await _histories(work, [task for task in released if task.attempt > 1])

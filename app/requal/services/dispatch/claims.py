@@ -10,7 +10,7 @@ from requal.contract.attempts import Assignment, Assignments, Claim, NamedClaim
 from requal.contract.errors import NotDispatchable, Refused, not_found
 from requal.services.access import authentication
 from requal.services.dispatch import assignments, gate
-from requal.services.dispatch.assignments import Budget
+from requal.services.dispatch.assignments import SizeLimit
 from requal.services.dispatch.context import DispatchContext, count_free_slots, load_context
 from requal.services.dispatch.gate import Dispatched
 from requal.services.limits import headroom
@@ -74,7 +74,7 @@ async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
 async def claim_named(work: Work, items: Sequence[Item[NamedClaim]]) -> list[Assignment | Refused]:
     slots = await count_free_slots(work, lock=True)
     tasks = await work.db.by_id(TaskRow, [item.id for item in items if item.caller.may("worker")], LOCK)
-    fitting = {task.id: task for task in await Budget().fitting(work, list(tasks.values()))}
+    fitting = {task.id: task for task in await SizeLimit().fitting(work, list(tasks.values()))}
     context = await load_context(work, list(fitting.values()), slots, lock=True)
 
     def claim(item: Item[NamedClaim]) -> Dispatched:
@@ -124,7 +124,7 @@ async def _hand_out(
 ) -> defaultdict[str, list[EdgeRow]]:
     """Returns the prerequisites that it read on the way."""
     edges: defaultdict[str, list[EdgeRow]] = defaultdict(list)
-    budget = Budget()
+    size = SizeLimit()
     slots = await count_free_slots(work, lock=True)
     for reach in _REACH_BY_ROUND:
         if (slots is not None and slots <= 0) or not (sources := await _sources(work, by_queue, reach)):
@@ -133,7 +133,7 @@ async def _hand_out(
             break
         await _turn_away_lapsed(work, claimers)
         candidates.sort(key=lambda task: (-task.priority, task.uid))
-        candidates = await budget.fitting(work, candidates)
+        candidates = await size.fitting(work, candidates)
         context = await load_context(work, candidates, slots, lock=True)
         edges.update(context.edges)
         blocked = [task for task in candidates if not _offer(work, context, task, by_queue[task.queue])]
@@ -143,10 +143,10 @@ async def _hand_out(
             if not context.headroom.blockers(task):  # else it must be there the moment that room comes
                 task.parked_until = work.after(_PARK_SECONDS)
                 work.db.save(task)
-        budget.spend([task for task in candidates if task.state == "active"])
+        size.spend([task for task in candidates if task.state == "active"])
         slots = context.free_slots
         await headroom.set_aside(work, context.headroom, blocked)
-    for claimer in claimers if budget.is_full else ():
+    for claimer in claimers if size.is_full else ():
         if not claimer.taken:
             claimer.refused = claimer.refused or Deferred()
     return edges
