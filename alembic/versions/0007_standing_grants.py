@@ -14,6 +14,7 @@ def upgrade() -> None:
     # A statement that waits for a table lock makes every request to that table queue behind it.
     op.execute(sa.text("SET LOCAL lock_timeout = '5s'"))
     _grants()
+    _logs()
 
 
 def _grants() -> None:
@@ -41,3 +42,17 @@ def _grants() -> None:
         sa.ForeignKeyConstraint(["grant_id"], ["grants.id"]),
     )
     op.create_index("uses_of_grant", "grant_uses", ["grant_id"])
+
+
+def _logs() -> None:
+    op.create_table(
+        "log_chunks",
+        sa.Column("attempt_id", TEXT, nullable=False),
+        sa.Column("workspace", TEXT, nullable=False),
+        sa.Column("last_line", sa.BigInteger(), nullable=False),
+        sa.Column("total_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("at", TIME, nullable=False),
+        sa.Column("text", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("attempt_id", "last_line"),
+    )
+    op.create_index("log_chunks_by_age", "log_chunks", ["at"])

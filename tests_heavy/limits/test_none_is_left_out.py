@@ -6,6 +6,13 @@ from tests_heavy.limits.support import TRIED
 UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY", "COST_PLACES"}
 # In tests/services: test_exports.py and test_endings.py.
 TRIED_ELSEWHERE = {"EXPORTS", "EXPORT_PAUSE_SECONDS", "WIND_DOWN_SECONDS", "ENDING_NOTICE_SECONDS"}
+TRIED_ELSEWHERE |= {
+    "LOG_BYTES",
+    "LOG_WRITE_BYTES",
+    "LOG_LINES",
+    "LOG_LINE_CHARS",
+    "LOG_SECONDS",
+}  # test_logs.py
 
 
 def test_every_stated_limit_is_tried():

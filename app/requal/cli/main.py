@@ -16,7 +16,7 @@ SECTIONS = {
     "Get started": "demo serve",
     "Create work": "submit tasks schedules",
     "Run work": "worker yield reviewer run codex opencode",
-    "See what is happening": "status summary usage incidents deliveries workers events",
+    "See what is happening": "status logs summary usage incidents deliveries workers events",
     "Decide what awaits you": "inbox review operations questions",
     "Recover or stop work": "recover grants stop queues skill",
     "Set up a workspace": "workspace policy secrets targets channels push-workers",

@@ -16,6 +16,7 @@ from requal.client.waiting import Wait
 from requal.contract.attempts import Assignment, AttemptRecord, Child, Directive, Heartbeat, Until, Yield
 from requal.contract.deliveries import DeliveryRecord, Receipt
 from requal.contract.errors import RequalError, refusal
+from requal.contract.logs import LogLength, LogWrite
 from requal.contract.operations import Operation, Proposal
 from requal.contract.reports import ErrorReport, Report, ReportRequest, ReportSummary, Review, ReviewRequest
 from requal.contract.states import Decision, Finding, ReceiptOutcome, ReportedOutcome, SendOutcome
@@ -92,6 +93,11 @@ class AttemptHandle(Resource[M]):
         """Renew the lease. Only a changed `progress` resets the stall clock. Obey the `directive`."""
         body = given(Heartbeat, progress=progress, checkpoint=checkpoint, session_id=session_id, usage=usage)
         return await self._api.post(f"{self._path}/heartbeat", body, Directive)
+
+    @method
+    async def write_log(self, lines: str | Iterable[str]) -> LogLength:
+        """Add to the attempt's log. This renews no lease, and is not progress."""
+        return await self._api.post(f"{self._path}/logs", given(LogWrite, lines=listed(lines)), LogLength)
 
     @method
     async def report(

@@ -26,6 +26,10 @@ SECRET_CHARS = 16_000
 CLAIM_BYTES = 16 * MIB
 # ...and past this, its upstream outputs are left for the worker to fetch.
 ASSIGNMENT_BYTES = 32 * MIB
+# Of an attempt's log, the latest lines that fit are kept: of one write, and in all.
+LOG_WRITE_BYTES = 512 * KIB
+LOG_BYTES = 4 * MIB
+LOG_LINE_CHARS = 4_000
 # The feed leaves out larger payloads; an export has them all.
 FEED_PAYLOAD_BYTES = 16 * KIB
 
@@ -55,6 +59,7 @@ COST_PLACES = 6
 TOKENS = 10**12
 USAGE_DAYS = 366
 POLICIES = 1_000
+LOG_LINES = 10_000  # in one write
 GRANT_USES = 10_000
 GRANT_HOLDS = 100
 GRANT_SCOPE = 100  # queues, and schedules
@@ -87,6 +92,7 @@ EXPORT_PAUSE_SECONDS = 60
 LEASE_SECONDS = DAY
 DEADLINE_SECONDS = 30 * DAY
 BACKOFF_SECONDS = DAY
+LOG_SECONDS = 7 * DAY
 GRANT_TTL_SECONDS = 7 * DAY
 APPROVAL_TTL_SECONDS = 7 * DAY
 REPLAY_WINDOW_SECONDS = 365 * DAY

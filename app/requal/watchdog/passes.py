@@ -60,6 +60,7 @@ def passes(
         "incidents": Pass(5, partial(sweep, core, MENDABLE, incidents.sweep_mended)),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),
         "housekeeping": Pass(60, partial(housekeeping.forget, core)),
+        "logs": Pass(60, partial(retention.prune_logs, core, retention_days)),
         "receipts": Pass(5, partial(sweep, core, due.RECEIPTS, deliveries.sweep_receipts)),
         "reminders": Pass(10, partial(sweep, core, due.REMINDERS, alerts.sweep_reminders)),
         # `prompted` does these two without delay. Here their faults show in /health.

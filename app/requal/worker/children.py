@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from requal.worker.files import Files
+from requal.worker.logs import LineWriter, LogBuffer
 from requal.worker.processes import ProcessTree, reaper
 from requal.worker.streams import Stream, Tail
 
@@ -67,9 +68,9 @@ class Child:
         self._tree = ProcessTree(self.pid, str(files.output))
         self._exited = threading.Event()
 
-    def follow(self) -> None:
-        self.stdout.follow(self._process.stdout)
-        self.stderr.follow(self._process.stderr)
+    def follow(self, log: LogBuffer | None) -> None:
+        self.stdout.follow(self._process.stdout, log and LineWriter(log))
+        self.stderr.follow(self._process.stderr, log and LineWriter(log))
         # Waiting with a timeout would poll, and so notice the exit late.
         threading.Thread(target=self._wait_for_exit, name="requal-command", daemon=True).start()
 
@@ -114,14 +115,14 @@ class Child:
 
 
 @contextmanager
-def started(launch: Launch) -> Iterator[Child]:
+def started(launch: Launch, log: LogBuffer | None = None) -> Iterator[Child]:
     """Within the block, the child and all that it starts die with this process."""
     with tempfile.TemporaryDirectory(prefix="requal-", ignore_cleanup_errors=True) as folder:
         files = Files(Path(folder))
         with reaper(str(files.output)) as tell_reaper:
             child = Child(launch, files)
             tell_reaper(child.pid)
-            child.follow()
+            child.follow(log)
             try:
                 yield child
             finally:

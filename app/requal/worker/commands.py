@@ -92,8 +92,9 @@ def environment(job: Job | None) -> dict[str, str]:
 
 def supervise(job: Job, launch: Launch) -> Finished:
     job.check()
+    sends_logs = os.environ.get("REQUAL_SEND_LOGS", "").lower() not in ("false", "0", "no", "off")
     try:
-        with started(launch) as child:
+        with started(launch, job._state.log if sends_logs else None) as child:
             try:
                 _watch(job, child)
                 if not launch.transparent:

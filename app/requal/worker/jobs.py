@@ -16,6 +16,7 @@ from requal.contract._usage import restated
 from requal.contract.attempts import Directive, Heartbeat
 from requal.contract.errors import LeaseLost, Unavailable
 from requal.contract.usage import Usage, UsageReport
+from requal.worker.logs import LineWriter
 from requal.worker.state import Interrupted, JobState
 
 _CLOSING_ROUTES = ("/report", "/yield", "/stopped")
@@ -80,6 +81,11 @@ class _Job(AttemptHandle[M]):
             given(UsageReport, cost_usd=cost_usd, input_tokens=input_tokens, output_tokens=output_tokens)
         )
         self._after_update()
+
+    def log(self, text: object) -> None:
+        """Add to the attempt's log, for `requal logs`. It never waits, and is not progress."""
+        for line in str(text).removesuffix("\n").encode(errors="replace").split(b"\n"):
+            LineWriter(self._state.log).write(line + b"\n")
 
     @method
     async def checkpoint(self, value: Any) -> None:

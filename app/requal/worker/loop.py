@@ -11,6 +11,7 @@ from requal.contract.errors import RequalError
 from requal.worker.claims import Claims
 from requal.worker.connection import Connection, log
 from requal.worker.heartbeats import Heartbeats
+from requal.worker.logs import Logs
 from requal.worker.reports import Reports
 from requal.worker.runners import Runner
 from requal.worker.supervisor import SHUTDOWN_STOP_SECONDS, Supervisor
@@ -35,6 +36,7 @@ class WorkLoop:
         self.abandoned: list[str] = []
         self._connection, self._runner, self._settings = connection, runner, settings
         self._claims, self._reports = Claims(connection, settings.claim), Reports(connection)
+        self._logs = Logs(connection)
         self._heartbeats: dict[int, Heartbeats] = {}
         self._working: set[Supervisor] = set()
         self._open: set[asyncio.Task[None]] = set()
@@ -53,6 +55,7 @@ class WorkLoop:
     async def run(self, only: Assignment | None, on_drained: Callable[[], None]) -> None:
         """Until it is stopped, or has done its tasks. With an assignment it claims no other."""
         self._spawn(self._reports.send_for_ever(), self._background)
+        self._spawn(self._logs.send_for_ever(), self._background)
         try:
             if only:
                 self._supervise(only).start()
@@ -116,7 +119,7 @@ class WorkLoop:
             self._heartbeats[seconds] = Heartbeats(self._connection, seconds)
             self._spawn(self._keep_leases(seconds), self._background)
         heartbeats, stop_seconds = self._heartbeats[seconds], self._settings.stop_seconds
-        supervisor = Supervisor(assignment, self._runner, heartbeats, self._reports, stop_seconds)
+        supervisor = Supervisor(assignment, self._runner, heartbeats, self._reports, self._logs, stop_seconds)
         self._working.add(supervisor)
         self._spawn(supervisor.supervise(), self._open)
         supervisor.ended.add_done_callback(lambda _: self._free_slot(supervisor))

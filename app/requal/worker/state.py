@@ -10,6 +10,7 @@ from requal.contract.attempts import Assignment, HeartbeatItem
 from requal.contract.reports import ReportItem
 from requal.contract.states import Ending
 from requal.contract.usage import Usage
+from requal.worker.logs import LogBuffer
 
 Reason = Literal["stop", "lost", "deadline", "shutdown"]
 
@@ -51,6 +52,7 @@ class JobState:
     on_update: Callable[[], None]
     on_end: Callable[[ReportItem], None]
     """Called from any thread, once the work has really ended."""
+    log: LogBuffer
     reason: Reason | None = None
     ending: Ending | None = None
     """How the service ended the attempt, if it has said. To a handler, most endings are `lost`."""

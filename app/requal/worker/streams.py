@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from requal.contract import limits
+from requal.worker.logs import LineWriter
 from requal.worker.state import Interrupted
 
 TAIL_BYTES = 8 * limits.KIB
@@ -72,11 +73,11 @@ class Stream:
         self._at_end = False
         self._caught_up = threading.Event()
 
-    def follow(self, pipe: IO[bytes] | None) -> None:
+    def follow(self, pipe: IO[bytes] | None, log: LineWriter | None) -> None:
         if pipe is None:
             self._caught_up.set()
         else:
-            threading.Thread(target=self._read, args=[pipe], name="requal-output", daemon=True).start()
+            threading.Thread(target=self._read, args=[pipe, log], name="requal-output", daemon=True).start()
 
     def finish(self, check: Callable[[], None]) -> None:
         """Once the command has exited, wait for all that it wrote. `check` may raise to end the wait."""
@@ -84,13 +85,15 @@ class Stream:
         while not self._caught_up.wait(2 * _LINGER_SECONDS):
             check()
 
-    def _read(self, pipe: IO[bytes]) -> None:
+    def _read(self, pipe: IO[bytes], log: LineWriter | None) -> None:
         relay = None
         try:
             with pipe:
                 for chunk in self._written(pipe.fileno()):
                     self.tail.add(chunk)
                     self._shared.add(chunk)
+                    if log:
+                        log.write(chunk)
                     self._copy(chunk)
                     self._split(chunk)
                     if isinstance(self.write_error, BrokenPipeError) and self._breaks_pipe:
@@ -99,6 +102,8 @@ class Stream:
                     self._end_line()
                 relay = None if self._at_end else self._start_relay(pipe)
         finally:
+            if log:
+                log.close()
             self._caught_up.set()
         if relay:
             relay.wait()

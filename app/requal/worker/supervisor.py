@@ -15,6 +15,7 @@ from requal.contract.stops import StopConfirmation
 from requal.worker import results
 from requal.worker.connection import is_internal_error, log, retry
 from requal.worker.heartbeats import Heartbeats, Lease
+from requal.worker.logs import LogBuffer, Logs
 from requal.worker.reports import Reports
 from requal.worker.runners import Runner
 from requal.worker.state import Interrupted, JobState, Reason
@@ -33,13 +34,15 @@ class Supervisor:
         runner: Runner,
         heartbeats: Heartbeats,
         reports: Reports,
+        logs: Logs,
         stop_seconds: float,
     ) -> None:
         self.id, self.task, self.heartbeats = assignment.attempt.id, assignment.task, heartbeats
         self._runner, self._reports, self._stop_seconds = runner, reports, stop_seconds
         self._connection, self._loop = heartbeats.connection, asyncio.get_running_loop()
         on_update, on_end = (partial(self._from_handler, call) for call in (heartbeats.wake, self.end))
-        self.state = JobState(assignment, self._connection.server, on_update, on_end)
+        self._logs, buffer = logs, LogBuffer(self.id, partial(self._from_handler, logs.notice))
+        self.state = JobState(assignment, self._connection.server, on_update, on_end, buffer)
         self.lease = heartbeats.leases[self.id] = Lease(self.state, self.interrupt)
         self.ended: asyncio.Future[ReportItem | None] = self._loop.create_future()
         # The server's deadline is the one that counts. This one ends the work while the server is away.
@@ -90,6 +93,7 @@ class Supervisor:
                 self._stop_overdue.cancel()
             if self.state.closed or report is None or self.state.noticed:
                 await self._store("usage")  # only a report has a place for it
+            await self._logs.flush(self.state.log)
             if not self.state.closed:
                 await self._close(report)
         except RequalError as error:

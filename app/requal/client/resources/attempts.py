@@ -7,6 +7,7 @@ from typing import Any
 from requal.client.api import Call
 from requal.client.bodies import given, listed, name
 from requal.client.handles import AttemptHandle
+from requal.client.logs import Log
 from requal.client.modes import M, Resource, method
 from requal.client.upstream import fetch_omitted
 from requal.contract.attempts import (
@@ -20,6 +21,7 @@ from requal.contract.attempts import (
     NamedClaim,
 )
 from requal.contract.base import DEFAULT
+from requal.contract.logs import LogBatch, LogItem, LogLength
 from requal.contract.problems import BatchAnswer, ItemAnswer
 from requal.contract.reports import ReportBatch, ReportItem, ReportSummary
 
@@ -75,6 +77,15 @@ class Attempts(Resource[M]):
     @method
     async def get(self, attempt_id: str) -> AttemptRecord:
         return await self._api.get(f"/v1/attempts/{name(attempt_id)}", AttemptRecord)
+
+    def logs(self, attempt_id: str, *, tail: int | None = None, follow: bool = False) -> Log[M]:
+        """Its lines, or the last `tail` of them. With `follow`, also those to come, until it ends."""
+        return Log(self._api, f"/v1/attempts/{name(attempt_id)}/logs", tail=tail, follow=follow)
+
+    @method
+    async def write_logs(self, items: Iterable[LogItem | Mapping[str, Any]]) -> list[ItemAnswer[LogLength]]:
+        body = given(LogBatch, items=listed(items))
+        return await self._api.for_agent().post_each("/v1/batch/logs", body, BatchAnswer[LogLength])
 
     @method
     async def heartbeat_many(

@@ -9,7 +9,7 @@ from requal.console.visits import Visit, parse
 from requal.contract import limits
 from requal.contract.states import OperationState, TaskState
 from requal.contract.tasks import TaskFilter
-from requal.services.attempts import attempts, reports
+from requal.services.attempts import attempts, logs, reports
 from requal.services.delivery import channels
 from requal.services.monitoring import status, triage
 from requal.services.operations import operations, questions
@@ -20,6 +20,7 @@ from requal.services.runtime.work import Work
 
 _PAGE_ITEMS = 50
 _SECTION_ITEMS = 20
+_LOG_LINES = 200
 _NEAREST_TASKS = 16
 _GRAPH_TASKS = 1_000
 _UNDECIDED: list[OperationState] = ["awaiting_approval", "unknown"]
@@ -39,7 +40,12 @@ async def show(visit: Visit) -> Response:
     async def look(work: Work, caller: Caller) -> dict[str, Any]:
         task = await status.task(work, caller, id_)
         graph = await triage.around(work, caller, id_, _NEAREST_TASKS)
+        tried = await attempts.of_task(work, caller, id_, visit.paging(few.limit, "attempts"))
+        chosen = visit.query("log").get("log")
+        logged = next((one for one in tried.items if chosen in (None, one.id)), None)
         return {
+            "logged": logged,
+            "log": logged and await logs.read(work, caller, logged.id, Paging(limit=_LOG_LINES), _LOG_LINES),
             "task": task,
             "status": graph.tasks[0],
             "queue_pause": work.settings.paused_queues.get(task.queue),
@@ -53,7 +59,7 @@ async def show(visit: Visit) -> Response:
             "operations": await operations.search(
                 work, caller, id_, [], visit.paging(few.limit, "operations")
             ),
-            "attempts": await attempts.of_task(work, caller, id_, visit.paging(few.limit, "attempts")),
+            "attempts": tried,
             "events": await triage.latest_events(work, caller, id_, visit.paging(_PAGE_ITEMS, "timeline")),
         }
 

@@ -45,6 +45,10 @@ class Topics:
         return f"{workspace}/events"
 
     @staticmethod
+    def logs(workspace: str) -> str:
+        return f"{workspace}/logs"
+
+    @staticmethod
     def decisions(workspace: str) -> str:
         return f"{workspace}/decisions"
 
