@@ -79,7 +79,8 @@ def test_the_published_spec_is_the_one_that_the_code_gives():
 
 def test_the_spec_lists_every_problem_code_under_some_route_and_the_code_raises_no_other():
     listed = set(re.findall(r"#/components/examples/(\w+)", json.dumps(App(None).openapi()["paths"])))
-    assert listed == PROBLEM_TYPES.keys() - {"internal_error", "method_not_allowed", "not_installed"}
+    outside_the_spec = {"internal_error", "method_not_allowed", "not_installed", "operation_repeated"}
+    assert listed == PROBLEM_TYPES.keys() - outside_the_spec
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "app").rglob("*.py"))
     assert set(re.findall(r'(?<![\w.])refusal\(\s*"(\w+)"', source)) <= PROBLEM_TYPES.keys()
 

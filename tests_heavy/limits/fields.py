@@ -7,6 +7,7 @@ from tests_heavy.limits.support import a_principal, an_attempt, names
 
 # No watchdog runs, so nothing is ever sent here.
 URL = "http://127.0.0.1:9/"
+HTTP = {"kind": "http", "url": URL}
 
 
 def text_of(size):
@@ -152,6 +153,10 @@ CALLS = {
     "GRANT_TTL_SECONDS": grant_with("ttl_seconds"),
     "APPROVAL_TTL_SECONDS": approval_ttl,
     "REPLAY_WINDOW_SECONDS": lambda admin, n: admin.put("/v1/targets/t", replay_window_seconds=n),
+    "SEND_SECONDS": lambda admin, n: admin.put(
+        "/v1/targets/connected", connection={**HTTP, "timeout_seconds": n}
+    ),
+    "TARGET_ITEMS": lambda admin, n: admin.put("/v1/targets/connected", connection=HTTP, reads=names(n)),
     "TOKEN_TTL_SECONDS": token_ttl,
     "INTERVAL_SECONDS": lambda admin, n: admin.put(
         "/v1/schedules/s", every_seconds=n, delivery={"mode": "not_required"}

@@ -13,6 +13,7 @@ TRIED_ELSEWHERE |= {
     "LOG_LINE_CHARS",
     "LOG_SECONDS",
 }  # test_logs.py
+TRIED_ELSEWHERE |= {"CALLS_PER_TARGET", "TARGET_ANSWER_BYTES"}  # tests/services/gateway/test_settling.py
 
 
 def test_every_stated_limit_is_tried():

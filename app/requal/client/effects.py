@@ -124,6 +124,15 @@ class Effects:
                     raise
         return await self._begin(await self._approved(proposal, wait))
 
+    async def send(self, proposal: Proposal, wait: Wait) -> Any:
+        for _ in range(_BEGIN_ROUNDS - 1):
+            try:
+                return await self._send(proposal, wait)
+            except Refused as refused:
+                if refused.code not in _CHANGED_MEANWHILE:
+                    raise
+        return await self._send(proposal, wait)
+
     async def record(self, operation_id: str, send: int, outcome: Outcome) -> Operation:
         retrying = self._api.with_options(None, max(self._api.retry_seconds, RECORD_SECONDS))
         try:
@@ -152,6 +161,20 @@ class Effects:
             operation = await self._operations.get(operation.id, wait_seconds=seconds)
             if operation.approval == "expired":
                 operation = await self._operations.propose(self._attempt_id, **dict(proposal))
+
+    async def _send(self, proposal: Proposal, wait: Wait) -> Any:
+        try:
+            operation = await self._approved(proposal, wait)
+        except EffectDone as done:
+            return done.operation.result
+        except EffectPending as pending:  # Requal has it in hand, and its answer is worth waiting for
+            operation = pending.operation
+        try:
+            return _result(await self._operations.send(operation.id, self._attempt_id))
+        except Refused as refused:
+            if refused.code != "target_failed":
+                raise
+            return _result(await self._operations.get(operation.id), refused)
 
     async def _begin(self, operation: Operation) -> Permit:
         begun = await self._operations.begin(operation.id, self._attempt_id)

@@ -242,6 +242,26 @@ class AttemptHandle(Resource[M]):
         return await Effects(self._api, self.id).run(body, proposal, wait)
 
     @method
+    async def send(
+        self,
+        *,
+        key: str,
+        target: str,
+        action: str,
+        arguments: Any = None,
+        wait_seconds: float = _WAIT_SECONDS,
+        then_yield: bool = True,
+        checkpoint: Any = None,
+    ) -> Any:
+        """Like `effect`, for a connected target: Requal makes the call. The result is the target's answer.
+
+        Over HTTP, `action` is like `POST /v1/refunds`, and `arguments` has its `query` and its `body`.
+        """
+        proposal = given(Proposal, key=key, target=target, action=action, arguments=arguments)
+        wait = Wait(self._api, self.id, wait_seconds, then_yield, checkpoint)
+        return await Effects(self._api, self.id).send(proposal, wait)
+
+    @method
     async def permit(
         self,
         *,

@@ -7,6 +7,7 @@ from requal.client.api import Call
 from requal.client.bodies import given, listed, name
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
+from requal.contract import limits
 from requal.contract.base import Page
 from requal.contract.operations import (
     Approval,
@@ -16,6 +17,7 @@ from requal.contract.operations import (
     Operation,
     Proposal,
     Resolution,
+    SendRequest,
     SendResult,
 )
 from requal.contract.reports import ErrorReport
@@ -94,6 +96,15 @@ class Operations(Resource[M]):
         body = given(Begin, attempt_id=attempt_id)
         call = Call("POST", f"{_path(operation_id)}/begin", body, repeatable=False)
         return await self._api.for_agent().call(call, Operation)
+
+    @method
+    async def send(
+        self, operation_id: str, attempt_id: str, *, wait_seconds: float | None = None
+    ) -> Operation:
+        """Have Requal send it to its connected target. Repeating this sends nothing twice."""
+        body = given(SendRequest, attempt_id=attempt_id, wait_seconds=wait_seconds)
+        api = self._api.for_agent().with_options(limits.SEND_SECONDS + 2 * limits.WAIT_SECONDS, None)
+        return await api.post(f"{_path(operation_id)}/send", body, Operation)
 
     @method
     async def record(

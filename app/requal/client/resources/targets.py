@@ -1,8 +1,10 @@
 """What each target can promise."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
 from urllib.parse import quote
 
-from requal.client.bodies import given
+from requal.client.bodies import given, listed
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract.base import Page
@@ -29,14 +31,26 @@ class Targets(Resource[M]):
         lookup_token: str | None = None,
         rejects_late_requests: bool = False,
         replay_window_seconds: int | None = None,
+        connection: Mapping[str, Any] | None = None,
+        pass_headers: Iterable[str] = (),
+        idempotency_header: str | None = None,
+        reads: Iterable[str] | None = None,
+        repeatable: Iterable[str] | None = None,
+        evidence: Iterable[Mapping[str, str]] = (),
     ) -> Target:
-        """Replaces all that was registered for the target."""
+        """Replaces all that was registered for the target, its `connection` too."""
         body = given(
             TargetRequest,
             lookup_url=lookup_url,
             lookup_token=lookup_token,
             rejects_late_requests=rejects_late_requests,
             replay_window_seconds=replay_window_seconds,
+            connection=connection,
+            pass_headers=listed(pass_headers) or None,
+            idempotency_header=idempotency_header,
+            reads=None if reads is None else listed(reads),
+            repeatable=None if repeatable is None else listed(repeatable),
+            evidence=listed(evidence) or None,
         )
         return await self._api.put(_path(target), body, Target)
 
