@@ -59,9 +59,6 @@ def _prepare(endpoint: Endpoint, outgoing: Outgoing) -> tuple[str, str, dict[str
     base, _, own_query = (endpoint.connection.url or "").partition("?")
     if own_query and {root_of(name) for name, _ in parse_qsl(own_query, True)} & built.variables:
         raise refusal("invalid_request", "The request names a field that the target's own URL sets.")
-    for name, value in endpoint.connection.headers.items():
-        if not (value.isascii() and value.isprintable() and value == value.strip()):
-            raise refusal("invalid_request", f"The secret in the header {name} is not printable ASCII.")
     query = "&".join(filter(None, [own_query, built.query]))
     url = (base if built.path == "/" else base.rstrip("/") + built.path) + (f"?{query}" if query else "")
     headers = {"Accept-Encoding": "identity", **built.headers, **endpoint.connection.headers}

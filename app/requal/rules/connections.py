@@ -34,11 +34,15 @@ def secret_names(connection: Connection) -> set[str]:
 
 
 def filled(connection: Connection, values: Mapping[str, str]) -> Connection:
+    headers = {name: secrets.fill(text, values) for name, text in connection.headers.items()}
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable() and value == value.strip()):
+            raise refusal("invalid_request", f"The secret in the header {name} is not printable ASCII.")
     in_url = {name: quote(value, safe="/:@") for name, value in values.items()}
     return connection.model_copy(
         update={
             "url": connection.url and secrets.fill(connection.url, in_url),
-            "headers": {name: secrets.fill(text, values) for name, text in connection.headers.items()},
+            "headers": headers,
             "env": {name: secrets.fill(text, values) for name, text in connection.env.items()},
             "command": connection.command and [secrets.fill(word, values) for word in connection.command],
         }

@@ -318,6 +318,22 @@ async def test_a_call_outlives_its_client_and_delays_no_other(server, admin, hel
     assert len(remote.calls) == len(amounts)
 
 
+async def test_a_secret_that_is_gone_or_fits_no_header_is_named(server, admin, held):
+    async with remote_target(admin), through_gateway(server, held, "remote") as client:
+        await admin.put("/v1/secrets/KEY", value="two\nlines")
+        assert "header Authorization" in refusal_in(await client.call_tool("pay", {})).detail
+        await admin.delete("/v1/secrets/KEY")
+        assert "requal secrets set KEY" in refusal_in(await client.call_tool("pay", {})).detail
+
+
+async def test_an_idle_server_is_stopped_and_the_next_call_starts_it(server, held, program, monkeypatch):
+    monkeypatch.setattr("requal.outbound.mcp.session._IDLE_SECONDS", 0.05)
+    async with through_gateway(server, held, "tools") as client:
+        for _ in range(2):
+            assert not (await client.call_tool("look", {})).is_error
+            await eventually(lambda: not psutil.pid_exists(program.calls[-1]["pid"]))
+
+
 async def dripping(chunk, pause):
     for _ in range(1_000):
         yield chunk

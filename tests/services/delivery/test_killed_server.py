@@ -7,14 +7,16 @@ from contextlib import asynccontextmanager
 import httpx
 
 from tests.harness.actors import Actor
-from tests.harness.server import eventually
+from tests.harness.server import SECRET_KEY, eventually
 from tests.server.support import Server
 
 
 @asynccontextmanager
 async def serve(server, directory, **variables):
     """One more replica, in a process of its own. Yields that process and its admin."""
-    with Server(directory, REQUAL_DATABASE_URL=server.dsn, **variables) as process:
+    with Server(
+        directory, REQUAL_DATABASE_URL=server.dsn, REQUAL_SECRET_KEY=SECRET_KEY, **variables
+    ) as process:
         await asyncio.to_thread(process.ready)
         async with httpx.AsyncClient(base_url=process.url, trust_env=False, verify=False) as http:
             yield process, Actor(http, server.admin.token)

@@ -32,15 +32,19 @@ class Session:
 
     def __init__(self, outbound: Outbound, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.is_usable = True
         self.has_listed = False
         self._client: Client | None = None
         self._why: str | None = None
         self._users = 0
+        self._is_retired = False
         self._started = asyncio.Event()
         self._life = anyio.CancelScope()
         # In a task of its own, since the SDK's task groups must be left by the task that entered them.
         self.task = asyncio.create_task(self._run(outbound))
+
+    @property
+    def is_usable(self) -> bool:
+        return not (self._is_retired or self._life.cancel_called)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -53,7 +57,7 @@ class Session:
             self._close_when_idle()
 
     def retire(self) -> None:
-        self.is_usable = False
+        self._is_retired = True
         self._close_when_idle()
 
     def close(self) -> None:
@@ -111,7 +115,7 @@ class Session:
         except Exception as error:
             self._ended(str(self._explain(error)))
         finally:
-            self.is_usable, self._client = False, None
+            self._is_retired, self._client = True, None
             self._started.set()
 
     def _ended(self, why: str) -> None:
