@@ -11,6 +11,7 @@ from requal.contract import limits
 from requal.contract.errors import Refused
 from requal.server.protocol import HEAD_BYTES
 from tests.harness.actors import Actor, refused
+from tests.harness.server import SECRET_KEY
 from tests.server.support import Server
 from tests_heavy.limits.fields import CALLS, text_of
 from tests_heavy.limits.support import MEMORY_BYTES, a_principal, on_the_shared_loop, tries
@@ -90,7 +91,11 @@ async def test_an_upload_that_stalls_is_refused(inside, tmp_path):
     program = (
         "from requal.contract import limits; limits.UPLOAD_SECONDS = 1; import requal.cli.main as m; m.main()"
     )
-    variables = {"REQUAL_DATABASE_URL": inside.dsn, "REQUAL_WATCHDOG": "false"}
+    variables = {
+        "REQUAL_DATABASE_URL": inside.dsn,
+        "REQUAL_WATCHDOG": "false",
+        "REQUAL_SECRET_KEY": SECRET_KEY,
+    }
     with Server(tmp_path / "data", command=(sys.executable, "-c", program), **variables) as server:
         await asyncio.to_thread(server.ready)
         async with httpx.AsyncClient(base_url=server.url, timeout=60, trust_env=False) as http:
