@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,9 +13,11 @@ from requal.cli import new_workspaces
 from requal.cli.errors import Exit, Failure, refusals_as_failures
 from requal.cli.options import F, connection, connection_options, seconds
 from requal.cli.text import printable
+from requal.cli.worktrees import handler_for, worktree_option
 
 if TYPE_CHECKING:
-    from requal.worker import Job
+    from requal.worker import Job, Result
+    from requal.worker.worktrees import Worktrees
 
 # The first word that is no option of ours starts the command, so `--` may be left out.
 PASSES_COMMAND = {"allow_interspersed_args": False}
@@ -147,8 +150,9 @@ def logging_to_stderr(level: str) -> Iterator[None]:
 
 @click.command(context_settings=PASSES_COMMAND)
 @worker_options
+@worktree_option
 @click.argument("command", nargs=-1, required=True)
-def worker(command: tuple[str, ...], **options: Any) -> None:
+def worker(command: tuple[str, ...], worktrees: Worktrees | None, **options: Any) -> None:
     """Run COMMAND for each task. Its exit code decides the outcome.
 
     It gets the assignment as JSON on standard input, and the attempt's token in REQUAL_TOKEN. It may write a
@@ -160,8 +164,26 @@ def worker(command: tuple[str, ...], **options: Any) -> None:
     """
     from requal.worker import run_command
 
-    require_program(command[0])
-    work(lambda job: run_command(job, command).result(), **options)
+    if worktrees is None:
+        require_program(command[0])
+        work(lambda job: run_command(job, command).result(), **options)
+        return
+    argv = [_program_for(worktrees, command[0]), *command[1:]]
+
+    def run(job: Job, folder: Path) -> Result:
+        return run_command(job, argv, cwd=folder, env={"PWD": str(folder)}).result()
+
+    with handler_for(run, worktrees) as handler:
+        work(handler, **options)
+
+
+def _program_for(worktrees: Worktrees, program: str) -> str:
+    """A path in the repository means each task's own copy. Any other starts from this folder."""
+    is_path = Path(program).name != program
+    if is_path and worktrees.has_file(program):
+        return program
+    require_program(program)
+    return str(Path(program).absolute()) if is_path else program
 
 
 COMMANDS = [worker]
