@@ -21,7 +21,7 @@ from requal.services.operations import approvals, lookups, operations, sends
 
 router = new_router("Operations")
 
-_UNDECIDABLE = ("self_approval", "already_decided", "task_stopping", "changed_since_read")
+_UNDECIDABLE = ("self_approval", "not_an_approver", "already_decided", "task_stopping", "changed_since_read")
 
 
 @router.post(
@@ -46,7 +46,7 @@ async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Oper
             "limit_reached",
         ),
         *("approval_required", "operation_denied", "operation_unsettled", "gateway_only"),
-        *("operation_in_flight", "operation_unknown", "operation_settled"),
+        *("operation_in_flight", "operation_unknown", "operation_settled", "limit_exceeded"),
         single_use=True,
     ),
 )
@@ -100,7 +100,9 @@ async def deny_operation(call: Call, operation_id: Id, given: Denial) -> Operati
 
 @router.post(
     "/operations/{operation_id}/resolve",
-    openapi_extra=refuses("self_approval", "operation_in_flight", "operation_settled", "changed_since_read"),
+    openapi_extra=refuses(
+        "self_approval", "not_an_approver", "operation_in_flight", "operation_settled", "changed_since_read"
+    ),
 )
 async def resolve_operation(call: Call, operation_id: Id, given: Resolution) -> Operation:
     """Say what really happened. `not_applied` lets it be sent again."""

@@ -19,6 +19,7 @@ from requal.contract.base import (
     WaitSeconds,
     example,
 )
+from requal.contract.policies import AppliedRule
 from requal.contract.reports import Error, ErrorReport
 from requal.contract.states import (
     ApprovalState,
@@ -129,6 +130,12 @@ class LookupRecord(Answer):
     """How many lookups in a row found this."""
 
 
+class GivenApproval(Answer):
+    by: str
+    reason: str | None
+    expires_at: datetime
+
+
 class OperationSummary(Answer):
     id: str
     task_id: str
@@ -153,6 +160,11 @@ class Operation(OperationSummary):
     approval: ApprovalState
     """Apart from `state`, since an operation that has been sent may need a new approval to be replayed."""
     approval_expires_at: datetime | None
+    rules: list[AppliedRule] = []
+    """The rules of policy that decided it, as they stood."""
+    approvals: list[GivenApproval] = []
+    needs: str | None = None
+    """While it awaits approval: how many more it needs, and from whom, in words."""
     send: int
     """The latest send's number; 0 before the first."""
     idempotency_key: str | None

@@ -18,6 +18,8 @@ class AccessRequest(Request):
     roles: list[Role] = Field(min_length=1, max_length=6)
     permission: Permission | None = None
     """Defaults to the present level, or for new access to `workspace-write` (`full-access` for an admin)."""
+    groups: list[Name] | None = Field(default=None, max_length=limits.GROUPS)
+    """For a policy's `approvers` to name. Defaults to the present ones."""
 
 
 class PrincipalRequest(AccessRequest):
@@ -46,6 +48,7 @@ class Access(Answer):
     principal: str
     roles: list[Role]
     permission: Permission
+    groups: list[str] = []
     created_at: datetime
     revoked_at: datetime | None
 

@@ -11,8 +11,10 @@ from requal.contract import limits
 from requal.contract.documents import canonical, digest
 from requal.contract.errors import refusal
 from requal.contract.operations import Proposal
-from requal.contract.states import ApprovalState, OperationState, PolicyDecision
-from requal.rules import decisions, sends
+from requal.contract.states import ApprovalState, OperationState
+from requal.rules import approvals, decisions, sends
+from requal.rules.approvals import ApprovalRecord
+from requal.rules.policies import Ruling
 from requal.rules.sends import SendRecord
 
 # The key of a model's tool call: what it does, and which repeat of that it is.
@@ -26,6 +28,8 @@ class OperationFacts(Protocol):
     decision_reason: str | None
     resolution_reason: str | None
     approval_expires_at: datetime | None
+    approvals: list[ApprovalRecord]
+    proposed_by: list[str]
     state: OperationState
     resolved_by: str | None
     sends: list[SendRecord]
@@ -106,22 +110,25 @@ def check_unsent(operation: OperationFacts, replay_window_seconds: int | None, n
         )
 
 
-def check_allowed(operation: OperationFacts, policy: PolicyDecision, sender: str, now: datetime) -> None:
+def check_allowed(operation: OperationFacts, ruling: Ruling, sender: str, now: datetime) -> None:
     name = f"Operation {operation.id}"
-    if policy == "forbid":
+    if ruling.decision == "forbid":
         raise refusal("policy_forbids", f"{name} is forbidden by policy. Only an admin can change that.")
+    if ruling.exceeded and (operation.approval != "denied" or operation.decided_by is None):
+        raise refusal("limit_exceeded", f"{name} is not sent. {ruling.objection} Do not split or reword it.")
     if operation.approval == "denied":
         raise refusal(
             "operation_denied", f"{name} was denied. Do not send it.{quote(operation.decision_reason)}"
         )
     if operation.approval == "awaiting_approval":
-        raise refusal("approval_required", f"{name} awaits an approver. Wait, or yield until it is decided.")
-    if not is_approved_for(operation, policy, sender, now):
+        needs = approvals.needs(approvals.tally(ruling.rules, operation.approvals))
+        raise refusal("approval_required", f"{name} awaits {needs}. Wait, or yield until it is decided.")
+    if not is_approved_for(operation, ruling, sender, now):
         raise refusal("approval_required", f"{name} has no approval that still holds. Propose it again.")
 
 
-def is_approved_for(operation: OperationFacts, policy: PolicyDecision, sender: str, now: datetime) -> bool:
-    if approval_at(operation, now) != "approved":
+def is_approved_for(operation: OperationFacts, ruling: Ruling, sender: str, now: datetime) -> bool:
+    if approval_at(operation, now) != "approved" or ruling.decision == "forbid":
         return False
-    # An approver who later claims the task would otherwise be sending on their own word.
-    return policy == "allow" or (policy == "approve" and operation.decided_by not in (None, sender))
+    given = approvals.holding(operation.approvals, [*operation.proposed_by, sender], now)
+    return ruling.decision == "allow" or approvals.suffice(ruling.rules, given)

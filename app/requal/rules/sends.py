@@ -32,6 +32,11 @@ def effect_of(sends: Sequence[SendRecord]) -> SendState | None:
     return min(effects, key=_ACROSS_KEYS.index, default=None)
 
 
+def undisproved_keys(sends: Sequence[SendRecord]) -> list[str]:
+    """One for each effect that there may have been."""
+    return sorted({send.idempotency_key for send in sends if send.state != "not_applied"})
+
+
 def retry_at(sends: Sequence[SendRecord], now: datetime) -> datetime | None:
     """The end of the pause that the target asked for, while that still holds up a send."""
     at = sends[-1].retry_at if effect_of(sends) in ("not_applied", "unknown") else None

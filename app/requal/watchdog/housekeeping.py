@@ -2,7 +2,7 @@
 
 from requal.contract import limits
 from requal.services.runtime.core import Core
-from requal.store.queries import headroom, idempotency, workers
+from requal.store.queries import headroom, idempotency, policies, workers
 
 _BATCH = 5_000
 _ROUNDS = 200
@@ -13,7 +13,8 @@ async def forget(core: Core) -> None:
     async with core.database.connection() as connection:
         await workers.forget_older(connection, _SIGHTING_SECONDS)
         await headroom.forget_dispatches(connection)
-    for _ in range(_ROUNDS):
-        async with core.database.connection() as connection:
-            if await idempotency.forget_expired(connection, _BATCH) < _BATCH:
-                return
+    for forget_some in (idempotency.forget_expired, policies.forget_spends):
+        for _ in range(_ROUNDS):
+            async with core.database.connection() as connection:
+                if await forget_some(connection, _BATCH) < _BATCH:
+                    break

@@ -230,6 +230,8 @@ CASES = {
     "POST /v1/questions/{question_id}/answer": Case(APPROVERS, a_question, {"answer": "Go."}),
     "GET /v1/policies": Case(READERS),
     "POST /v1/policies": Case(ADMIN, body={"target": "x", "decision": "allow"}),
+    "POST /v1/policies/test": Case(READERS, body={"target": "x", "action": "y"}),
+    "POST /v1/policies/preview": Case(ADMIN, body={}),
     "DELETE /v1/policies/{policy_id}": Case(ADMIN, a_policy),
     "GET /v1/targets": Case(READERS),
     "PUT /v1/targets/{name}": Case(ADMIN, a_name),

@@ -1,12 +1,11 @@
 import asyncio
 from fnmatch import fnmatchcase
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis.strategies import text
 
-from requal.rules.policies import decide
+from requal.rules.patterns import matches
 from tests.harness.actors import refused
 from tests.services.operations.support import DEPLOY, Agent, approve
 
@@ -22,16 +21,16 @@ from tests.services.operations.support import DEPLOY, Agent, approve
         ([("pro?", "*", "allow"), ("[p]rod", "*", "allow"), ("PROD", "*", "allow")], "approve"),
     ],
 )
-def test_the_strictest_matching_policy_wins_and_no_match_means_approve(rules, decision):
-    policies = [SimpleNamespace(target=target, action=action, decision=d) for target, action, d in rules]
-    assert decide(policies, "prod", "deploy") == decision
+async def test_the_strictest_matching_policy_wins_and_no_match_means_approve(admin, rules, decision):
+    draft = [{"target": target, "action": action, "decision": d} for target, action, d in rules]
+    judged = await admin.post("/v1/policies/test", target="prod", action="deploy", set=draft)
+    assert judged.decision == decision
 
 
 @settings(max_examples=500)
 @given(name=text("ab*", max_size=5), pattern=text("ab*", max_size=6))
 def test_a_star_stands_for_any_text_as_in_a_shell(name, pattern):
-    policy = SimpleNamespace(target=pattern, action="*", decision="allow")
-    assert (decide([policy], name, "deploy") == "allow") == fnmatchcase(name, pattern)
+    assert matches(name, pattern) == fnmatchcase(name, pattern)
 
 
 async def test_the_same_key_is_the_same_operation_and_with_other_contents_is_refused(agent, start, successor):

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 _name = click.argument("name")
 _roles = click.option("--role", "roles", type=choice(Role), multiple=True, required=True, help="Repeatable.")
 _permission = click.option("--permission", type=choice(Permission), help="The most that its tasks may have.")
+_groups = click.option(
+    "--groups",
+    type=lambda text: text.replace(",", " ").split(),
+    metavar="A,B",
+    help="For policy's approvers to name. '' is none.  [default: as they are]",
+)
 
 
 @click.group(cls=Noun)
@@ -53,6 +59,7 @@ def show(client: Client, out: Output, name: str) -> None:
 @_name
 @_roles
 @_permission
+@_groups
 @duration_option("--ttl", "token_ttl_seconds", help="How long its token lasts.  [default: for ever]")
 @connected
 def create(client: Client, out: Output, **principal: Any) -> None:
@@ -64,6 +71,7 @@ def create(client: Client, out: Output, **principal: Any) -> None:
 @_name
 @_roles
 @_permission
+@_groups
 @connected
 def set_access(client: Client, out: Output, **settings: Any) -> None:
     """Replace a principal's roles in this workspace."""
@@ -140,14 +148,16 @@ def whoami(client: Client, out: Output) -> None:
 
 
 def _access(access: Access) -> str:
-    return f"{access.workspace}: {joined(*access.roles)} ({access.permission})"
+    groups = f", in {joined(*access.groups)}" if access.groups else ""
+    return f"{access.workspace}: {joined(*access.roles)} ({access.permission}){groups}"
 
 
 def _render(out: Output, principal: Principal) -> None:
     out.fields({"Name": principal.name, "Created": principal.created_at})
     out.heading("Access")
     out.table(
-        ("Workspace", "Permission", "Roles"), [(a.workspace, a.permission, a.roles) for a in principal.access]
+        ("Workspace", "Permission", "Roles", "Groups"),
+        [(a.workspace, a.permission, a.roles, a.groups) for a in principal.access],
     )
     out.heading("Tokens")
     _token_table(out, principal.tokens)

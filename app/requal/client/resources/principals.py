@@ -33,6 +33,7 @@ class Principals(Resource[M]):
         *,
         permission: Permission | None = None,
         token_ttl_seconds: int | None = None,
+        groups: str | Iterable[str] | None = None,
     ) -> IssuedToken:
         body = given(
             PrincipalRequest,
@@ -40,6 +41,7 @@ class Principals(Resource[M]):
             roles=listed(roles),
             permission=permission,
             token_ttl_seconds=token_ttl_seconds,
+            groups=None if groups is None else listed(groups),
         )
         return await self._api.post("/v1/principals", body, IssuedToken)
 
@@ -52,9 +54,19 @@ class Principals(Resource[M]):
 
     @method
     async def set_access(
-        self, name: str, roles: Role | Iterable[Role], *, permission: Permission | None = None
+        self,
+        name: str,
+        roles: Role | Iterable[Role],
+        *,
+        permission: Permission | None = None,
+        groups: str | Iterable[str] | None = None,
     ) -> Access:
-        body = given(AccessRequest, roles=listed(roles), permission=permission)
+        body = given(
+            AccessRequest,
+            roles=listed(roles),
+            permission=permission,
+            groups=None if groups is None else listed(groups),
+        )
         return await self._api.put(f"{_path(name)}/access", body, Access)
 
     @method

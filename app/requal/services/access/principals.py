@@ -123,6 +123,12 @@ async def require_role_of(work: Work, name: str, role: Role) -> None:
         )
 
 
+async def names_of(work: Work, caller: Caller) -> list[str]:
+    """All that a policy's `approvers` may call it by: its own name, then its groups in this workspace."""
+    access = await _own_access(work, caller.name)
+    return [caller.name, *(access.groups if access else [])]
+
+
 async def _lock(work: Work, caller: Caller, existing: str | None = None) -> WorkspaceRow:
     caller.require("admin")
     await store.lock_all(work.db)
@@ -161,6 +167,8 @@ def _grant_access(
     access.roles, access.permission = sorted(set(given.roles)), given.permission or access.permission
     work.db.save(access)
     data = {"access_id": access.id, "principal": name, "roles": access.roles, "permission": access.permission}
+    if given.groups is not None:
+        access.groups = data["groups"] = sorted(set(given.groups))
     work.record(chain, actor, "access.set", data)
     return access
 

@@ -62,10 +62,11 @@ async def _approvals(work: Work) -> list[_Notice]:
     for operation in (await work.db.by_id(OperationRow, ids)).values():
         if operation.approval == "awaiting_approval":
             title = f"An operation awaits approval: {operation.action} on {operation.target}"
-            data = {
-                "operation": operation.model_dump(include={"id", "task_id", "target", "action", "digest"})
-            }
-            text = f"Task {operation.task_id} proposes it."
+            given = [one.by for one in operation.approvals]
+            facts = operation.model_dump(include={"id", "task_id", "target", "action", "digest"})
+            data = {"operation": {**facts, "approved_by": given, "needs": operation.needs}}
+            so_far = f" Approved so far by {', '.join(given)}." if given else ""
+            text = f"Task {operation.task_id} proposes it.{so_far} It needs {operation.needs}."
             notices.append(_Notice("approvals", Content("operation.proposed", title, text, "inbox", data)))
     return notices
 

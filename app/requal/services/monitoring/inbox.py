@@ -5,6 +5,7 @@ from typing import TypeVar
 from requal.contract.inbox import AwaitedReview, Inbox
 from requal.contract.questions import Question
 from requal.contract.reports import ReportSummary
+from requal.services.access.principals import names_of
 from requal.services.operations import operations
 from requal.services.paging import Paging
 from requal.services.recovery import grants
@@ -30,8 +31,9 @@ async def awaiting(work: Work, caller: Caller, limit: int) -> Inbox:
 
     if caller.may("approver"):
         pending = listed(await store.pending_grants(db, me, paging))
-        proposed = listed(await store.proposed_operations(db, me, paging))
-        unknown = listed(await store.unknown_operations(db, me, paging))
+        names = await names_of(work, caller)
+        proposed = listed(await store.proposed_operations(db, names, paging))
+        unknown = listed(await store.unknown_operations(db, names, paging))
         asked = listed(await store.open_questions(db, me, paging))
         inbox.grants = [grants.show(work, row) for row in pending]
         inbox.operations = await operations.show_all(work, proposed)

@@ -1,30 +1,27 @@
 """Proposing an operation, and deciding whether it may be tried. Nothing here says that it happened."""
 
 from requal.contract import limits
-from requal.contract.errors import refusal
+from requal.contract.errors import Refused, refusal
 from requal.contract.operations import Approval, Denial, Operation, Proposal
-from requal.contract.states import ApprovalState, PolicyDecision
-from requal.rules import decisions, permissions, sends
+from requal.contract.states import ApprovalState
+from requal.rules import approvals, decisions, permissions, sends
 from requal.rules import operations as rules
-from requal.rules import policies as policy
+from requal.rules.approvals import ApprovalRecord
 from requal.rules.ledger import SERVICE
 from requal.rules.moves import STOP_STATES
+from requal.rules.policies import Ruling
+from requal.services.access.principals import names_of
 from requal.services.attempts import fencing, waiting
 from requal.services.attempts.fencing import Held
-from requal.services.operations import operations
+from requal.services.operations import judging, operations
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK
 from requal.store.queries import operations as store
-from requal.store.queries import policies, principals
+from requal.store.queries import principals
+from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.tasks import TaskRow
-
-_BY_POLICY: dict[PolicyDecision, ApprovalState] = {
-    "allow": "approved",
-    "approve": "awaiting_approval",
-    "forbid": "denied",
-}
 
 
 async def propose(work: Work, caller: Caller, attempt_id: str, given: Proposal) -> Operation:
@@ -56,9 +53,20 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
             "already_decided", f"Operation {operation.id} awaits no approval: {rules.describe(operation)}."
         )
     rules.check_same_send(operation, given.send)
-    await _decide(work, task, operation, "approved", caller.name, given.reason)
-    operation.approval_expires_at = work.after(given.ttl_seconds)
+    await _review_needs(work, task, operation)
+    needs, names = approvals.needs(operation.rules), await names_of(work, caller)
+    if not approvals.suffice(operation.rules, operation.approvals):
+        if any(one.by == caller.name for one in operation.approvals):
+            raise refusal("already_decided", f"You have approved operation {operation.id}. It needs {needs}.")
+        if not approvals.may_approve(operation.rules, names):
+            raise refusal("not_an_approver", f"Operation {operation.id} needs {needs}.")
+    mine = ApprovalRecord(
+        by=caller.name, groups=names[1:], reason=given.reason, expires_at=work.after(given.ttl_seconds)
+    )
+    operation.approvals = [*(one for one in operation.approvals if one.by != mine.by), mine]
     data = {"digest": operation.digest, "ttl_seconds": given.ttl_seconds}
+    if not await _approve_if_enough(work, task, operation):
+        data["asks_approval"] = True
     await operations.record(work, task, operation, caller.name, "approved", data, reason=given.reason)
     return await operations.show(work, operation)
 
@@ -76,6 +84,10 @@ async def deny(work: Work, caller: Caller, operation_id: str, given: Denial) -> 
     if operation.approval == "approved" and seen not in (None, "approved"):
         how = f"it was approved by {operation.decided_by or 'policy'}, and a denial would take that back"
         raise decisions.changed(f"Operation {operation.id}", how)
+    if operation.approval == "awaiting_approval":
+        await _review_needs(work, task, operation)
+    if not approvals.may_deny(operation.rules, await names_of(work, caller)):
+        raise _left_to_others(operation)
     await _decide(work, task, operation, "denied", caller.name, given.reason)
     await operations.record(work, task, operation, caller.name, "denied", {}, reason=given.reason)
     return await operations.show(work, operation)
@@ -85,12 +97,17 @@ async def expire_for(work: Work, tasks: list[TaskRow]) -> None:
     by_id = {task.id: task for task in tasks}
     for operation in await store.lock_approvable(work.db, tasks):
         if operation.approval != "expired" and operation.state not in ("succeeded", "failed"):
+            operation.approvals = []
             await _expire(work, by_id[operation.task_id], operation)
 
 
 async def sweep_expired(work: Work, operation_ids: list[str]) -> None:
     for task, operation in await operations.lock_many(work, operation_ids):
-        if operation.expire_at is not None and operation.expire_at <= work.now:
+        if operation.expire_at is None or operation.expire_at > work.now:
+            continue
+        if operation.approval == "awaiting_approval":
+            await _reconsider(work, task, operation)
+        else:
             await _expire(work, task, operation)
 
 
@@ -103,15 +120,28 @@ async def require_access(work: Work, task: TaskRow) -> None:
         )
 
 
-async def policy_for(work: Work, operation: OperationRow) -> PolicyDecision:
-    return policy.decide(await policies.policies(work.db), operation.target, operation.action)
+async def require_resolver(work: Work, caller: Caller, operation: OperationRow) -> None:
+    _refuse_own(caller, operation)
+    if not approvals.may_resolve(operation.rules, await names_of(work, caller)):
+        raise _left_to_others(operation)
 
 
-def refuse_own(caller: Caller, operation: OperationRow) -> None:
+def void_if_shared(operation: OperationRow) -> None:
+    """One person's word that nothing was applied must not let through again what several approved."""
+    if len(operation.approvals) > 1 and operation.approval == "approved":
+        operation.approval, operation.approvals = "expired", []
+
+
+def _refuse_own(caller: Caller, operation: OperationRow) -> None:
     if caller.name in operation.proposed_by:
         raise refusal(
             "self_approval", f"{caller.name} proposed this operation. Another approver must decide."
         )
+
+
+def _left_to_others(operation: OperationRow) -> Refused:
+    who = approvals.named(operation.rules)
+    return refusal("not_an_approver", f"Policy leaves operation {operation.id} to {who}.")
 
 
 def _create(work: Work, held: Held, operation_id: str, digest: str, given: Proposal) -> OperationRow:
@@ -144,27 +174,82 @@ async def _is_sendable(work: Work, operation: OperationRow) -> bool:
 async def _seek_approval(work: Work, held: Held, operation: OperationRow) -> None:
     """A person's decision stands while it holds. Otherwise policy is asked again."""
     task, attempt = held
-    decision, is_new = await policy_for(work, operation), not operation.proposed_by
+    ruling = await judging.judge(work, task, attempt.claimant, operation)
+    is_new, before = not operation.proposed_by, _standing(operation)
     denied_by_person = operation.approval == "denied" and operation.decided_by is not None
-    stands = denied_by_person or rules.is_approved_for(operation, decision, attempt.claimant, work.now)
-    approval = operation.approval if stands else _BY_POLICY[decision]
-    if not is_new and approval == operation.approval and attempt.id == operation.attempt_id:
-        return
-    asks = approval == "awaiting_approval" and (is_new or approval != operation.approval)
+    stands = denied_by_person or rules.is_approved_for(operation, ruling, attempt.claimant, work.now)
+    proposers = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
     if not stands:
-        reason = "Policy forbids it." if approval == "denied" else None
-        await _decide(work, task, operation, approval, None, reason)
-    operation.attempt_id = attempt.id
-    operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
-    data = {"attempt_id": attempt.id, "digest": operation.digest, "policy": decision, "asks_approval": asks}
+        operation.approvals = approvals.holding(operation.approvals, proposers, work.now)
+        await _follow(work, task, operation, ruling)
+    is_news = is_new or before != _standing(operation)
+    if not is_news and attempt.id == operation.attempt_id:
+        return
+    operation.attempt_id, operation.proposed_by = attempt.id, proposers
+    asks = operation.approval == "awaiting_approval" and is_news
+    data = {
+        "attempt_id": attempt.id,
+        "digest": operation.digest,
+        "policy": ruling.decision,
+        "asks_approval": asks,
+        "rules": [rule.id for rule in ruling.rules],
+    }
     written = operation.model_dump(include={"key", "target", "action", "arguments"}) if is_new else {}
     await operations.record(work, task, operation, attempt.claimant, "proposed", data, **written)
+
+
+async def _follow(work: Work, task: TaskRow, operation: OperationRow, ruling: Ruling) -> None:
+    if ruling.decision == "forbid":
+        operation.approvals = []
+    operation.rules = approvals.tally(ruling.rules, operation.approvals)
+    if ruling.objection:
+        await _decide(work, task, operation, "denied", None, ruling.objection)
+    elif ruling.decision == "allow":
+        await _decide(work, task, operation, "approved", None, None)
+    elif not await _approve_if_enough(work, task, operation):
+        await _decide(work, task, operation, "awaiting_approval", None, None)
+
+
+async def _reconsider(work: Work, task: TaskRow, operation: OperationRow) -> None:
+    """The rules have changed, or an approval has run out, while it waited for others."""
+    before = _standing(operation)
+    await _review_needs(work, task, operation)
+    is_approved = await _approve_if_enough(work, task, operation)
+    if before != _standing(operation):
+        data = {"asks_approval": not is_approved, "rules": [rule.id for rule in operation.rules]}
+        await operations.record(work, task, operation, SERVICE, "reconsidered", data)
+    else:
+        operation.expire_at = approvals.first_expiry(operation.approvals)
+        work.db.save(operation)
+
+
+async def _review_needs(work: Work, task: TaskRow, operation: OperationRow) -> None:
+    """Bring up to date who is needed. Only a proposal turns a wait into an `allow` or a `forbid`."""
+    proposer = (await work.db.require(AttemptRow, operation.attempt_id)).claimant
+    ruling = await judging.judge(work, task, proposer, operation)
+    operation.approvals = approvals.holding(operation.approvals, operation.proposed_by, work.now)
+    asking = [rule for rule in ruling.rules if rule.decision == "approve"]
+    operation.rules = approvals.tally(asking, operation.approvals)
+
+
+def _standing(operation: OperationRow) -> object:
+    return operation.approval, approvals.outstanding(operation.rules)
+
+
+async def _approve_if_enough(work: Work, task: TaskRow, operation: OperationRow) -> bool:
+    operation.rules = approvals.tally(operation.rules, operation.approvals)
+    if not approvals.suffice(operation.rules, operation.approvals):
+        return False
+    last = operation.approvals[-1]
+    await _decide(work, task, operation, "approved", last.by, last.reason)
+    operation.approval_expires_at = approvals.first_expiry(operation.approvals)
+    return True
 
 
 async def _lock_to_decide(work: Work, caller: Caller, operation_id: str) -> tuple[TaskRow, OperationRow]:
     caller.require("approver")
     task, operation = await operations.lock(work, operation_id)
-    refuse_own(caller, operation)
+    _refuse_own(caller, operation)
     if task.state in STOP_STATES:
         raise refusal("task_stopping", f"Task {task.id!r} is {task.state}, so its approvals have expired.")
     return task, operation

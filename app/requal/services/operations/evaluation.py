@@ -28,6 +28,10 @@ class Evaluation:
         self._seconds_left = float(limits.EXPRESSION_SECONDS)
         self._turn_ends = time.monotonic() + _TURN_SECONDS
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._seconds_left <= 0
+
     async def test(self, source: str) -> bool:
         if not isinstance(value := await self.value(source), bool):
             raise ExpressionError("it gives neither true nor false")
@@ -35,7 +39,7 @@ class Evaluation:
 
     async def value(self, source: str) -> Any:
         """Raises `ExpressionError` if there is none."""
-        if self._seconds_left <= 0:
+        if self.is_out_of_time:
             raise _out_of_time()
         if time.monotonic() > self._turn_ends:
             await asyncio.sleep(0)

@@ -51,7 +51,7 @@ async def submit(work: Work, caller: Caller, operation_id: str, given: Lookup) -
 async def resolve(work: Work, caller: Caller, operation_id: str, given: Resolution) -> Operation:
     caller.require("approver")
     task, operation = await operations.lock(work, operation_id)
-    approvals.refuse_own(caller, operation)
+    await approvals.require_resolver(work, caller, operation)
     if operation.state not in UNSETTLED:
         raise refusal(
             "operation_settled", f"Operation {operation.id} has nothing to resolve: {describe(operation)}."
@@ -70,6 +70,8 @@ async def resolve(work: Work, caller: Caller, operation_id: str, given: Resoluti
     operation.resolved_by, operation.resolution_reason = caller.name, given.reason
     if given.outcome == "succeeded":
         operation.error = None
+    elif given.outcome == "not_applied":
+        approvals.void_if_shared(operation)
     written = {"reason": given.reason, "result": given.result}
     data = {"outcome": given.outcome, "send": operation.send}
     await operations.record(work, task, operation, caller.name, "resolved", data, **written)

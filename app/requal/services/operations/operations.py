@@ -8,11 +8,12 @@ from requal.contract.base import Page
 from requal.contract.operations import Operation
 from requal.contract.reports import Error
 from requal.contract.states import OperationState
+from requal.rules import approvals, sends
 from requal.rules import operations as rules
-from requal.rules import sends
 from requal.rules.ledger import SERVICE
 from requal.rules.sends import UNSETTLED
 from requal.services.attempts import waiting
+from requal.services.operations import judging
 from requal.services.paging import Paging
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core
@@ -71,6 +72,9 @@ async def record(
         await waiting.end(work, task, operation.id)
     usable = operation.approval == "approved" and after not in ("succeeded", "failed")
     operation.expire_at = operation.approval_expires_at if usable else None
+    if operation.approval == "awaiting_approval":
+        operation.expire_at = approvals.first_expiry(operation.approvals)
+    await judging.recount(work, operation)
     work.db.save(operation)
     facts = {"operation_id": operation.id, "operation_state": after, **data}
     lifecycle.record(work, task, actor, f"operation.{verb}", facts, **payload)

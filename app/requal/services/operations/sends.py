@@ -12,7 +12,7 @@ from requal.rules.sends import SendRecord
 from requal.services.attempts import fencing
 from requal.services.attempts.fencing import Held
 from requal.services.limits import budgets
-from requal.services.operations import approvals, operations
+from requal.services.operations import approvals, judging, operations
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK
@@ -47,15 +47,18 @@ async def begin_locked(
     await approvals.require_access(work, task)
     await budgets.require_unspent(work, task)
     rules.check_unsent(operation, await operations.replay_window(work, operation), work.now)
-    rules.check_allowed(operation, await approvals.policy_for(work, operation), attempt.claimant, work.now)
+    ruling = await judging.judge(work, task, attempt.claimant, operation, to_spend=True)
+    rules.check_allowed(operation, ruling, attempt.claimant, work.now)
     await _refuse_twin(work, operation)
 
     send = evidence.next_send(operation.id, operation.sends, attempt.id, work.now)
     send.due_at = due_at
     operation.sends.append(send)
+    judging.spend(work, operation, ruling)
     operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
     operation.result = operation.error = None
     data = {"attempt_id": attempt.id, "send": send.number, "idempotency_key": send.idempotency_key}
+    data["rules"] = [rule.id for rule in ruling.rules]
     if due_at:
         data["gateway"] = True
     await operations.record(work, task, operation, attempt.claimant, "begun", data)

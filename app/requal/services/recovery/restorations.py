@@ -8,7 +8,7 @@ from requal.contract.workspaces import Explanation, Pause, Restoration, Resumpti
 from requal.rules import decisions, sends
 from requal.rules.ledger import SERVICE
 from requal.services.attempts import fencing, interruptions
-from requal.services.operations import operations
+from requal.services.operations import judging, operations
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core
 from requal.services.runtime.work import Work
@@ -83,7 +83,9 @@ async def _mark_operations_unknown(work: Work, ids: list[str]) -> int:
             continue
         send = sends.next_send(operation.id, operation.sends, None, work.now)
         send.state = "unknown"
+        ruling = await judging.judge(work, task, operation.proposed_by[-1], operation)
         operation.sends.append(send)
+        judging.spend(work, operation, ruling)
         await operations.record(work, task, operation, SERVICE, "doubted", {"send": send.number})
         doubted += 1
     return doubted

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from requal.contract import limits
 from requal.contract.usage import Budget
 from requal.contract.workspaces import Pause, QueueLimits
+from requal.rules.ledger import GENESIS
 from requal.store.database.pool import Connection
 from requal.store.tables.workspaces import WorkspaceRow
 
@@ -42,15 +43,16 @@ class Moment(NamedTuple):
 async def moment(connection: Connection, workspace: str) -> Moment:
     record = await connection.fetchrow(
         """SELECT requal_now(), s.beat_at, s.paused, w.capacity, w.paused_queues, w.channels, w.push_workers,
-                  w.budget, w.queue_limits
+                  w.budget, w.queue_limits, w.hash
            FROM service s LEFT JOIN workspaces w ON w.name = $1""",
         workspace,
     )
     if record is None:
         raise LookupError("the service table has lost its row")
-    now, beat_at, paused, capacity, paused_queues, channels, push_workers, budget, queue_limits = record
+    now, beat_at, paused, capacity, paused_queues, channels, push_workers, budget, queue_limits, head = record
     settings = WorkspaceRow(
         name=workspace,
+        hash=head or GENESIS,
         capacity=capacity,
         paused_queues={queue: Pause.model_validate(pause) for queue, pause in (paused_queues or {}).items()},
         budget=budget and Budget.model_validate(budget),

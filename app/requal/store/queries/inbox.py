@@ -18,18 +18,33 @@ async def held_grants(db: Session, grantee: str, now: datetime, paging: Paging) 
     return await db.page(GrantRow, paging, filters, newest_first=False)
 
 
-async def proposed_operations(db: Session, approver: str, paging: Paging) -> Found[OperationRow]:
-    filters = {"approval = 'awaiting_approval' AND {} <> ALL(proposed_by)": approver}
+async def proposed_operations(db: Session, names: list[str], paging: Paging) -> Found[OperationRow]:
+    """`names` are the approver's own, then those of its groups."""
+    filters = {
+        "approval = 'awaiting_approval' AND {} <> ALL(proposed_by)": names[0],
+        "NOT EXISTS (SELECT FROM json_array_elements(approvals) a WHERE a ->> 'by' = {})": names[0],
+        _admitted_by("r -> 'missing' <> '0'"): names,
+    }
     return await db.page(OperationRow, paging, filters, order="uid", newest_first=False)
 
 
-async def unknown_operations(db: Session, approver: str, paging: Paging) -> Found[OperationRow]:
+async def unknown_operations(db: Session, names: list[str], paging: Paging) -> Found[OperationRow]:
     """One that its target has received is a person's business only once it has been escalated."""
     in_doubt = "state = 'unknown' OR state = 'received' AND escalate_at IS NULL"
-    filters = {in_doubt: True, "{} <> ALL(proposed_by)": approver}
+    filters = {
+        in_doubt: True,
+        "{} <> ALL(proposed_by)": names[0],
+        _admitted_by("r -> 'approvers' <> '[]'"): names,
+    }
     return await db.page(OperationRow, paging, filters, order="uid", newest_first=False)
 
 
 async def open_questions(db: Session, approver: str, paging: Paging) -> Found[QuestionRow]:
     filters = {"state = 'open' AND asked_by <> {}": approver}
     return await db.page(QuestionRow, paging, filters, order="uid", newest_first=False)
+
+
+def _admitted_by(which: str) -> str:
+    """Some such rule of the operation admits one of the names, or it has no such rule."""
+    return f"""SELECT coalesce(bool_or(r -> 'approvers' = '[]' OR r -> 'approvers' ?| {{}}), true)
+               FROM jsonb_array_elements(rules::jsonb) r WHERE {which}"""

@@ -3,8 +3,10 @@ from datetime import datetime
 from sqlalchemy import Index, PrimaryKeyConstraint, text
 
 from requal.contract.operations import LookupRecord
+from requal.contract.policies import AppliedRule
 from requal.contract.reports import Error
 from requal.contract.states import ApprovalState, OperationState
+from requal.rules.approvals import ApprovalRecord, needs
 from requal.rules.sends import UNSETTLED, SendRecord
 from requal.store.tables.base import Json, Row, Str, Strs, Time, Value, belongs_to_task, one_of
 
@@ -33,6 +35,9 @@ class OperationRow(Row):
     decided_by: Str[str | None] = None
     decision_reason: Str[str | None] = None
     approval_expires_at: Time[datetime | None] = None
+    rules: Json[list[AppliedRule]] = []
+    approvals: Json[list[ApprovalRecord]] = []
+    counted_keys: Strs[list[str] | None] = None  # null until a send spends a limit
 
     sends: Json[list[SendRecord]] = []
     lookups: Json[list[LookupRecord]] = []
@@ -46,6 +51,10 @@ class OperationRow(Row):
     poll_at: Time[datetime | None] = None
     polls: int = 0
     escalate_at: Time[datetime | None] = None
+
+    @property
+    def needs(self) -> str | None:
+        return needs(self.rules) if self.approval == "awaiting_approval" else None
 
     @property
     def send(self) -> int:

@@ -43,6 +43,7 @@ class AccessRow(Row):
     principal: Str[str]
     roles: Strs[list[Role]]
     permission: Str[Permission]
+    groups: Strs[list[str]] = []
     created_at: Time[datetime]
     revoked_at: Time[datetime | None] = None
 

@@ -1,0 +1,144 @@
+"""Putting a request to the workspace's rules, and spending their limits."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from requal.contract.errors import refusal
+from requal.contract.policies import PolicyLimit
+from requal.rules import approvals, policies, sends
+from requal.rules.expressions import ANY, NUMBER, TEXT, ExpressionError, Language
+from requal.rules.policies import Match, Ruling, Spend
+from requal.services.operations.evaluation import Evaluation
+from requal.services.runtime.work import Work
+from requal.store.queries import policies as store
+from requal.store.tables.operations import OperationRow
+from requal.store.tables.policies import PolicyRow, SpendRow
+from requal.store.tables.tasks import TaskRow
+
+_TASK_FIELDS = {
+    **dict.fromkeys(("id", "title", "queue", "permission", "created_by"), TEXT),
+    **dict.fromkeys(("priority", "attempt"), NUMBER),
+}
+LANGUAGE = Language(
+    {"target": TEXT, "action": TEXT, "arguments": ANY, "principal": TEXT}
+    | {f"task.{name}": kind for name, kind in _TASK_FIELDS.items()}
+)
+
+_VERSIONS_KEPT = 100
+# By the hash at the head of a workspace's chain. Every transaction reads that anyway, so none is ever stale.
+_rules: OrderedDict[str, list[PolicyRow]] = OrderedDict()
+
+
+class Case(NamedTuple):
+    """All that a rule may read."""
+
+    task: TaskRow | None
+    principal: str
+    target: str
+    action: str
+    arguments: Any
+
+    @classmethod
+    def of(cls, task: TaskRow, principal: str, operation: OperationRow) -> "Case":
+        return cls(task, principal, operation.target, operation.action, operation.arguments)
+
+    def evaluation(self) -> Evaluation:
+        task = {f"task.{name}": getattr(self.task, name) for name in _TASK_FIELDS if self.task}
+        return Evaluation(LANGUAGE, task | {name: getattr(self, name) for name in self._fields[1:]})
+
+
+async def current_rules(work: Work) -> list[PolicyRow]:
+    version = work.settings.hash
+    if (rules := _rules.get(version)) is None:
+        rules = await store.policies(work.db)
+        if await store.version(work.db) == version:
+            _rules[version] = rules
+            if len(_rules) > _VERSIONS_KEPT:
+                _rules.popitem(last=False)
+    return rules
+
+
+async def refuse_forbidden(
+    work: Work, task: TaskRow, principal: str, target: str, action: str, arguments: Any
+) -> None:
+    """For a read, which is no operation and obeys only `forbid`."""
+    forbids = (rule for rule in await current_rules(work) if rule.decision == "forbid")
+    if objection := Ruling(await match(forbids, Case(task, principal, target, action, arguments))).objection:
+        raise refusal("policy_forbids", f"{objection} Only an admin can change that.")
+
+
+async def judge(
+    work: Work, task: TaskRow, principal: str, operation: OperationRow, *, to_spend: bool = False
+) -> Ruling:
+    """Of the operation's next send. With `to_spend`, nobody else spends its limits before the commit."""
+    found = await match(await current_rules(work), Case.of(task, principal, operation))
+    if to_spend and (counters := [one.spend.counter for one in found if one.spend]):
+        # Limits share sixteen locks, since Postgres has no room for a thousand in each transaction.
+        await work.db.lock_names(*(f"limit {counter[0]}" for counter in counters))
+    await weigh(work, found, sends.next_send(operation.id, operation.sends, None, work.now).idempotency_key)
+    return Ruling(found)
+
+
+def spend(work: Work, operation: OperationRow, ruling: Ruling) -> None:
+    """For the send that has just been added, which these rules have decided."""
+    key = operation.sends[-1].idempotency_key
+    operation.rules = approvals.tally(ruling.rules, operation.approvals)
+    for counter, bucket, amount, _ in ruling.spends:
+        row = SpendRow(
+            idempotency_key=key,
+            counter=counter,
+            workspace=work.workspace,
+            bucket=bucket,
+            amount=amount,
+            spent_at=work.now,
+        )
+        work.db.add(row)
+        operation.counted_keys = sends.undisproved_keys(operation.sends)
+
+
+async def recount(work: Work, operation: OperationRow) -> None:
+    """A disproof gives back what a send spent, and later word of an effect takes it again."""
+    keys = sends.undisproved_keys(operation.sends)
+    if operation.counted_keys not in (None, keys):
+        operation.counted_keys = keys
+        await work.flush()
+        await store.recount(work.db, [send.idempotency_key for send in operation.sends], keys)
+
+
+async def weigh(work: Work, found: Sequence[Match], key: str = "") -> None:
+    if limited := [(one, one.spend) for one in found if one.spend]:
+        totals = await store.spent(work.db, [spend for _, spend in limited], key, work.now)
+        for (one, _), total in zip(limited, totals, strict=True):
+            if total is None:
+                one.spend, one.note = None, "Its limit has counted this already."
+            else:
+                one.weigh(total)
+
+
+async def match(rules: Iterable[PolicyRow], case: Case) -> list[Match]:
+    """Every error counts against the request."""
+    found = [Match(rule) for rule in rules if policies.fits(rule, case.target, case.action)]
+    if not (conditional := [one for one in found if one.rule.when or one.rule.limit]):
+        return found
+    evaluation = case.evaluation()
+    for one in conditional:
+        rule = one.rule
+        try:
+            one.holds = rule.when is None or await evaluation.test(rule.when)
+        except ExpressionError as error:
+            one.holds, one.note = rule.decision != "allow", f"Its condition erred: {error}."
+            if evaluation.is_out_of_time and rule.limit:
+                one.holds = True  # or a slow request would escape this limit under another rule's allow
+        if one.holds and rule.limit:
+            try:
+                one.spend = await _spend_of(evaluation, rule.id, rule.limit)
+            except ValueError as error:
+                one.exceeded, one.note = True, f"Its limit cannot count this: {error}."
+    return found
+
+
+async def _spend_of(evaluation: Evaluation, rule_id: str, limit: PolicyLimit) -> Spend:
+    amount = policies.amount_of(await evaluation.value(limit.of))
+    bucket = policies.bucket_of(await evaluation.value(limit.by)) if limit.by else ""
+    return Spend(policies.counter_of(rule_id, limit), bucket, amount, limit)
