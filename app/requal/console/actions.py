@@ -77,6 +77,12 @@ async def _review(decision: Decision, visit: Visit, task_id: str, form: Form) ->
     await visit.one(reviews.review, task_id, given)
 
 
+async def _approve(visit: Visit, operation_id: str, form: Form) -> Done | None:
+    given = parse(Approval, form.only(*Approval.model_fields))
+    operation = await visit.write(approvals.approve, operation_id, given)
+    return Done("partly_approved") if operation.needs else None
+
+
 async def _answer(visit: Visit, question_id: str, form: Form) -> None:
     given = (
         {"answer": parse(_Choice, form.only("option")).option} if "option" in form else form.only("answer")
@@ -111,7 +117,7 @@ _ACTIONS = {
     "revoke_grant": _write(grants.revoke, Explanation, "The grant is revoked.", attrgetter("revoked_by")),
     "resume_grant": _write(automatic.resume, Explanation, "The grant is resumed."),
     "lift_hold": _write(grants.lift_holds, HoldLift, "The hold is lifted."),
-    "approve_operation": _write(approvals.approve, Approval, "The operation is approved, for one effect."),
+    "approve_operation": _Action(_approve, "The operation is approved, for one effect."),
     "deny_operation": _write(approvals.deny, Denial, "The operation is denied."),
     "resolve_operation": _write(lookups.resolve, Resolution, "The operation is resolved."),
     "answer": _Action(_answer, "The question is answered."),
@@ -135,6 +141,7 @@ _ACTIONS = {
 }
 
 NOTICES = {name: action.notice for name, action in _ACTIONS.items()} | {
+    "partly_approved": "Your approval is recorded. The operation still needs another.",
     "stopping": "The stop is requested. It ends when the worker confirms it.",
     "requested": "The grant is requested. Once an approver agrees, spend it from here or from your inbox.",
     "repeated": "That was already done, and was not done again.",

@@ -15,9 +15,12 @@ from requal.console.forms import Form
 from requal.contract.base import DEFAULT, Label, Name
 from requal.contract.base import Request as Given
 from requal.contract.errors import invalid_request, refusal
+from requal.contract.operations import Operation
 from requal.contract.problems import Problem
 from requal.contract.states import Role
+from requal.rules import approvals
 from requal.services.access.authentication import Keyed
+from requal.services.access.principals import names_of
 from requal.services.container import Services
 from requal.services.paging import Paging
 from requal.services.runtime.callers import Caller
@@ -50,6 +53,8 @@ class Visit:
     request: Request
     signed_in: Caller | None = None
     workspace: str = DEFAULT
+    names: list[str] = field(default_factory=list)
+    """An approver's own, and those of its groups."""
     now: datetime | None = None
     """The database's clock at the latest read."""
     notice: str | None = None
@@ -75,6 +80,19 @@ class Visit:
             raise refusal("unauthenticated", "That is an attempt's token. Sign in with a principal's.")
         self.signed_in = caller
         self.request.scope["requal.call"] = self  # for the request log
+        if caller.may("approver"):
+            self.names = await self.services.core.read(caller, names_of)
+
+    def decisions_on(self, operation: Operation) -> set[str]:
+        """Those that its rules leave to this approver."""
+        tests = {
+            "approve": approvals.may_approve,
+            "deny": approvals.may_deny,
+            "resolve": approvals.may_resolve,
+        }
+        if any(given.by == self.caller.name for given in operation.approvals):
+            del tests["approve"]
+        return {decision for decision, may in tests.items() if may(operation.rules, self.names)}
 
     def may(self, *roles: Role) -> bool:
         return any(map(self.caller.may, roles))

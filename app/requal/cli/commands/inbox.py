@@ -50,7 +50,11 @@ def _render(out: Output, inbox: Inbox) -> None:
 
 
 def _operation(operation: Operation) -> str:
-    return f"{operation.task_id}: {shortened(operation.action, 60)} on {shortened(operation.target, 60)}"
+    what = f"{operation.task_id}: {shortened(operation.action, 60)} on {shortened(operation.target, 60)}"
+    if not (operation.needs and any(rule.approvals > 1 or rule.approvers for rule in operation.rules)):
+        return what
+    given = joined(*(one.by for one in operation.approvals))
+    return joined(what, given and f"approved by {given}", f"needs {operation.needs}", by="; ")
 
 
 def _grant(grant: Grant) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from requal.cli.commands.policy import rule_table
 from requal.cli.errors import Exit, Failure
 from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, duration_option, json_value, reason_option
@@ -87,10 +88,9 @@ def approve(
     approved = client.operations.approve(
         shown.id, digest, send=shown.send if send is None else send, **settings
     )
-    out.show(
-        approved,
-        f"Approved {approved.digest}. The approval expires {relative(approved.approval_expires_at)}.",
-    )
+    expiry = f"The approval expires {relative(approved.approval_expires_at)}."
+    rest = f"It still needs {approved.needs}." if approved.needs else expiry
+    out.show(approved, f"Approved {approved.digest}. {rest}")
 
 
 def _confirm(out: Output, operation: Operation) -> None:
@@ -162,12 +162,16 @@ def _render(out: Output, operation: Operation) -> None:
             "Action": exact(operation.action),
             "Digest": operation.digest,
             "Approval": _approval(operation),
+            "Approved by": joined(*(joined(a.by, a.reason, by=": ") for a in operation.approvals), by="; ")
+            or None,
+            "Needs": operation.needs,
             "Replayable": operation.replayable or None,
             "Error": operation.error and shortened(f"{operation.error.kind}: {operation.error.message}", 500),
             "Resolved": operation.resolved_by
             and f"by {operation.resolved_by}: {operation.resolution_reason}",
         }
     )
+    rule_table(out, "Policy", operation.rules)
     _history(out, operation)
     out.heading("Arguments")
     out.document(operation.arguments)
