@@ -29,4 +29,4 @@ async def test_an_approver_reads_who_has_approved_and_who_is_needed(admin, worke
     operation = await worker.operations.propose(attempt.id, key="k", target="prod", action="pay")
     assert "needs 2 approvals from finance" in await printed("inbox")
     assert "still needs 1 more approval from finance" in await printed("operations approve -y", operation.id)
-    assert row(await printed("operations show", operation.id), "Approved by")[-1] == me
+    assert row(await printed("operations show", operation.id), "Approved") == ["Approved", "by", me]

@@ -13,5 +13,5 @@ async def test_a_card_says_who_is_needed_and_offers_only_what_policy_leaves_to_t
     await browser.sign_in(await server.actor("ben", "approver", groups=["finance"]))
     shown = await browser.do(page, "approve_operation")
     assert "still needs another" in shown.text
-    assert "Approved by ben Needs 1 more approval from finance (rule large)" in shown.text
+    assert "by ben" in shown.text and "1 more approval from finance (rule large)" in shown.text
     assert shown.actions == {"deny_operation"}

@@ -61,7 +61,7 @@ async def begin_operation(call: Call, operation_id: Id, given: Begin) -> Operati
         *FENCED,
         *("dispatch_paused", "task_stale", "access_revoked", "policy_forbids", "limit_reached"),
         *("approval_required", "operation_denied", "operation_unsettled"),
-        *("operation_in_flight", "operation_unknown"),
+        *("operation_in_flight", "operation_unknown", "limit_exceeded"),
         *("not_connected", "unknown_secret", "secret_key_required", "target_failed"),
     ),
 )

@@ -43,6 +43,7 @@ class Match:
     """A rule whose patterns fit a request, and what its condition and its limit make of that request."""
 
     rule: Rule
+    only_restricts: bool = False
     holds: bool = True
     note: str | None = None
     spend: Spend | None = None
@@ -78,7 +79,7 @@ class Ruling:
     def __init__(self, found: Sequence[Match]) -> None:
         self.found = found
         holding = [match for match in found if match.holds]
-        decisions = (match.decision for match in holding)
+        decisions = (m.decision for m in holding if m.decision != "allow" or not m.only_restricts)
         self.decision: PolicyDecision = max(decisions, key=_LOOSEST_FIRST.index, default="approve")
         self.rules = [m.applied() for m in holding if m.decision != "allow" or self.decision == "allow"]
         self.spends = [match.spend for match in holding if match.spend]
@@ -98,6 +99,14 @@ class Ruling:
 
 def fits(rule: Rule, target: str, action: str) -> bool:
     return matches(target, rule.target) and matches(action, rule.action)
+
+
+def restricts_alike(rule: Rule, target: str, action: str) -> bool:
+    """Many HTTP servers take a path in any letter case, and with a slash at its end or without."""
+    if rule.decision == "allow" and not rule.limit:
+        return False
+    path, pattern = action.lower().rstrip("/"), rule.action.lower()
+    return matches(target, rule.target) and (matches(path, pattern) or matches(f"{path}/", pattern))
 
 
 def counter_of(rule_id: str, limit: PolicyLimit) -> str:

@@ -6,23 +6,22 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from requal.contract.errors import Refused, invalid_request, refusal
+from requal.contract.errors import Refused, invalid_request
 from requal.contract.operations import Operation, Proposal, SendResult
 from requal.outbound.transports import Endpoint, Outgoing, Reply, Sent, Transport
 from requal.rules import connections, evidence
 from requal.rules import operations as rules
 from requal.rules.ledger import SERVICE
-from requal.rules.policies import decide
 from requal.services.attempts import fencing
 from requal.services.attempts.fencing import Held
 from requal.services.gateway import endpoints, repeats
 from requal.services.gateway.requests import Request
-from requal.services.operations import approvals, operations, sends
+from requal.services.operations import approvals, judging, operations, sends
+from requal.services.operations.judging import Case
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.signals import Topics
 from requal.services.runtime.work import Work
 from requal.store.queries import operations as store
-from requal.store.queries import policies
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.targets import TargetRow
 
@@ -64,9 +63,9 @@ async def advance(
     outgoing = Outgoing(proposal.action, proposal.arguments, request.content)
     transports[endpoint.connection.kind].check(endpoint, outgoing)
     if request.operation_key is None and connections.covers(target.reads, request.action, request.read_only):
-        await endpoints.require_live(work, caller)
-        if decide(await policies.policies(work.db), proposal.target, proposal.action) == "forbid":
-            raise refusal("policy_forbids", "Policy forbids this read. Only an admin can change that.")
+        task, attempt = await endpoints.require_live(work, caller)
+        case = Case(task, attempt.claimant, proposal.target, proposal.action, proposal.arguments)
+        await judging.refuse_forbidden(work, case)
         return Read(endpoint, outgoing)
 
     held = await fencing.lock_own(work, caller, attempt_id)

@@ -12,6 +12,7 @@ from requal.rules.policies import Match, Ruling, Spend
 from requal.services.operations.evaluation import Evaluation
 from requal.services.runtime.work import Work
 from requal.store.queries import policies as store
+from requal.store.queries import targets
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.policies import PolicyRow, SpendRow
 from requal.store.tables.tasks import TaskRow
@@ -59,12 +60,10 @@ async def current_rules(work: Work) -> list[PolicyRow]:
     return rules
 
 
-async def refuse_forbidden(
-    work: Work, task: TaskRow, principal: str, target: str, action: str, arguments: Any
-) -> None:
+async def refuse_forbidden(work: Work, case: Case) -> None:
     """For a read, which is no operation and obeys only `forbid`."""
     forbids = (rule for rule in await current_rules(work) if rule.decision == "forbid")
-    if objection := Ruling(await match(forbids, Case(task, principal, target, action, arguments))).objection:
+    if objection := Ruling(await match(work, forbids, case)).objection:
         raise refusal("policy_forbids", f"{objection} Only an admin can change that.")
 
 
@@ -72,7 +71,7 @@ async def judge(
     work: Work, task: TaskRow, principal: str, operation: OperationRow, *, to_spend: bool = False
 ) -> Ruling:
     """Of the operation's next send. With `to_spend`, nobody else spends its limits before the commit."""
-    found = await match(await current_rules(work), Case.of(task, principal, operation))
+    found = await match(work, await current_rules(work), Case.of(task, principal, operation))
     if to_spend and (counters := [one.spend.counter for one in found if one.spend]):
         # Limits share sixteen locks, since Postgres has no room for a thousand in each transaction.
         await work.db.lock_names(*(f"limit {counter[0]}" for counter in counters))
@@ -116,9 +115,9 @@ async def weigh(work: Work, found: Sequence[Match], key: str = "") -> None:
                 one.weigh(total)
 
 
-async def match(rules: Iterable[PolicyRow], case: Case) -> list[Match]:
+async def match(work: Work, rules: Iterable[PolicyRow], case: Case) -> list[Match]:
     """Every error counts against the request."""
-    found = [Match(rule) for rule in rules if policies.fits(rule, case.target, case.action)]
+    found = await _fitting(work, rules, case)
     if not (conditional := [one for one in found if one.rule.when or one.rule.limit]):
         return found
     evaluation = case.evaluation()
@@ -136,6 +135,18 @@ async def match(rules: Iterable[PolicyRow], case: Case) -> list[Match]:
             except ValueError as error:
                 one.exceeded, one.note = True, f"Its limit cannot count this: {error}."
     return found
+
+
+async def _fitting(work: Work, rules: Iterable[PolicyRow], case: Case) -> list[Match]:
+    """Another spelling of a connected target's path gains no `allow`, and escapes no other rule or limit."""
+    found, near, is_path = [], [], " /" in case.action
+    for rule in rules:
+        if policies.fits(rule, case.target, case.action):
+            found.append(Match(rule))
+        elif is_path and policies.restricts_alike(rule, case.target, case.action):
+            near.append(Match(rule, only_restricts=True))
+    target = await targets.find(work.db, case.target) if near else None
+    return found + near if target and target.connection else found
 
 
 async def _spend_of(evaluation: Evaluation, rule_id: str, limit: PolicyLimit) -> Spend:

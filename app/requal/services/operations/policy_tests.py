@@ -37,13 +37,16 @@ async def explain(work: Work, caller: Caller, given: PolicyTest) -> PolicyExplan
     caller.require_reader()
     task = await work.db.require(TaskRow, given.task_id) if given.task_id else None
     case = Case(task, given.principal or caller.name, given.target, given.action, given.arguments)
-    found = await judging.match(await _drafted(work, caller, given), case)
+    found = await judging.match(work, await _drafted(work, caller, given), case)
     await judging.weigh(work, found)
     ruling = Ruling(found)
     deciding = {rule.id for rule in ruling.rules}
     others = [one for one in found if one.rule.id not in deciding]
     for one in others:
-        one.note = "A stricter rule wins." if one.holds else one.note or "Its condition is false."
+        if not one.holds:
+            one.note = one.note or "Its condition is false."
+        else:
+            one.note = "It spells the path otherwise." if one.only_restricts else "A stricter rule wins."
     others_shown = [one.applied().model_copy(update={"missing": 0}) for one in others]
     return PolicyExplanation(**vars(_show(ruling)), other_rules=others_shown)
 
@@ -51,8 +54,8 @@ async def explain(work: Work, caller: Caller, given: PolicyTest) -> PolicyExplan
 async def preview(work: Work, caller: Caller, given: PolicyPreviewRequest) -> PolicyPreview:
     caller.require("admin")
     ends_at = time.monotonic() + _PREVIEW_SECONDS
-    today = _Simulation(await judging.current_rules(work))
-    draft = _Simulation(await _drafted(work, caller, given))
+    today = _Simulation(work, await judging.current_rules(work))
+    draft = _Simulation(work, await _drafted(work, caller, given))
     ids = await store.latest_operations(work.db, given.operations)
     examined, changes = 0, []
     async for operation, case in _cases(work, ids):
@@ -72,12 +75,12 @@ async def preview(work: Work, caller: Caller, given: PolicyPreviewRequest) -> Po
 class _Simulation:
     """Limits start from zero, and are spent by what was really sent and would not have been refused."""
 
-    def __init__(self, rules: list[PolicyRow]) -> None:
-        self._rules = rules
+    def __init__(self, work: Work, rules: list[PolicyRow]) -> None:
+        self._work, self._rules = work, rules
         self._spent: defaultdict[tuple[str, str], list[tuple[datetime, Decimal]]] = defaultdict(list)
 
     async def judge(self, operation: OperationRow, case: Case) -> Ruling:
-        now, found = operation.created_at, await judging.match(self._rules, case)
+        now, found = operation.created_at, await judging.match(self._work, self._rules, case)
         for one in found:
             if spend := one.spend:
                 since = now - timedelta(seconds=spend.limit.per_seconds)
