@@ -47,6 +47,7 @@ async def test_it_takes_different_people_of_those_named(admin, agent, people, re
         "1 more approval from ana or finance (rule large)",
     )
     assert await asked(people) == ["ana", "cy"]
+    assert first.needs in (await admin.status("dev")).liveness.detail
     with refused("already_decided"):
         await approve(people.ben, proposed)
     with refused("approval_required"):

@@ -29,10 +29,12 @@ from requal.store.queries import usage
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.deliveries import DeliveryRow
 from requal.store.tables.dependencies import EdgeRow
+from requal.store.tables.operations import OperationRow
 from requal.store.tables.releases import ReleaseRow
 from requal.store.tables.reports import ReviewRow
 from requal.store.tables.tasks import TaskRow
 
+_OPERATIONS_EXPLAINED = 3
 _ACCEPTANCE: dict[AcceptanceVerdict, str] = {
     "none": "There is no result to accept.",
     "pending": "Its report awaits a reviewer.",
@@ -47,7 +49,12 @@ async def task(work: Work, caller: Caller, task_id: str) -> Task:
 
 
 async def status(work: Work, caller: Caller, task_id: str) -> Status:
-    return (await statuses(work, [await _readable(work, caller, task_id)]))[0]
+    (found,) = await statuses(work, [await _readable(work, caller, task_id)])
+    awaited = [id_ for id_ in found.liveness.waiting_on if id_.startswith("op_")]
+    for operation in (await work.db.by_id(OperationRow, awaited[:_OPERATIONS_EXPLAINED])).values():
+        if operation.rules and operation.needs:
+            found.liveness.detail += f" Operation {operation.id} needs {operation.needs}."
+    return found
 
 
 async def search(work: Work, caller: Caller, wanted: TaskFilter, paging: Paging) -> Page[TaskSummary]:
