@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
@@ -33,6 +33,12 @@ class ExpressionError(ValueError):
         super().__init__(cut_text(clean_text(_STATUS.sub("", str(cause).partition("\n")[0])), 200))
 
 
+class Compiled(NamedTuple):
+    program: cel.Expression
+    may_read: list[str]
+    may_loop: bool
+
+
 class Language:
     """The variables that some kind of expression may use. A name may have dots, as `task.id` does."""
 
@@ -40,39 +46,38 @@ class Language:
         conversions = [_declare("Int", cel.Type.INT, _int), _declare("Double", cel.Type.DOUBLE, _double)]
         config = cel.NewEnvConfigFromYaml("stdlib: {exclude_functions: [{name: uint}]}")
         self._env = cel.NewEnv(config=config, variables=variables, functions=conversions)
+        self._names = list(variables)
         self.compile = lru_cache(_COMPILED_KEPT)(self._compile)
 
     def check(self, source: str, *gives: str) -> None:
         """Raise unless it compiles and may give one of these types: `bool`, `int`, `double` or `string`."""
-        found = self.compile(source).return_type().name().lower()
+        found = self.compile(source).program.return_type().name().lower()
         if found not in ("dyn", *gives):
             raise ExpressionError(f"it gives {found}, not {' or '.join(gives)}")
 
     def bind(self, values: Mapping[str, Any]) -> cel.Activation:
         return self._env.Activation(values)
 
-    def _compile(self, source: str) -> cel.Expression:
+    def _compile(self, source: str) -> Compiled:
         try:
             self._env.compile(source)  # as written, so that an error quotes the author's own words
-            return self._env.compile(_CONVERSION.sub(_stricter, source))
+            program = self._env.compile(_CONVERSION.sub(_stricter, source))
         except RuntimeError as error:
             raise ExpressionError(error) from None
+        may_read = [name for name in self._names if name.rpartition(".")[2] in source]
+        return Compiled(program, may_read, _LOOP.search(source) is not None)
 
 
-def run(expression: cel.Expression, bound: cel.Activation) -> Any:
+def run(expression: Compiled, bound: cel.Activation) -> Any:
     """CEL ends an expression's loops after 10,000 steps in all."""
     try:
-        result = expression.eval(bound)
+        result = expression.program.eval(bound)
         value = result.plain_value()
     except RuntimeError as error:
         raise ExpressionError(error) from None
     if result.type() == cel.Type.ERROR:
         raise ExpressionError(value)
     return value
-
-
-def may_loop(source: str) -> bool:
-    return _LOOP.search(source) is not None
 
 
 # CEL's own conversions take 0.99 for 0, true for 1 and "nan" for a number, so a payment could count as less

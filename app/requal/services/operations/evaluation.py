@@ -45,8 +45,8 @@ class Evaluation:
             await asyncio.sleep(0)
             self._turn_ends = time.monotonic() + _TURN_SECONDS
         expression = self._language.compile(source)
-        size = sum(self._size(name) for name in self._values if name.rpartition(".")[2] in source)
-        is_small = size <= (_SMALL_CHARS_TO_LOOP if expressions.may_loop(source) else _SMALL_CHARS)
+        size = sum(map(self._size, expression.may_read))
+        is_small = size <= (_SMALL_CHARS_TO_LOOP if expression.may_loop else _SMALL_CHARS)
         # Time that a busy machine gave to others is not this request's, where that can be told.
         clock = time.thread_time if is_small else time.monotonic
         started = clock()
@@ -63,7 +63,7 @@ class Evaluation:
 
     def _size(self, name: str) -> int:
         if name not in self._sizes:
-            text = canonical(self._values[name])
+            text = canonical(self._values.get(name))
             if r"\u0000" in text.replace(r"\\", ""):  # CEL would see the text only up to there
                 raise ExpressionError(f"{name} holds U+0000")
             self._sizes[name] = len(text)
