@@ -237,6 +237,8 @@ def _administer(client, requests):
     assert client.tasks.list(search="HELD").all() and client.events.page(limit=1).items
     client.events.export(io.BytesIO(), redact=True)
 
+    kept = client.secrets.set("KEY", "value")
+    assert client.secrets.list().all() == [kept] == [client.secrets.delete("KEY")]
     client.policies.delete(client.policies.set("allow").id)
     client.targets.delete(client.targets.set("prod eu.1", replay_window_seconds=60).name)
     assert client.policies.list().all() == client.targets.list().all() == []
