@@ -199,6 +199,10 @@ def _operate(client, worker):
     assert client.operations.resolve(one.id, "succeeded", reason="Seen").state == "succeeded"
     assert client.tasks.stop("a").state == "stopping" and attempt.heartbeat().directive == "stop"
     assert attempt.confirm_stop().state == client.tasks.get("a").state == "stopped"
+    client.tasks.create("Forced", id="forced", queue="forced")
+    worker.attempts.claim(queues=["forced"])
+    client.tasks.stop("forced", reason="Its host is gone.", force=True)
+    assert client.tasks.check_stop("forced", reason="The host is off.").stop.checked_by == "admin"
 
 
 def _schedule_and_deliver(client, worker, url):
