@@ -1,10 +1,11 @@
-"""Checks a ledger export with no server: every chain, and every release against what it quotes."""
+"""Checks a ledger export with no server: every chain, every release, and every authority."""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from requal.audit.authorities.checker import AuthorityChecker
 from requal.audit.releases import ReleaseChecker
 from requal.contract.documents import canonical, digest
 from requal.rules import ledger
@@ -49,7 +50,7 @@ def verify(lines: Iterable[str]) -> Verification:
     for number, record in records:
         try:
             checker.take(number, record)
-        except (KeyError, TypeError, ValueError, AttributeError):
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             subject, seq = str(record.get("subject", "")), record.get("seq")
             detail = "The line lacks a field, or has one of the wrong type."
             checker.fault("event_changed", subject, seq if isinstance(seq, int) else 0, detail, number)
@@ -84,6 +85,7 @@ class _Checker:
         self._result = result
         self._chains: dict[str, _Chain] = {}
         self._releases = ReleaseChecker()
+        self._authorities = AuthorityChecker()
         self._end: dict[str, Any] | None = None
 
     def fault(self, code: str, subject: str, seq: int, detail: str, line: int | None = None) -> None:
@@ -110,6 +112,8 @@ class _Checker:
                 self.fault("head_missing", subject, chain.seq, "Nothing says that the chain ends here.")
         for subject, seq, detail in self._releases.unproven():
             self.fault("release_unproven", subject, seq, detail)
+        for subject, seq, detail in self._authorities.unproven():
+            self.fault("authority_unproven", subject, seq, detail)
         counts = result.events, result.chains
         if self._end is None:
             self.fault("export_incomplete", "", 0, "The file has no last line, so it was cut short.")
@@ -141,6 +145,7 @@ class _Checker:
         elif not self._payload_fits(event):
             self.fault("payload_changed", subject, seq, "Its payload does not give its digest.", line)
         self._releases.take(event)
+        self._authorities.take(event)
 
     def _anchor(self, chain: _Chain, cut: dict[str, Any]) -> None:
         first = chain.unanchored

@@ -114,7 +114,7 @@ async def test_any_one_event_that_is_changed_removed_or_moved_is_named(export):
 
 async def test_a_rewritten_upstream_chain_no_longer_proves_the_release_that_quoted_it(export):
     lines = records(export)
-    events_of([line for line in lines if line.get("subject") == "task/dev"])[0][1]["actor"] = "mallory"
+    events_of([line for line in lines if line.get("subject") == "task/dev"])[0][1]["data"]["priority"] = 9
     assert {fault[:2] for fault in faults(rehashed(lines))} == {("release_unproven", "task/qa")}
 
 
