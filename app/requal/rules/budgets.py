@@ -74,7 +74,7 @@ class Spent:
         period = f" for {self.day}" if self.day else ""
         return (
             f"The budget of {self.kind} {self.name}{period}, {self.amount}, is spent. "
-            f"To go on, raise it: requal {command} {self.flag} N"
+            f"Raise it: requal {command} {self.flag} N"
         )
 
     @property

@@ -1,3 +1,6 @@
+TEAM = {"max_tasks": 2_000, "max_depth": 2, "queues": ["default", "builds"]}
+
+
 async def create_many(pm, count, **spec):
     for start in range(0, count, 1_000):
         await pm.post("/v1/tasks/batch", tasks=[{"title": "t", **spec}] * min(1_000, count - start))
@@ -15,6 +18,5 @@ async def open_incidents(actor):
     return await actor.list("/v1/incidents", mended=False)
 
 
-async def adopt(server, parent, *children):
-    """Sums and budgets look only at `parent`, so these tests need no delegation."""
-    await server.sql("UPDATE tasks SET parent = $1 WHERE id = ANY($2)", parent, children)
+async def delegate(worker, parent, count=1, **spec):
+    await worker.act(parent, "tasks", tasks=[{"title": f"t{number}", **spec} for number in range(count)])

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.harness.actors import refused
-from tests.services.limits.support import adopt, create_many, open_incidents, pulled, spend
+from tests.services.limits.support import TEAM, create_many, delegate, open_incidents, pulled, spend
 from tests.services.operations.support import Agent
 
 
@@ -37,6 +37,16 @@ async def test_spent_work_ends_with_one_incident_and_goes_on_once_the_budget_is_
     assert await open_incidents(pm) == []
 
 
+async def test_a_budget_that_is_raised_and_spent_again_leaves_one_incident_open(server, pm, worker):
+    await pm.create("dev")
+    for total in (1, 2):
+        await pm.put("/v1/tasks/dev/budget", cost_usd=total)
+        await spend(worker, held := await worker.claim("dev"), cost_usd=1)
+        await worker.act(held, "stopped")
+    await server.sweep("incidents")
+    assert ["$2.00" in incident.title for incident in await open_incidents(pm)] == [True]
+
+
 async def test_a_worker_that_does_not_listen_is_fenced_with_no_second_incident(server, pm, worker):
     await pm.create("dev", budget={"tokens": 10}, lease_seconds=3_600)
     held = await worker.claim("dev")
@@ -50,14 +60,13 @@ async def test_a_worker_that_does_not_listen_is_fenced_with_no_second_incident(s
     assert [incident.kind for incident in await open_incidents(pm)] == ["budget_spent"]
 
 
-async def test_nothing_is_begun_and_the_failure_that_follows_spends_no_retry(server, admin, pm, worker):
+async def test_nothing_is_begun_and_the_failure_that_follows_spends_no_retry(admin, pm, worker):
     await admin.post("/v1/policies", decision="allow")
-    await pm.create("top", budget={"cost_usd": 1})
-    await pm.create("dev")
-    await adopt(server, "top", "dev")
+    await pm.create("top", budget={"cost_usd": 1}, delegation=TEAM)
+    await delegate(worker, top := await worker.claim("top"), id="dev")
     agent = Agent(worker, await worker.claim("dev"))
     await agent.propose()
-    await worker.run("top", usage={"cost_usd": 1})
+    await spend(worker, top, cost_usd=1)
     with refused("budget_spent"):
         await agent.begin()
     await worker.report(agent.assignment, "failed")
@@ -87,21 +96,24 @@ async def test_a_budget_is_set_in_any_state_but_never_by_the_work_itself(pm, wor
     assert (await pm.put("/v1/tasks/dev/budget", tokens=5)).budget == {"cost_usd": None, "tokens": 5}
 
 
-async def test_a_budget_is_never_raised_above_an_ancestors(server, pm):
-    await pm.create("top", budget={"cost_usd": 5})
-    for parent, child in (("top", "lead"), ("lead", "dev")):
-        await pm.create(child)
-        await adopt(server, parent, child)
+async def test_a_budget_is_never_above_an_ancestors(pm, worker):
+    await pm.create("top", budget={"cost_usd": 5}, delegation=TEAM)
+    await delegate(worker, await worker.claim("top"), id="lead")
+    lead = await worker.claim("lead")
+    with refused("budget_above_parent"):
+        await delegate(worker, lead, id="dev", budget={"cost_usd": 6})
+    await delegate(worker, lead, id="dev", budget={"cost_usd": 1})
     with refused("budget_above_parent"):
         await pm.put("/v1/tasks/dev/budget", cost_usd=5.01)
     await pm.put("/v1/tasks/dev/budget", cost_usd=5, tokens=100)
 
 
-async def test_a_spent_tree_is_put_out_of_a_claims_way_at_once(server, pm, worker):
-    await pm.create("top", budget={"cost_usd": 1})
-    await spend(worker, await worker.claim("top"), cost_usd=1)
-    await create_many(pm, 1_200)
-    await server.sql("UPDATE tasks SET parent = 'top' WHERE id <> 'top'")
+async def test_a_spent_tree_is_put_out_of_a_claims_way_at_once(pm, worker):
+    await pm.create("top", budget={"cost_usd": 1}, delegation=TEAM)
+    top = await worker.claim("top")
+    for priority in (1, 2):  # more than one claim looks past
+        await delegate(worker, top, 600, priority=priority, input=priority)
+    await spend(worker, top, cost_usd=1)
     await pm.create("other")
     assert await pulled(worker, max_tasks=1) == ["other"]
     assert len(await open_incidents(pm)) == 1

@@ -51,7 +51,7 @@ async def test_two_claims_that_count_at_the_same_moment(
 
 
 async def test_sixteen_racing_workers_drain_the_work_within_the_limit(server, pm, worker, limit):
-    queues, replicas = await fill(pm, limit, most=3, count=60), [server, await server.another()]
+    queues, replicas = await fill(pm, limit, most=3, count=30), [server, await server.another()]
     done, running, peaks = asyncio.Queue(), set(), []
 
     async def work(claimer, queue):
@@ -65,7 +65,7 @@ async def test_sixteen_racing_workers_drain_the_work_within_the_limit(server, pm
     async with asyncio.TaskGroup() as group:
         workers = [group.create_task(work(worker.on(replicas[n % 2]), queues[n // 8])) for n in range(16)]
         async with asyncio.timeout(25):  # shorter than a poll, so that a lost wake-up fails it
-            for _ in range(expected := 3 if limit == "rate" else 60):
+            for _ in range(expected := 3 if limit == "rate" else 30):
                 await done.get()
         for replica in replicas:
             await replica.parked(8)

@@ -9,7 +9,7 @@ from requal.contract._usage import restated
 from requal.contract.usage import Usage, UsageReport
 from requal.rules import budgets
 from tests.harness.actors import refused
-from tests.services.limits.support import adopt, create_many, spend
+from tests.services.limits.support import TEAM, delegate, spend
 
 
 def amounts(usage):
@@ -17,10 +17,10 @@ def amounts(usage):
 
 
 async def test_running_totals_are_summed_by_task_tree_queue_and_day(server, pm, worker):
-    await pm.create("plan", lease_seconds=86_400, deadline_seconds=200_000)
-    await pm.create("dev", queue="builds", max_attempts=2, backoff_seconds=0)
-    await adopt(server, "plan", "dev")
-    plan, first = await worker.claim("plan"), await worker.claim("dev")
+    await pm.create("plan", lease_seconds=86_400, deadline_seconds=200_000, delegation=TEAM)
+    plan = await worker.claim("plan")
+    await delegate(worker, plan, id="dev", queue="builds", max_attempts=2, backoff_seconds=0)
+    first = await worker.claim("dev")
     await spend(worker, plan, cost_usd=0.1, input_tokens=5)
     for total in (0.05, 0.1, 0.1):
         await spend(worker, first, cost_usd=total, output_tokens=7)
@@ -55,10 +55,9 @@ def test_money_adds_up_exactly(attempts):
 
 
 async def test_racing_heartbeats_on_two_replicas_lose_no_cent(server, pm, worker):
-    await pm.create("top", queue="plans")
-    await create_many(pm, 20)
+    await pm.create("top", delegation=TEAM)
+    await delegate(worker, await worker.claim("top"), 20)
     working, replicas = await worker.pull(max_tasks=20), [server, await server.another()]
-    await adopt(server, "top", *(held.task.id for held in working))
 
     async def work(number, held):
         for step in range(1, 6):
@@ -104,10 +103,17 @@ async def test_what_a_lost_attempt_spent_still_counts(server, pm, worker):
     assert (await pm.status("dev")).usage.cost_usd == 1.5
 
 
+async def test_a_days_sum_outlives_its_pruned_task(server, pm, worker):
+    await pm.create("dev", review="waived")
+    await worker.run("dev", usage={"cost_usd": 2})
+    await server.advance(3 * 86_400)
+    await (await server.another(retention_days=1)).sweep("retention")
+    assert (await server.count("task_usage"), (await pm.get("/v1/usage")).total.cost_usd) == (0, 2)
+
+
 async def test_a_heartbeat_that_spends_a_budget_waits_for_no_tasks_lock(server, pm, worker):
-    await pm.create("top", budget={"cost_usd": 1})
-    await pm.create("dev", concurrency={"key": "repo"})
-    await adopt(server, "top", "dev")
+    await pm.create("top", budget={"cost_usd": 1}, delegation=TEAM)
+    await delegate(worker, await worker.claim("top"), id="dev", concurrency={"key": "repo"})
     held = await worker.claim("dev")
     async with server.connect() as other, other.transaction():
         await other.execute("SELECT FROM tasks FOR NO KEY UPDATE")

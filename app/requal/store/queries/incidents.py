@@ -35,7 +35,8 @@ _HAS_PASSED = f"""CASE i.kind
     ) OR (SELECT created_at >= i.last_seen_at FROM tasks
           WHERE (schedule, workspace) = (i.about, i.workspace) AND created_at < {{now}}
           ORDER BY uid DESC LIMIT 1)
-    WHEN 'budget_spent' THEN ({STILL_SPENT}) IS NOT TRUE
+    WHEN 'budget_spent' THEN ({STILL_SPENT}) IS NOT TRUE OR EXISTS (  -- or was raised, and spent again
+        SELECT FROM incidents WHERE (workspace, about) = (i.workspace, i.about) AND id > i.id AND {IS_OPEN})
     WHEN 'undelivered_alert' THEN (
         SELECT status = 'working' AND tried_at > i.last_seen_at FROM channels
         WHERE (workspace, name) = (i.workspace, i.about))
