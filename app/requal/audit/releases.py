@@ -116,7 +116,7 @@ def _follow(task: _Task, kind: str, data: dict[str, Any]) -> None:
             task.authority = {"kind": "creation", "id": data["access_id"]}
         case "task.retried":
             task.authority = {"kind": "retry_policy", "id": data["attempt_id"]}
-        case "task.yielded":
+        case "task.yielded" | "task.resumed":
             task.authority = {"kind": "continuation", "id": data["attempt_id"]}
             task.children += data.get("children", ())
         case "task.rejected" | "task.limits_raised" if data["state"] == "inbox" and "review_id" in data:

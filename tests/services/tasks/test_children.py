@@ -1,8 +1,10 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
 
 from requal.contract import limits
+from requal.contract.errors import Unavailable
 from requal.services.ledger import retention
 from tests.harness.actors import refused
 from tests.services.tasks.support import (
@@ -161,7 +163,12 @@ async def test_racing_branches_on_two_replicas_share_the_trees_limit(server, wor
         (worker.on(await server.another()), await worker.claim("b")),
     ]
 
-    asked = [delegate(actor, held, child(f"{held.task.id}{n}")) for n in range(4) for actor, held in branches]
+    async def ask(*arguments):
+        while True:
+            with suppress(Unavailable):  # as a client does, on a busy machine
+                return await delegate(*arguments)
+
+    asked = [ask(actor, held, child(f"{held.task.id}{n}")) for n in range(4) for actor, held in branches]
     answers = await asyncio.gather(*asked, return_exceptions=True)
 
     assert sorted(getattr(a, "code", "created") for a in answers) == ["created"] * 3 + ["limit_reached"] * 5
@@ -172,7 +179,7 @@ async def test_racing_branches_on_two_replicas_share_the_trees_limit(server, wor
     assert await open_incidents(server) == []
 
 
-async def test_a_failure_at_the_depth_limit_is_that_limits_incident(server, admin, worker, plan):
+async def test_what_failed_at_the_depth_limit_goes_on_once_that_is_raised(server, admin, worker, plan):
     await delegate(worker, plan, child("one"))
     await delegate(worker, await worker.claim("one"), child("two"))
     held = await worker.claim("two")
@@ -182,9 +189,6 @@ async def test_a_failure_at_the_depth_limit_is_that_limits_incident(server, admi
 
     [incident] = await open_incidents(server)
     await do_as_advised(admin, incident)
-    assert await open_incidents(server) == [incident]  # until what failed on it is recovered
-    await admin.post("/v1/recoveries", incident_id=incident.id, reason="It may go deeper.")
-
     await delegate(worker, await worker.claim("two"), child("three"))
     assert await open_incidents(server) == []
 

@@ -28,11 +28,17 @@ def compose(assignment: Assignment, operations: list[Operation]) -> str:
     task, history = assignment.task, assignment.history
     calls = [each for each in operations if Key.parse(each.key)][-limits.HISTORY_ITEMS :]
     upstream = (f"{u.task} ({u.outcome}): {u.summary or ''} {_text(u.output)}" for u in assignment.upstream)
+    unfinished = (
+        f"{c.id} ({c.state}): {c.error.message if c.error else c.title}"
+        for c in assignment.children
+        if c.state != "done"
+    )
     errors = (f"Attempt {e.number}: {e.error.message if e.error else e.ending}" for e in history.errors)
     parts = [
         f"# {task.title}",
         _text(task.input),
         _section("Results of the tasks before this one", upstream),
+        _section("Child tasks that ended badly", unfinished),
         _section("Earlier attempts", errors),
         _section("Why it was recovered", filter(None, [history.recovery_reason])),
         _section("Reviews", (f"{r.decision}: {r.comment}" for r in history.reviews if r.comment)),

@@ -13,7 +13,7 @@ from requal.services.attempts import attempts, children, reviews
 from requal.services.monitoring import status
 from requal.services.paging import Paging
 from requal.services.runtime.callers import Caller
-from requal.services.runtime.work import Item, Work
+from requal.services.runtime.work import Work
 
 
 class Delegating(OfAttempt, TaskBatch): ...
@@ -52,7 +52,8 @@ async def review(call: Call, given: Reviewing) -> Review:
     rejection, say in the comment what must change. Then end your own attempt with report, as succeeded."""
     # A claimant may do all that its attempt's token may. The use case checks that the attempt is its own.
     judge = replace(call.caller, attempt_id=call.caller.attempt_id or attempt_of(call, given))
-    return await call.core.one(reviews.review, Item[ReviewRequest](judge, given.task_id, given))
+    verdict: ReviewRequest = given
+    return await replace(call, caller=judge).one(reviews.review, given.task_id, verdict)
 
 
 async def _children(work: Work, caller: Caller, attempt_id: str, cursor: str | None) -> Page[TaskHeader]:

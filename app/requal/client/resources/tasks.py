@@ -169,7 +169,7 @@ class Tasks(Resource[M]):
         max_depth: int | None = None,
         reason: str | None = None,
     ) -> Task:
-        """For an approver. Work that had ended for want of rework or reruns goes on."""
+        """For an approver. Work that had ended at one of these limits goes on."""
         body = given(
             TaskLimits,
             max_rework=max_rework,

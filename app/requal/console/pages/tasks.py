@@ -27,7 +27,7 @@ _UNDECIDED: list[OperationState] = ["awaiting_approval", "unknown"]
 
 
 async def search(visit: Visit) -> Response:
-    given = visit.query("search", "queue", "assignee", "schedule", "attention", "order")
+    given = visit.query("search", "queue", "assignee", "schedule", "parent", "attention", "order")
     wanted = parse(TaskFilter, {**given, "state": list(visit.query("state").values())})
     page = await visit.read(triage.search, wanted, visit.paging(_PAGE_ITEMS))
     filtered = wanted != TaskFilter(order=wanted.order)

@@ -3,21 +3,25 @@
 from typing import Any
 
 from requal.contract import limits
-from requal.contract.errors import refusal
+from requal.contract.errors import not_found, refusal
+from requal.contract.states import AuthorityKind
 from requal.contract.tasks import Task, TaskLimits
+from requal.rules.moves import Move
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.services.tasks import creation, lifecycle, propagation, views
-from requal.store.database.session import LOCK
 from requal.store.queries import dependencies as edge_store
 from requal.store.queries import tasks as store
+from requal.store.queries import trees
 from requal.store.tables.tasks import TaskRow
 
 
 async def raise_limits(work: Work, caller: Caller, task_id: str, given: TaskLimits) -> Task:
     """For an approver, since it lets work run that would otherwise need a grant. The revision stays."""
     caller.require("approver")
-    task = await work.db.require(TaskRow, task_id, LOCK)
+    tree = await trees.lock_with_descendants(work.db, [task_id])
+    if (task := tree.get(task_id)) is None:
+        raise not_found("task", task_id)
     caller.require_level(task.permission)
     if task.stop or task.ancestor_stopped:
         raise refusal("task_stopping", f"Task {task.id!r} was stopped, which is final. Create a new task.")
@@ -26,8 +30,14 @@ async def raise_limits(work: Work, caller: Caller, task_id: str, given: TaskLimi
     if more_rework:
         await _rerun_judges_as_often(work, caller, task, more_rework)
         if task.state == "failed" and task.acceptance == "rejected" and _has_rework_left(task):
-            data["review_id"] = await _send_back(work, task)
+            data["review_id"] = review_id = task.review_id or ""
+            await _return_failed(work, task, "rework", "review", review_id)
     lifecycle.record(work, task, caller.name, "task.limits_raised", data, reason=given.reason)
+    for stuck in filter(_failed_at_limit, tree.values()) if "delegation" in data else ():
+        await _return_failed(work, stuck, "retry", "continuation", stuck.attempt_id or "")
+        lifecycle.record(
+            work, stuck, caller.name, "task.resumed", {"attempt_id": stuck.attempt_id, "task": task.id}
+        )
     await propagation.propagate(work)  # for the answer to show a rerun
     return await views.task(work, task)
 
@@ -59,11 +69,17 @@ def _has_rework_left(task: TaskRow) -> bool:
     return task.rejections <= task.max_rework and not task.external
 
 
-async def _send_back(work: Work, task: TaskRow) -> str:
-    """Its last rejection now allows a rework after all. Returns that review's id."""
-    if (key := task.continuity_key) and (holder := (await store.key_holders(work.db, [key])).get(key)):
-        raise creation.key_in_use(key, holder)
-    review_id = task.review_id or ""
-    lifecycle.return_to_inbox(work, task, "rework", "review", review_id)
-    task.review_id = review_id
-    return review_id
+def _failed_at_limit(task: TaskRow) -> bool:
+    was_refused = task.limited_attempt_id == task.attempt_id
+    return task.state == "failed" and task.outcome == "failed" and was_refused and not task.external
+
+
+async def _return_failed(work: Work, task: TaskRow, how: Move, kind: AuthorityKind, id_: str) -> None:
+    """A failed task has given up its continuity key, and must win it back."""
+    if key := task.continuity_key:
+        await work.flush()
+        if holder := (await store.key_holders(work.db, [key])).get(key):
+            raise creation.key_in_use(key, holder)
+    review_id = task.review_id
+    lifecycle.return_to_inbox(work, task, how, kind, id_)
+    task.review_id = review_id  # as after any rejection, its status names the review

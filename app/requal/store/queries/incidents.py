@@ -20,7 +20,7 @@ _OCCURRENCE_HAS_PASSED = f"""CASE i.kind
     WHEN 'overdue_stop' THEN {_STOP_IS_SURE}
     WHEN 'unclaimed' THEN t.state <> 'inbox' OR NOT t.unclaimed_noted
     WHEN 'delegation_limit' THEN (
-        SELECT state IN ('done', 'stopped') OR NOT delegation_noted AND t.state <> 'failed'
+        SELECT state IN ('done', 'stopped') OR NOT delegation_noted
         FROM tasks WHERE (id, workspace) = (i.about, i.workspace))
     WHEN 'unknown_operation' THEN NOT EXISTS (
         SELECT FROM operations WHERE id = o.operation_id AND {IS_UNSETTLED})
