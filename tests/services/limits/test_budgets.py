@@ -110,9 +110,8 @@ async def test_a_budget_is_never_above_an_ancestors(pm, worker):
 
 async def test_a_spent_tree_is_put_out_of_a_claims_way_at_once(pm, worker):
     await pm.create("top", budget={"cost_usd": 1}, delegation=TEAM)
-    top = await worker.claim("top")
-    for priority in (1, 2):  # more than one claim looks past
-        await delegate(worker, top, 600, priority=priority, input=priority)
+    await delegate(worker, top := await worker.claim("top"), 600)
+    await delegate(worker, *await worker.pull(), 600)  # together, more than one claim looks past
     await spend(worker, top, cost_usd=1)
     await pm.create("other")
     assert await pulled(worker, max_tasks=1) == ["other"]
