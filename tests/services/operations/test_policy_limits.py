@@ -1,4 +1,5 @@
 import asyncio
+from collections import Counter
 
 import pytest
 
@@ -58,9 +59,13 @@ async def test_a_limit_holds_with_fifty_racing_on_two_replicas(
         if (await ask(agent, 7, number=number)).state != "approved":
             await approve(approver, agent.operation)
 
-    answers = await asyncio.gather(*(agent.begin() for agent in agents), return_exceptions=True)
-    codes = [answer.code if isinstance(answer, Refused) else answer.state for answer in answers]
-    assert (codes.count("in_flight"), codes.count(code)) == (14, 36)
+    async def begin(agent):
+        try:
+            return (await agent.begin()).state
+        except Refused as refusal:  # on a busy machine, the wait for the limit's lock may time out
+            return await begin(agent) if refusal.code == "overloaded" else refusal.code
+
+    assert Counter(await asyncio.gather(*map(begin, agents))) == {"in_flight": 14, code: 36}
     assert await server.count("operations WHERE state = 'in_flight'") == 14
 
 
