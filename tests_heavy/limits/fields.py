@@ -73,6 +73,15 @@ async def approval_ttl(admin, n):
     await admin.post(f"/v1/operations/{operation.id}/approve", digest=operation.digest, ttl_seconds=n)
 
 
+def rule_with(fields):
+    return lambda admin, n: admin.post("/v1/policies", target="unused", decision="approve", **fields(n))
+
+
+async def groups(admin, n):
+    name = (await a_principal(admin, "approver")).name
+    await admin.put(f"/v1/principals/{name}/access", roles=["approver"], groups=names(n))
+
+
 async def options(admin, n):
     await admin.act(await an_attempt(admin), "questions", text="Which?", options=names(n))
 
@@ -142,6 +151,13 @@ CALLS = {
         "/v1/grants", reason="r", scope={"queues": [f"q{i}" for i in range(n)]}
     ),
     "GRANT_HOLDS": with_tasks(holds),
+    "EXPRESSION_CHARS": rule_with(lambda n: {"when": "false".ljust(n)}),
+    "APPROVALS": rule_with(lambda n: {"approvals": n}),
+    "APPROVERS": rule_with(lambda n: {"approvers": names(n)}),
+    "LIMIT_AMOUNT": rule_with(lambda n: {"limit": {"max": n, "per_seconds": 1}}),
+    "LIMIT_WINDOW_SECONDS": rule_with(lambda n: {"limit": {"max": 1, "per_seconds": n}}),
+    "GROUPS": groups,
+    "PREVIEWED_OPERATIONS": lambda admin, n: admin.post("/v1/policies/preview", operations=n),
     "QUESTION_OPTIONS": options,
     "DELIVERY_TRIES": lambda admin, n: admin.put("/v1/channels/c", url=URL, max_tries=n),
     "ALERT_THRESHOLD": lambda admin, n: admin.put("/v1/channels/c", url=URL, min_count=n),

@@ -7,6 +7,7 @@ UNITS = {"KIB", "MIB", "MINUTE", "HOUR", "DAY", "COST_PLACES"}
 # In tests/services: test_exports.py and test_endings.py.
 TRIED_ELSEWHERE = {"EXPORTS", "EXPORT_PAUSE_SECONDS", "WIND_DOWN_SECONDS", "ENDING_NOTICE_SECONDS"}
 TRIED_ELSEWHERE |= {
+    "EXPRESSION_SECONDS",
     "LOG_BYTES",
     "LOG_WRITE_BYTES",
     "LOG_LINES",
