@@ -4,7 +4,8 @@ import asyncio
 import base64
 import re
 from contextlib import suppress
-from urllib.parse import unquote
+from string import punctuation
+from urllib.parse import quote, unquote
 
 from fastapi import FastAPI, Response
 from pydantic import TypeAdapter, ValidationError
@@ -85,7 +86,7 @@ async def _describe(request: JsonRequest, target: str, path: str) -> Request:
         raise refusal("method_not_allowed", f"The gateway takes {', '.join(http_requests.METHODS)}.")
     if headers.get("content-encoding", "identity").lower() != "identity":
         raise refusal("invalid_request", "Policy cannot read a compressed body. Send it as it is.")
-    query, content_type = scope["query_string"].decode("latin-1"), headers.get("content-type", "")
+    query, content_type = quote(scope["query_string"], safe=punctuation), headers.get("content-type", "")
     action, arguments, content = http_requests.describe(
         method, f"/{path}", query, content_type, await _body(request)
     )
@@ -134,5 +135,7 @@ def _respond(answer: Answer) -> Response:
     if answer.replayed:
         headers.append(("requal-replayed", "true"))
     response = Response(answer.reply.body, answer.reply.status)
+    if "content-length" in dict(headers):  # of what a HEAD asks about
+        del response.headers["content-length"]
     response.raw_headers += [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
     return response

@@ -27,6 +27,7 @@ _DROPPED = {
     *("strict-transport-security", "content-security-policy", "x-content-type-options", "clear-site-data"),
 }
 _DROPPED_PREFIXES = ("requal-", "access-control-")
+_LAST_STATUS = 599
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
@@ -45,7 +46,11 @@ class HttpTransport:
             raw = await self._outbound.request(
                 method, url, body, headers, seconds, limits.TARGET_ANSWER_BYTES
             )
+            if raw.status > _LAST_STATUS:
+                raise CallFailed(f"it answered {raw.status}, which is no HTTP status", may_have_arrived=True)
             reply = Reply(raw.status, _headers(endpoint, url, raw), _scrubbed(endpoint.scrubber, raw))
+            if method == "HEAD" and (size := raw.header("content-length")).isdecimal():
+                reply.headers.append(("content-length", size))
         except CallFailed as failure:
             error = ErrorReport(kind="timeout" if failure.timed_out else "exception", message=str(failure))
             if failure.status:  # the answer is of no use, but its status still says what happened

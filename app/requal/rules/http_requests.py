@@ -23,6 +23,7 @@ JSON, FORM = "application/json", "application/x-www-form-urlencoded"
 _MEMBERS = {"query", "body", "content_type", "headers"}
 # Some servers take a backslash for a slash, drop what follows a semicolon, or decode twice.
 _AMBIGUOUS_IN_SEGMENT = re.compile(r"[\x00-\x1f\x7f/\\;?#]|%[0-9A-Fa-f]{2}|^[.\s]+$|^\s|\s$")
+_JSON_TYPE = re.compile(r"application/([a-z0-9.-]+\+)?json")
 _FIELD_NAME = re.compile(r"([^\[\]]+)((?:\[[^\[\]]*\])*)")
 _HEADER_VALUE = re.compile(r"([!-~]([ -~]*[!-~])?)?")
 # Rails, Laravel and Express can take it for the request's method.
@@ -107,7 +108,7 @@ def _media_type(content_type: str) -> str:
 
 
 def _is_json(media_type: str) -> bool:
-    return media_type == JSON or media_type.endswith("+json")
+    return _JSON_TYPE.fullmatch(media_type) is not None
 
 
 def _json(body: bytes) -> Any:
@@ -162,7 +163,9 @@ def _body(body: Any, content_type: Any, content: bytes | None) -> tuple[str, byt
         raise _invalid("The content type must be printable ASCII")
     if content_type == FORM:
         return FORM, _encoded(body, "form").encode()
-    if _is_json(content_type) and content_type == _media_type(content_type):
+    if "urlencoded" in content_type.lower() or "," in _media_type(content_type):
+        raise _invalid(f"The content type could be read in two ways. A form's is exactly {FORM}")
+    if _is_json(content_type):
         _check_members(body)
         return content_type, json.dumps(body, separators=(",", ":")).encode()
     if content is None or body != _fingerprint(content):
@@ -177,6 +180,8 @@ def _encoded(fields: Any, part: str) -> str:
     pairs = [(name, one) for name, v in fields.items() for one in (v if isinstance(v, list) else [v])]
     if not all(type(value) in (str, int) for _, value in pairs):
         raise _invalid(f"A {part} field takes text, a whole number or a list of those. Nest by name: a[b]")
+    if any(isinstance(v, list) and len(v) < 2 and not name.endswith("[]") for name, v in fields.items()):
+        raise _invalid(f"A {part} field is a list only if it repeats. Give a single value by itself")
     return urlencode(pairs, safe="[]")
 
 

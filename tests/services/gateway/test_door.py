@@ -172,3 +172,8 @@ async def test_a_missing_secret_or_connection_is_named_and_nothing_is_proposed(a
     await admin.delete("/v1/secrets/KEY")
     assert code(await agent.refund()) == "unknown_secret"
     assert await server.count("operations") == 0
+
+
+async def test_a_head_keeps_its_length(agent, target):
+    target.script = [b"HTTP/1.1 200 OK\r\nContent-Length: 512\r\n\r\n"]
+    assert (await agent.call("HEAD")).headers["content-length"] == "512"

@@ -75,6 +75,12 @@ async def test_a_request_with_two_readings_is_refused(allowed, agent, server, ta
         ("", JSON, '{"amount\\u0000": 1}'),
         ("", JSON, "[" * 100_000),
         ("", JSON | {"Content-Encoding": "gzip"}, gzip.compress(b"{}")),
+        (
+            "",
+            {"Content-Type": "application/x-www-form-urlencoded+json"},
+            '{"amount": 1, "a": "&amount=5000"}',
+        ),
+        ("", {"Content-Type": "text/plain, application/json"}, '{"amount": 5000}'),
         ("", FORM, "amount=1&amount[]=5000"),
         ("", FORM, "amount=1&[amount]=5000"),
         ("", FORM, "amount=1&+amount=5000"),
@@ -133,6 +139,7 @@ async def test_a_proposal_made_by_hand_meets_the_same_guards(allowed, agent, tar
             ("POST /refunds", {"body": "amount=5000", "content_type": FORM["Content-Type"]}),
             ("POST /refunds", {"body": {}, "content_type": "application/json; charset=utf-16"}),
             ("POST /refunds", {"body": {}, "content_type": "a\r\nX: y+json"}),
+            ("POST /refunds", {"query": {"account": ["closed"]}}),
             ("POST /refunds", {"amount": 1}),
             ("POST /refunds", []),
         ]
@@ -207,6 +214,7 @@ async def test_an_echoed_secret_reaches_no_answer_log_or_table(
         response(200, json.dumps(SECRET).encode("utf-16")),
         response(200, plain[::-1], "Content-Encoding: br"),
         response(200, gzip.compress(bytes(limits.TARGET_ANSWER_BYTES + 1)), "Content-Encoding: gzip"),
+        response(999, plain),
         b"HTTP/1.1 " + plain + b"\r\n\r\n",
     ]
     answers = []
