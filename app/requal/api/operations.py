@@ -21,6 +21,12 @@ from requal.services.operations import approvals, lookups, operations, sends
 
 router = new_router("Operations")
 
+_CANNOT_BEGIN = (
+    *FENCED,
+    *("dispatch_paused", "task_stale", "budget_spent", "access_revoked", "limit_reached"),
+    *("policy_forbids", "limit_exceeded", "approval_required", "operation_denied"),
+    *("operation_unsettled", "operation_in_flight", "operation_unknown"),
+)
 _UNDECIDABLE = ("self_approval", "not_an_approver", "already_decided", "task_stopping", "changed_since_read")
 
 
@@ -35,20 +41,7 @@ async def propose_operation(call: Call, attempt_id: Id, given: Proposal) -> Oper
 
 @router.post(
     "/operations/{operation_id}/begin",
-    openapi_extra=refuses(
-        *FENCED,
-        *(
-            "dispatch_paused",
-            "task_stale",
-            "budget_spent",
-            "access_revoked",
-            "policy_forbids",
-            "limit_reached",
-        ),
-        *("approval_required", "operation_denied", "operation_unsettled", "gateway_only"),
-        *("operation_in_flight", "operation_unknown", "operation_settled", "limit_exceeded"),
-        single_use=True,
-    ),
+    openapi_extra=refuses(*_CANNOT_BEGIN, "operation_settled", "gateway_only", single_use=True),
 )
 async def begin_operation(call: Call, operation_id: Id, given: Begin) -> Operation:
     """The single-use permission to send. Repeated, it is refused, with an Idempotency-Key or without."""
@@ -58,11 +51,7 @@ async def begin_operation(call: Call, operation_id: Id, given: Begin) -> Operati
 @router.post(
     "/operations/{operation_id}/send",
     openapi_extra=refuses(
-        *FENCED,
-        *("dispatch_paused", "task_stale", "access_revoked", "policy_forbids", "limit_reached"),
-        *("approval_required", "operation_denied", "operation_unsettled"),
-        *("operation_in_flight", "operation_unknown", "limit_exceeded"),
-        *("not_connected", "unknown_secret", "secret_key_required", "target_failed"),
+        *_CANNOT_BEGIN, "not_connected", "unknown_secret", "secret_key_required", "target_failed"
     ),
 )
 async def send_operation(call: Call, operation_id: Id, given: SendRequest) -> Operation:

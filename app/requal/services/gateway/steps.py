@@ -73,8 +73,7 @@ async def advance(
     proposal.key = request.operation_key or await repeats.operation_key(
         work, held, rules.digest_of(proposal), request.key, repeatable=repeatable
     )
-    proposed = await approvals.propose(work, caller, attempt_id, proposal)
-    operation = next(row for row in work.db.held(OperationRow) if row.id == proposed.id)
+    operation = await approvals.propose_locked(work, held, proposal)
     found: dict[str, Any]
     if operation.state in ANSWERED:
         is_named = request.key is not None or request.operation_key is not None

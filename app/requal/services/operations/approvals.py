@@ -25,7 +25,12 @@ from requal.store.tables.tasks import TaskRow
 
 
 async def propose(work: Work, caller: Caller, attempt_id: str, given: Proposal) -> Operation:
-    task, attempt = held = await fencing.lock_own(work, caller, attempt_id)
+    held = await fencing.lock_own(work, caller, attempt_id)
+    return await operations.show_to(work, held.attempt, await propose_locked(work, held, given))
+
+
+async def propose_locked(work: Work, held: Held, given: Proposal) -> OperationRow:
+    task, attempt = held
     fencing.require_working(work, held)
     operation_id, digest = rules.derived_id("op", task.uid, given.key), rules.digest_of(given)
     operation = (await work.db.by_id(OperationRow, [operation_id], LOCK)).get(operation_id)
@@ -39,7 +44,7 @@ async def propose(work: Work, caller: Caller, attempt_id: str, given: Proposal) 
         await _seek_approval(work, held, operation)
         if operation.approval == "awaiting_approval":
             waiting.start(work, attempt, operation.id)
-    return await operations.show_to(work, attempt, operation)
+    return operation
 
 
 async def approve(work: Work, caller: Caller, operation_id: str, given: Approval) -> Operation:
