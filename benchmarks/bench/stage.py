@@ -40,7 +40,7 @@ class Stage:
     def __init__(self, postgres: EmbeddedPostgres, directory: Path) -> None:
         self._postgres, self._directory = postgres, directory
         self._numbers = itertools.count()
-        self._admin = new_token()
+        self._admin, self._key = new_token(), new_token()
 
     def sql(self, dsn: str, query: str) -> Any:
         """As the superuser, on the database that `dsn` names."""
@@ -67,7 +67,11 @@ class Stage:
     @contextmanager
     def server(self, dsn: str) -> Iterator[Server]:
         """`requal serve` as it is shipped, with no setting changed."""
-        settings = {"REQUAL_DATABASE_URL": dsn, "REQUAL_ADMIN_TOKEN": self._admin}
+        settings = {
+            "REQUAL_DATABASE_URL": dsn,
+            "REQUAL_ADMIN_TOKEN": self._admin,
+            "REQUAL_SECRET_KEY": self._key,
+        }
         command = [
             sys.executable,
             "-m",

@@ -2,7 +2,7 @@ import click
 
 from requal.cli.errors import Exit, Failure
 
-SCENARIOS = ("liveness", "recovery", "delivery", "effects", "stop")
+SCENARIOS = ("liveness", "recovery", "delivery", "effects", "gateway", "stop")
 
 
 @click.command()
@@ -13,7 +13,7 @@ SCENARIOS = ("liveness", "recovery", "delivery", "effects", "stop")
     "--keep", is_flag=True, help="Then leave the server up until Ctrl-C, to look around its console."
 )
 def demo(scenarios: tuple[str, ...], keep: bool) -> None:
-    """Play five real failures against a throw-away server.
+    """Play six real failures against a throw-away server.
 
     It starts a server and workers of its own, touches none of your data, and leaves nothing behind. Each
     scenario checks what it shows, and the exit code is 1 if the service misbehaves.
@@ -23,6 +23,7 @@ def demo(scenarios: tuple[str, ...], keep: bool) -> None:
     recovery  A recovery under a grant, and a release with its proof.
     delivery  Runs that fail, overrun, never start, or reach nobody.
     effects   Deployments that time out, and happen once.
+    gateway   Refunds by an agent that never holds the key.
     stop      A stop that holds, through kill -9 of the server.
     """
     from requal.cli.output import Output
