@@ -3,11 +3,11 @@ import json
 import statistics
 from pathlib import Path
 
-from benchmarks.bench import chart, comparison, gateway, history, keys, limits
+from benchmarks.bench import chart, comparison, gateway, history, keys, limits, logs
 from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
-PARTS = [*TARGETS, "others", "limits", "gateway", "keys"]
+PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys"]
 
 
 def main() -> None:
@@ -43,6 +43,7 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
         alone = limits.measure(shared) if "limits" in parts else {}
         alone |= keys.measure(shared) if "keys" in parts else {}
         alone |= gateway.measure(shared) if "gateway" in parts else {}
+        alone |= logs.measure(shared) if "logs" in parts else {}
         figures |= history.measure(shared, rounds) if "history" in parts else {}
         return {
             "ratios": comparison.ratios(figures),

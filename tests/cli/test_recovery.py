@@ -71,3 +71,15 @@ async def test_restored_ends_attempts_and_pauses_until_resumed(admin, attempt):
     assert "Ended 1 attempt" in text and "paused by admin" in await printed("restored --status")
     assert await printed(offered(text, "restored")) == "Requal is not paused.\n"
     assert (await admin.tasks.get("dev")).state == "interrupted"
+
+
+async def test_an_automatic_grant_is_requested_shown_as_suspended_and_resumed(admin, worker, attempt):
+    assert "--queue" in await error_of("grants request --reason Why", exits=2)
+    terms = "--queue default --automatic failure --backoff 0s --suspend-after 1"
+    grant = await as_json(f"grants request {terms} --reason Overnight")
+    await attempt.report("failed")
+    await (await worker.attempts.claim_task("dev")).report("failed")
+    shown = await printed("grants show", grant["id"])
+    assert "is suspended" in shown and "any task of queue default" in shown
+    assert "is effective" in await printed(offered(shown, "grants resume"))
+    assert (await admin.tasks.get("dev")).state == "inbox"

@@ -159,6 +159,9 @@ def _work_and_recover(client, worker):
     client.tasks.create_many([{"id": id_, "title": id_} for id_ in "abc"])
     attempts = worker.attempts.claim(max_tasks=3)
     beats = worker.attempts.heartbeat_many([{"attempt_id": attempt.id} for attempt in attempts])
+    attempts[0].write_log("one")
+    worker.attempts.write_logs([{"attempt_id": attempts[0].id, "lines": ["two"]}])
+    assert [line.text for line in client.attempts.logs(attempts[0].id)] == ["one", "two"]
     reports = worker.attempts.report_many([{"attempt_id": a.id, "outcome": "failed"} for a in attempts])
     assert [item.status for item in beats + reports] == ["ok"] * 6
     assert client.reports.get(reports[0].answer.id).outcome == client.attempts.get(attempts[0].id).outcome
@@ -175,6 +178,13 @@ def _work_and_recover(client, worker):
     [item] = client.recoveries.recover_many([{"task_id": "b", "grant_id": grant.id, "expected_attempt": 1}])
     assert item.answer.state == "inbox" and client.recoveries.run(["c"], reason="r").applied
     assert client.grants.lift(grant.id).holds[0].lifted_by == "admin"
+
+    terms = {"scope": {"queues": ["auto"]}, "automatic": "failure", "backoff_seconds": 0, "suspend_after": 1}
+    standing = client.grants.request(reason="r", **terms)
+    client.tasks.create("Flaky", id="flaky", queue="auto")
+    for _ in range(2):
+        worker.attempts.claim_task("flaky").report("failed")
+    assert client.grants.resume(standing.id).uses == 2
 
     for fact in "liveness", "eligibility", "dependencies", "delivery", "acceptance":
         assert getattr(client.tasks, fact)("a") == getattr(client.tasks.status("a"), fact)

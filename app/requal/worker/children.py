@@ -69,8 +69,8 @@ class Child:
         self._exited = threading.Event()
 
     def follow(self, log: LogBuffer | None) -> None:
-        self.stdout.follow(self._process.stdout, log and LineWriter(log))
-        self.stderr.follow(self._process.stderr, log and LineWriter(log))
+        self.stdout.follow(self._process.stdout, LineWriter(log) if log else None)
+        self.stderr.follow(self._process.stderr, LineWriter(log) if log else None)
         # Waiting with a timeout would poll, and so notice the exit late.
         threading.Thread(target=self._wait_for_exit, name="requal-command", daemon=True).start()
 

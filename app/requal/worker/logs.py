@@ -94,7 +94,7 @@ class Logs:
         self._connection = connection
         self._waiting: dict[str, LogBuffer] = {}
         self._has_waiting, self._hurry, self._round_ended = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._is_offered = True
+        self._is_offered, self._is_sending = True, False
 
     def notice(self, buffer: LogBuffer) -> None:
         if self._is_offered:
@@ -109,6 +109,11 @@ class Logs:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._round_ended.wait(), _FLUSH_SECONDS)
 
+    async def drain(self) -> None:
+        """Until nothing is waiting, or on its way."""
+        while self._is_sending or self._waiting:
+            await asyncio.sleep(_GAP_SECONDS / 10)
+
     async def send_for_ever(self) -> None:
         while True:
             await self._has_waiting.wait()
@@ -116,9 +121,11 @@ class Logs:
             self._hurry.clear()
             ready, self._waiting = self._waiting, {}
             round_ended, self._round_ended = self._round_ended, asyncio.Event()
+            self._is_sending = True
             taken = (buffer.take() for buffer in ready.values())
             for batch in batches((item, size) for item, size in taken if item.lines):
                 await self._send(LogBatch.model_construct(items=batch))
+            self._is_sending = False
             round_ended.set()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._hurry.wait(), _GAP_SECONDS)

@@ -19,6 +19,8 @@ from requal.worker.supervisor import SHUTDOWN_STOP_SECONDS, Supervisor
 # From the end of the drain to the last try at a report or a yield.
 _SHUTDOWN_SECONDS = 8.5
 _WITHDRAWAL_SECONDS = 5
+# How long a worker that has done its tasks stays to send the rest of their logs.
+_LOGS_SECONDS = 10
 _HANDLER_START_SECONDS = 0.002
 
 
@@ -69,6 +71,7 @@ class WorkLoop:
             await self._until_closed(self._settings.drain_seconds, self._skip_drain)
             on_drained()
             await self._shut_down()
+            await _race(asyncio.create_task(self._logs.drain()), self._stopping, seconds=_LOGS_SECONDS)
         finally:
             await _cancel(self._open | self._background)
         if self._error:

@@ -185,3 +185,19 @@ async def test_two_replicas_never_overspend_it(server, standing, pm, worker):
     await asyncio.gather(*(workers[n % 2].report(one, "failed") for n, one in enumerate(running)))
     assert await server.count("tasks WHERE state = 'inbox'") == 5
     assert (await pm.get(f"/v1/grants/{grant.id}")).state == "exhausted"
+
+
+async def test_it_is_pruned_only_after_the_tasks_that_it_recovered(server, standing, pm, worker):
+    pruning = await server.another(retention_days=1)
+    await standing(automatic=["failure"])
+    await pm.create("a")
+    await worker.run("a", "failed")
+    await worker.run("a")
+    for left in (1, 0):
+        await server.advance(3 * 86_400)
+        await pruning.sweep("grants", "incidents")
+        await server.advance(3 * 86_400)
+        await pruning.sweep("retention")
+        assert (await server.count("grants"), await server.count("tasks")) == (left, left)
+        if left:
+            await pm.post("/v1/tasks/a/stop")
