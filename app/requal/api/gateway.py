@@ -32,8 +32,11 @@ _INERT = [("content-security-policy", "sandbox; default-src 'none'"), ("x-conten
 
 
 def install(app: FastAPI, services: Services, mcp: TargetDoor) -> None:
-    """A plain route, which the spec leaves out: its requests and answers are the target's."""
-    app.router.routes.append(Route("/gateway/{address:path}", _Door(services, mcp)))
+    """A plain route, which the spec leaves out: its requests and answers are the target's.
+
+    It comes first, since it is busy and would otherwise be tried after every route of the API.
+    """
+    app.router.routes.insert(0, Route("/gateway/{address:path}", _Door(services, mcp)))
 
 
 class _Door:

@@ -33,9 +33,13 @@ PIECES = [
 ]
 PIECES += ["a", "B", "%61", "é", "%C3%A9", "%ff", "%00", "\r\n", "\uff0e", "\uff0f"]
 paths = st.lists(st.sampled_from(PIECES), max_size=6).map(lambda pieces: "/" + "".join(pieces))
-names = st.from_regex(r"[a-z]{1,3}", fullmatch=True)
+names = st.sampled_from(["a", "b", "amount", "é"])
 leaves = (
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text('a"\\&=;+% \0é😀')
 )
 documents = st.recursive(leaves, lambda inner: st.lists(inner) | st.dictionaries(names, inner), max_leaves=8)
 
@@ -69,7 +73,7 @@ def test_json_reaches_the_target_as_its_arguments_say(document, encoding):
     assert described.arguments["body"] == json.loads(built.body.decode("ascii")) == document
 
 
-@given(st.lists(st.tuples(names, st.text()), min_size=1))
+@given(st.lists(st.tuples(names, st.text("a&=;+% \né")), min_size=1))
 def test_a_form_keeps_every_value_and_a_field_that_repeats_is_a_list(pairs):
     described, built = through(content_type=FORM, body=urlencode(pairs).encode())
     expected = {name: [value for other, value in pairs if other == name] for name, _ in pairs}
