@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from requal.adapters.coding import codex_settings as settings
 from requal.cli.commands.coding import COMMANDS
 
-CODEX, OPENCODE = COMMANDS
+_, CODEX, OPENCODE = COMMANDS
 KEY = '/home/"é"/hooks.json:pre_tool_use:0:0'
 OWN = {"hooks": [{"type": "command", "command": "lint é"}]}
 

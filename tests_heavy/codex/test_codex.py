@@ -4,10 +4,10 @@ import json
 
 from tests.harness.server import eventually
 from tests_heavy.coding import agents
-from tests_heavy.coding.scenarios import APPLIED, APPLY, Scenarios, allow_all, attempts, operations
+from tests_heavy.coding.scenarios import APPLIED, APPLY, InstalledScenarios, allow_all, attempts, operations
 
 
-class TestCodex(Scenarios):
+class TestCodex(InstalledScenarios):
     kind = agents.Codex
     tool_error_is = "failed"
     read_only_says = "Read-only file system"
@@ -50,14 +50,6 @@ class TestCodex(Scenarios):
 
         assert await working.wait() == 1
         assert ((await pm.get("/v1/tasks/ship")).state, agent.effects) == ("inbox", [])
-
-    async def test_a_hook_that_cannot_start_blocks_the_call(self, agent, pm, worker):
-        await pm.create("ship")
-        agent.will_run(APPLY)
-        token = (await worker.claim("ship")).token
-        await (await agent.alone(REQUAL_TOKEN=token, PYTHONHOME=str(agent.home))).wait()
-
-        assert (agent.effects, len(agent.model.told)) == ([], 1)
 
     async def test_a_command_that_outlasts_its_call_is_settled_by_its_exit(self, agent, admin, pm):
         await allow_all(admin)

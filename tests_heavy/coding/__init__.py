@@ -1,4 +1,4 @@
-"""What the tests of Codex and of OpenCode share."""
+"""What the tests of Claude Code, Codex and OpenCode share."""
 
 import pytest
 

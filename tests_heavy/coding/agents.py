@@ -10,8 +10,9 @@ from unittest.mock import patch
 
 import psutil
 
-from requal.adapters.coding import codex_server
+from requal.adapters.coding import claude, codex_server
 from requal.adapters.coding.codex_settings import with_trust
+from requal.adapters.coding.runtime import Start
 from tests.harness.server import eventually
 from tests_heavy.coding import programs
 from tests_heavy.coding.model import Use
@@ -67,6 +68,10 @@ class Agent:
         code = await (await self.requal(*arguments, **variables)).wait()
         return code, self.log.read_bytes()[before:].decode()
 
+    async def install(self):
+        code, said = await self.says("install")
+        assert code == 0, said
+
     async def worker(self, *options):
         return await self.requal("worker", "--max-tasks", "1", *options)
 
@@ -107,6 +112,45 @@ class Agent:
         await eventually(lambda: hooks() == [])
 
 
+class Claude(Agent):
+    name = "claude"
+
+    @property
+    def program(self):
+        return programs.claude()
+
+    async def install(self):
+        """Each run is given the gate."""
+
+    async def alone(self, **variables):
+        command, own = claude.Claude(self.program).invocation(Start("workspace-write"))
+        return await self.start(*command, "Go.", **own, **variables)
+
+    def shell(self, command, **options):
+        return Use("Bash", {"command": command, **options})
+
+    def killed_after(self, command):
+        # Claude Code gives a killed shell the exit code 1. Its own timeout is told apart.
+        return self.shell(f"{command}; tail -f /dev/null", timeout=2_000)
+
+    def deploy(self, build, server="my-ops"):
+        return Use(f"mcp__{server}__deploy", {"build": build})
+
+    def configure(self):
+        self.environment |= {
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_API_KEY": "scripted",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        ops = {"command": sys.executable, "args": ["-S", OPS_SERVER, f"{self.project}/effects"]}
+        (self.home / ".claude.json").write_text(json.dumps({"mcpServers": {"my-ops": ops}}))
+        self.settings = self.home / ".claude/settings.json"
+        self.settings.parent.mkdir()
+        # The worst that a user may have: only the gate keeps a command from running.
+        self.settings.write_text(json.dumps({"disableAllHooks": True, "permissions": {"allow": ["Bash"]}}))
+
+
 class Codex(Agent):
     name = "codex"
     one_turn = ("exec", "--skip-git-repo-check", "--sandbox", "workspace-write")
@@ -121,8 +165,8 @@ class Codex(Agent):
     def killed_after(self, command):
         return self.shell(f"{command}; kill -9 $$")
 
-    def deploy(self, build):
-        return Use("deploy", {"build": build}, "mcp__my_ops")
+    def deploy(self, build, server="my-ops"):
+        return Use("deploy", {"build": build}, f"mcp__{server.replace('-', '_')}")
 
     def trust(self, command):
         """A hook of the user's own."""
@@ -177,8 +221,8 @@ class OpenCode(Agent):
         # OpenCode notices a killed shell only at the call's timeout, which is two minutes by default.
         return self.shell(f"{command}; kill -9 $$", timeout=5_000)
 
-    def deploy(self, build):
-        return Use("my-ops_deploy", {"build": build})
+    def deploy(self, build, server="my-ops"):
+        return Use(f"{server}_deploy", {"build": build})
 
     def configure(self):
         switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")

@@ -1,12 +1,14 @@
 """What must hold for every coding agent. A runtime's tests inherit these, and name its `Agent` as `kind`."""
 
 import socket
+import sys
 
 import pytest
 
 from tests.harness.actors import refused
 from tests.harness.server import eventually
-from tests_heavy.coding.model import FAREWELL, REFUSE, scripted_model
+from tests_heavy.coding.agents import OPS_SERVER
+from tests_heavy.coding.model import FAREWELL, INPUT_TOKENS, OUTPUT_TOKENS, REFUSE, scripted_model
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS
 
 APPLY = "./kubectl apply -f app.yaml"
@@ -29,19 +31,30 @@ async def allow_all(admin):
     await admin.post("/v1/policies", target="*", action="*", decision="allow")
 
 
+async def connect_ops(agent, admin):
+    command = [sys.executable, "-S", OPS_SERVER, f"{agent.project}/effects"]
+    await admin.put("/v1/targets/ops", connection={"kind": "mcp", "command": command})
+
+
+def used(attempt):
+    """In answers of the model."""
+    return attempt.usage.input_tokens / INPUT_TOKENS, attempt.usage.output_tokens / OUTPUT_TOKENS
+
+
 async def attempts(actor):
     return await actor.list("/v1/tasks/ship/attempts")
 
 
 @pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
 class Scenarios:
+    configured = "configured\n"
+
     @pytest.fixture
     async def agent(self, tmp_path, server, worker):
         with scripted_model() as model:
             agent = self.kind(tmp_path, model, server.url, worker.token)
             try:
-                code, said = await agent.says("install")
-                assert code == 0, said
+                await agent.install()
                 yield agent
             finally:
                 agent.kill()
@@ -76,12 +89,16 @@ class Scenarios:
         (operation,) = await operations(pm)
         assert (operation.state, operation.result) == (
             "succeeded",
-            {"exit_code": 0, "output": "configured\n"},
+            {"exit_code": 0, "output": self.configured},
         )
         assert "has already run" in agent.model.told[2]
         (attempt,) = await attempts(pm)
         assert (attempt.report.outcome, attempt.report.summary) == ("succeeded", FAREWELL)
         assert attempt.session_id
+        assert used(attempt) == (4, 4)
+        log = [line.text for line in await pm.list(f"/v1/attempts/{attempt.id}/logs")]
+        assert log[log.index(f"$ {APPLY}") + 1] == "  configured"
+        assert FAREWELL in log and not any('"type"' in line for line in log)
         assert (await pm.get("/v1/tasks/ship/liveness")).progress.events > 1
 
     async def test_an_unreachable_requal_blocks_the_call(self, agent, admin, pm, worker):
@@ -220,6 +237,40 @@ class Scenarios:
         assert self.read_only_says in agent.model.told[0]
         assert not (agent.project / "written").exists()
         assert "The model is away." in (await pm.status("ship")).error.message
+
+    async def test_a_hook_that_cannot_start_blocks_the_call(self, agent, pm, worker):
+        await pm.create("ship")
+        agent.will_run(APPLY)
+        token = (await worker.claim("ship")).token
+        await (await agent.alone(REQUAL_TOKEN=token, PYTHONHOME=str(agent.home))).wait()
+
+        assert (agent.effects, len(agent.model.told)) == ([], 1)
+
+    async def test_a_gateway_target_is_gated_once_and_waited_for(self, agent, server, pm, approver):
+        gateway = await server.another(target_commands=True)
+        agent.environment["REQUAL_URL"] = gateway.url
+        await connect_ops(agent, gateway.admin)
+        await pm.create("ship", permission="read-only")
+        (patterns := agent.home / "gate.toml").write_text('defaults = false\ntools = ["*_deploy"]')
+        options = ["--target", "ops", "--patterns", str(patterns), "--approval-wait", "0"]
+        agent.model.script = [agent.deploy(7, "requal-ops")] * 20
+        await agent.work(*options)
+        assert (agent.effects, (await attempts(pm))[0].ending) == ([], "yielded")
+        assert len(agent.model.told) < 19
+
+        await approve(approver, await asked(approver))
+        agent.model.script = [agent.deploy(7, "requal-ops")] * (len(agent.model.told) + 3)
+        await agent.work(*options)
+
+        assert [(o.target, o.action, o.state) for o in await operations(pm)] == [
+            ("ops", "deploy", "succeeded")
+        ]
+        assert (agent.effects, (await pm.status("ship")).outcome) == (["deploy 7"], "succeeded")
+        assert "deploy of requal-ops" in agent.model.prompt
+
+
+class InstalledScenarios(Scenarios):
+    """For a runtime that has the gate in its user's settings."""
 
     async def test_outside_an_attempt_the_gate_does_nothing(self, agent):
         agent.will_run(APPLY, APPLY)

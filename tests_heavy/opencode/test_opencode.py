@@ -7,10 +7,18 @@ import httpx
 
 from tests.harness.server import eventually
 from tests_heavy.coding import agents
-from tests_heavy.coding.scenarios import APPLY, Scenarios, allow_all, approve, asked, attempts, operations
+from tests_heavy.coding.scenarios import (
+    APPLY,
+    InstalledScenarios,
+    allow_all,
+    approve,
+    asked,
+    attempts,
+    operations,
+)
 
 
-class TestOpenCode(Scenarios):
+class TestOpenCode(InstalledScenarios):
     kind = agents.OpenCode
     tool_error_is = "unknown"
     read_only_says = "unavailable tool 'bash'"
@@ -58,11 +66,3 @@ class TestOpenCode(Scenarios):
 
         assert (agent.effects, [each.state for each in await operations(pm)]) == ([], ["not_applied"] * 4)
         assert await pm.blockers("ship") == ["needs_recovery"]
-
-    async def test_a_hook_that_cannot_start_blocks_the_call(self, agent, pm, worker):
-        await pm.create("ship")
-        agent.will_run(APPLY)
-        token = (await worker.claim("ship")).token
-        await (await agent.alone(REQUAL_TOKEN=token, PYTHONHOME=str(agent.home))).wait()
-
-        assert (agent.effects, len(agent.model.told)) == ([], 1)

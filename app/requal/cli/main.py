@@ -15,7 +15,7 @@ from requal.cli.options import connection_options
 SECTIONS = {
     "Get started": "demo serve",
     "Create work": "submit tasks schedules",
-    "Run work": "worker yield reviewer run codex opencode",
+    "Run work": "worker yield reviewer run claude codex opencode",
     "See what is happening": "status logs summary usage incidents deliveries workers events",
     "Decide what awaits you": "inbox review operations questions",
     "Recover or stop work": "recover grants stop queues skill",

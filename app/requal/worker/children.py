@@ -47,6 +47,7 @@ class Launch:
     echo: bool = True
     transparent: bool = False
     """It stands for a shell line: the program gets our open files, and may leave processes behind."""
+    log_stdout: bool = True
 
 
 class Child:
@@ -57,6 +58,7 @@ class Child:
             Stream(watcher, fd if launch.echo else None, self.tail, breaks_pipe=launch.transparent)
             for watcher, fd in ((launch.on_stdout, 1), (launch.on_stderr, 2))
         )
+        self._logs_stdout = launch.log_stdout
         self._shares_stream = launch.transparent and _is_one_stream()
         self._file_start = _data_file_position() if launch.transparent else None
         # A write that fails must fail in the program, which may have `&& rm old-backup` still to come.
@@ -69,7 +71,7 @@ class Child:
         self._exited = threading.Event()
 
     def follow(self, log: LogBuffer | None) -> None:
-        self.stdout.follow(self._process.stdout, LineWriter(log) if log else None)
+        self.stdout.follow(self._process.stdout, LineWriter(log) if log and self._logs_stdout else None)
         self.stderr.follow(self._process.stderr, LineWriter(log) if log else None)
         # Waiting with a timeout would poll, and so notice the exit late.
         threading.Thread(target=self._wait_for_exit, name="requal-command", daemon=True).start()

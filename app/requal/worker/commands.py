@@ -60,22 +60,23 @@ def run_command(
     on_stdout: Watcher | None = None,
     on_stderr: Watcher | None = None,
     echo: bool = True,
+    log_stdout: bool = True,
 ) -> Finished:
     """Run a program under the job's attempt, from a sync handler. Nothing of its group outlives the call.
 
     `stdin` is by default the assignment, as JSON. `env` adds to the environment. `on_stdout` and `on_stderr`
     get each line, on another thread, and may call `job.progress`; what they raise ends the program, and is
-    raised here. `echo` copies its output to ours. If the work must end, this ends the program and all that
-    it started, and then raises `Interrupted`.
+    raised here. `echo` copies its output to ours. Without `log_stdout`, the attempt's log gets only its
+    standard error. If the work must end, this ends the program and all that it started, and then raises
+    `Interrupted`.
     """
     if isinstance(argv, str) or not argv:
         raise ValueError("argv must be a list that starts with the program.")
     if stdin is None:
         stdin = job.assignment.model_dump_json(exclude={"token"}) + "\n"
     content = stdin.encode() if isinstance(stdin, str) else stdin
-    return supervise(
-        job, Launch(argv, {**environment(job), **(env or {})}, content, cwd, on_stdout, on_stderr, echo)
-    )
+    env = {**environment(job), **(env or {})}
+    return supervise(job, Launch(argv, env, content, cwd, on_stdout, on_stderr, echo, log_stdout=log_stdout))
 
 
 def environment(job: Job | None) -> dict[str, str]:
@@ -90,11 +91,14 @@ def environment(job: Job | None) -> dict[str, str]:
     return {**inherited, **job.environment(), "REQUAL_ATTEMPT_ID": job.id, "REQUAL_TASK_ID": job.task.id}
 
 
+def sends_logs() -> bool:
+    return os.environ.get("REQUAL_SEND_LOGS", "").lower() not in ("false", "0", "no", "off")
+
+
 def supervise(job: Job, launch: Launch) -> Finished:
     job.check()
-    sends_logs = os.environ.get("REQUAL_SEND_LOGS", "").lower() not in ("false", "0", "no", "off")
     try:
-        with started(launch, job._state.log if sends_logs else None) as child:
+        with started(launch, job._state.log if sends_logs() else None) as child:
             try:
                 _watch(job, child)
                 if not launch.transparent:

@@ -33,8 +33,13 @@ def agent_client() -> Client:
     return Client(agent=True, timeout=10, retry_seconds=5)
 
 
-def admit(call: Call, effects: list[Effect], abandoned: Callable[[], bool]) -> Permit:
-    """Return only if the call may run. Whatever else becomes of it, the launcher hears."""
+def admit(
+    call: Call, effects: list[Effect], abandoned: Callable[[], bool], *, defers: bool = False
+) -> Permit:
+    """Return only if the call may run. Whatever else becomes of it, the launcher hears.
+
+    `defers` says that the runtime will keep an undecided call, and leave.
+    """
     try:
         with agent_client() as client:
             return _Admission(client, call, _only(effects), abandoned).permit()
@@ -47,7 +52,7 @@ def admit(call: Call, effects: list[Effect], abandoned: Callable[[], bool]) -> P
         blocked = Blocked(f"Requal is unreachable, so it did not run. Try again later. ({error})")
     except RequalError as error:
         blocked = Blocked(str(error))
-    kind = "undecided" if blocked.undecided else "blocked"
+    kind = ("deferred" if defers else "undecided") if blocked.undecided else "blocked"
     for effect in effects:
         journal.write(kind, action=effect.action, operation=blocked.operation_id, reason=str(blocked))
     raise blocked

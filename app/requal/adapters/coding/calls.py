@@ -14,6 +14,8 @@ class Call(NamedTuple):
     command: str | None = None
     """The script, if this is the shell tool."""
     directory: str = "."
+    built_in: bool = False
+    """Known to be one of the runtime's own tools."""
 
     def proposed(self) -> Any:
         """The arguments of its operation."""

@@ -4,14 +4,15 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from requal.adapters.coding import SetupError, codex_server, files, results
+from requal.adapters.coding import SetupError, codex_server, files, results, steps
 from requal.adapters.coding import codex_settings as settings
 from requal.adapters.coding.calls import Call
 from requal.adapters.coding.journal import Note
-from requal.adapters.coding.runtime import RunState, Runtime, as_event
+from requal.adapters.coding.runtime import InstalledRuntime, RunState, Start, Used, as_event
 from requal.client.outcomes import Outcome
 from requal.contract.states import Permission
 
@@ -35,7 +36,7 @@ _NOT_STARTED = re.compile(
 )
 
 
-class Codex(Runtime):
+class Codex(InstalledRuntime):
     name = "codex"
 
     def __init__(self, program: str | None = None) -> None:
@@ -49,10 +50,10 @@ class Codex(Runtime):
         before = {path: files.read(path) for path in (self._hooks, self._config)}
         try:
             files.write(self._hooks, _parsed(self._hooks, settings.with_hook))
-            listed = self._listed()  # only Codex knows the hash by which it trusts a hook
+            listed = self._listed(Path.cwd())  # only Codex knows the hash by which it trusts a hook
             key, digest = listed["key"], listed["currentHash"]
             files.write(self._config, _parsed(self._config, lambda t: settings.with_trust(t, key, digest)))
-            self._require_trust()
+            self._require_trust(Path.cwd())
         except BaseException:
             for path, text in before.items():
                 files.write(path, text)
@@ -72,35 +73,48 @@ class Codex(Runtime):
             files.write(self._hooks, before)
             raise
 
-    def check(self) -> None:
+    def check(self, folder: Path) -> None:
         if _parsed(self._hooks, settings.with_hook) != files.read(self._hooks):
             raise self._not_loaded(f"{self._hooks} lacks the hook of this installation, or has it altered")
-        self._require_trust()
+        self._require_trust(folder)
 
-    def invocation(self, permission: Permission, model: str | None) -> tuple[list[str], dict[str, str]]:
-        options = ["--json", "--skip-git-repo-check", "--sandbox", _SANDBOXES[permission]]
+    def invocation(self, start: Start) -> tuple[list[str], dict[str, str]]:
+        options = ["--json", "--skip-git-repo-check", "--sandbox", _SANDBOXES[start.permission]]
         options += ["--config", 'approval_policy="never"']  # or a reviewer could lift the sandbox
-        options += [*self._permission_hook, *([f"--model={model}"] if model else [])]
+        options += [*self._permission_hook, *([f"--model={start.model}"] if start.model else [])]
+        options += [settings.server_option(name, url, start.headers) for name, url in start.servers.items()]
         return [self.program, "exec", *options, "-"], {}
 
     def read_event(self, event: dict[str, Any], state: RunState) -> None:
+        _read_transcript_usage(state)
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
                 state.session_id = thread
             case {"type": "turn.completed"}:
                 state.finished = True
+                state.billed += _used(event.get("usage") or {})
             case {"type": "turn.failed", "error": {"message": message}}:
                 state.error = str(message)
-            case {"type": "item.started", "item": {"type": "command_execution"}}:
+            case {"type": "item.started", "item": {"type": "command_execution"} as item}:
                 state.ran_commands = True
+                state.steps.append(steps.call("shell", None, _script(item["command"])))
+            case {"type": "item.started", "item": {"type": "mcp_tool_call"} as item}:
+                state.steps.append(steps.call(f"{item['server']}_{item['tool']}", item.get("arguments")))
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 state.last_message = text
+                state.steps.append(text)
             case {"type": "item.completed", "item": {"type": "command_execution"} as item}:
                 outcome = results.of_command(item.get("exit_code"), item.get("aggregated_output"))
-                state.results.append((Call("shell", None, _script(item["command"])), outcome))
+                state.results.append((Call("shell", None, _script(item["command"])).signature(), outcome))
+                state.steps.append(steps.answer(item.get("aggregated_output")))
             case {"type": "item.completed", "item": {"type": "mcp_tool_call"} as item}:
                 call = Call(f"{item['server']}_{item['tool']}", item.get("arguments") or {})
-                state.results.append((call, _mcp_outcome(item)))
+                state.results.append((call.signature(), outcome := _mcp_outcome(item)))
+                state.steps.append(steps.answer((outcome.result or {}).get("output") or item.get("error")))
+            case {"type": "item.completed", "item": {"type": str(kind)} as item} if kind != "error":
+                state.steps.append(
+                    steps.call(kind, {k: v for k, v in item.items() if k not in ("id", "type")})
+                )
 
     def logged_outcome(self, permitted: Note) -> Outcome | None:
         match permitted:
@@ -108,17 +122,15 @@ class Codex(Runtime):
                 return transcript_outcome(path, call_id)
         return None
 
-    def _require_trust(self) -> None:
-        listed = self._listed()
+    def _require_trust(self, folder: Path) -> None:
+        listed = self._listed(folder)
         if not listed["enabled"] or listed["trustStatus"] not in ("trusted", "managed"):
             state = listed["trustStatus"] if listed["enabled"] else "disabled"
             raise self._not_loaded(f"Codex would skip the hook, which it lists as {state}")
 
-    def _listed(self) -> dict[str, Any]:
+    def _listed(self, folder: Path) -> dict[str, Any]:
         option = settings.permission_option()
-        (answer,) = codex_server.ask(self.program, "hooks/list", {"cwds": [str(Path.cwd())]}, [option])[
-            "data"
-        ]
+        (answer,) = codex_server.ask(self.program, "hooks/list", {"cwds": [str(folder)]}, [option])["data"]
         for each in answer["hooks"]:
             if each["source"] == "sessionFlags":
                 self._permission_hook = [option, settings.trust_option(each["key"], each["currentHash"])]
@@ -137,6 +149,19 @@ def _parsed(path: Path, parse: Callable[[str | None], T]) -> T:
         return parse(files.read(path))
     except (ValueError, RecursionError) as error:
         raise files.unsafe(path, error) from None
+
+
+def _used(usage: dict[str, Any]) -> Used:
+    return Used(usage.get("input_tokens", 0), usage.get("output_tokens", 0))
+
+
+def _read_transcript_usage(state: RunState) -> None:
+    """Events tell usage only when the whole turn has ended, which is too late for a budget."""
+    with suppress(OSError, ValueError):
+        for entry in state.transcript.read_new() if state.transcript else []:
+            match entry:
+                case {"payload": {"type": "token_count", "info": {"total_token_usage": dict(usage)}}}:
+                    state.estimated = state.estimated.at_least(_used(usage))
 
 
 def _script(command: str) -> str:

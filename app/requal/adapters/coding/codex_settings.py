@@ -7,12 +7,11 @@ import json
 import re
 import shlex
 import tomllib
+from collections.abc import Mapping
 from typing import Any
 
 from requal.adapters.coding import hook
 
-# Longer than a hook may wait for an approval.
-_TIMEOUT_SECONDS = 900
 _EVENT = "codex-before"
 _MARK = f"requal.adapters.coding.hook {_EVENT}"
 
@@ -21,7 +20,7 @@ def handler() -> dict[str, Any]:
     # The shell tests for an attempt, so that ordinary sessions neither wait for Python nor depend on it.
     script = f'case "$REQUAL_TOKEN" in {hook.ATTEMPT_PREFIX}*) exec "$@";; *) cat >/dev/null;; esac'
     command = shlex.join(["/bin/sh", "-c", script, "requal", *hook.command_line(), _EVENT])
-    return {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS, "onFailure": "block"}
+    return {"type": "command", "command": command, "timeout": hook.TIMEOUT_SECONDS, "onFailure": "block"}
 
 
 def permission_option() -> str:
@@ -33,6 +32,13 @@ def permission_option() -> str:
 
 def trust_option(key: str, digest: str) -> str:
     return f"--config=hooks.state={{{_quoted(key)}={{trusted_hash={_quoted(digest)}}}}}"
+
+
+def server_option(name: str, url: str, headers: Mapping[str, str]) -> str:
+    """An MCP server for one run, whose calls Requal's gateway approves."""
+    table = ",".join(f"{_quoted(header)}={_quoted(value)}" for header, value in headers.items())
+    access = f'url={_quoted(url)},bearer_token_env_var="REQUAL_TOKEN",http_headers={{{table}}}'
+    return f'--config=mcp_servers.{name}={{{access},required=true,default_tools_approval_mode="approve"}}'
 
 
 def is_ours(handler: dict[str, Any]) -> bool:

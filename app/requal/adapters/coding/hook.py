@@ -12,15 +12,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from requal.adapters.coding import journal, patterns
+from requal.adapters.coding import gateway, journal, patterns
 from requal.adapters.coding.calls import Call
 
 ROOT_VARIABLE = "REQUAL_ROOT"
+PERMISSION_VARIABLE = "REQUAL_PERMISSION"
+# Longer than a hook may wait for an approval.
+TIMEOUT_SECONDS = 900
 # As in `contract.tokens`, whose imports every call would pay for.
 ATTEMPT_PREFIX = "rqa_"
 INPUT_BYTES = 16 * 1024 * 1024
 BLOCK = 2
 _MODULE = "requal.adapters.coding.hook"
+_CLAUDE_EDITS = ("Edit", "Write", "NotebookEdit")
 
 
 def command_line() -> list[str]:
@@ -40,6 +44,34 @@ def main(event: str) -> int:
         print(f"Requal blocked this call. {reason}", file=sys.stderr)
         return BLOCK
     return 0
+
+
+def _claude_before(given: dict[str, Any]) -> None:
+    tool, arguments = given["tool_name"], given["tool_input"]
+    command = arguments["command"] if tool == "Bash" else None
+    call = Call(tool, arguments, command, _relative(given["cwd"]), built_in=not tool.startswith("mcp__"))
+    defers = "agent_id" not in given  # a subagent's deferred call is dropped, without a word to the model
+    try:
+        permitted = _gate(call, defers=defers, signature=given["tool_use_id"])
+    except Exception as error:
+        if not (defers and getattr(error, "undecided", False)):
+            raise
+        _tell_claude("defer")
+    else:
+        if _grants(call, permitted=bool(permitted)):
+            _tell_claude("allow")
+
+
+def _grants(call: Call, *, permitted: bool) -> bool:
+    """What is not granted is left to Claude Code's mode, which refuses all that it would ask a person."""
+    permission = os.environ[PERMISSION_VARIABLE]
+    if permission == "read-only":
+        return call.built_in or permitted or gateway.serves(call.tool)  # it has only the tools that read
+    return permission == "full-access" or call.tool not in _CLAUDE_EDITS
+
+
+def _tell_claude(decision: str) -> None:
+    print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": decision}}))
 
 
 def _codex_before(given: dict[str, Any]) -> None:
@@ -77,19 +109,21 @@ def _opencode_after(given: dict[str, Any]) -> None:
     admission.record(given["operation"], given["send"], outcome)
 
 
-def _opencode_loaded(given: dict[str, Any]) -> None:
+def _loaded(given: dict[str, Any]) -> None:
     journal.write("loaded")
 
 
-def _gate(call: Call, **trace: str | None) -> dict[str, Any] | None:
-    journal.write("call")
-    if not (effects := patterns.load().effects(call)):
+def _gate(call: Call, *, defers: bool = False, **trace: str | None) -> dict[str, Any] | None:
+    """`trace` is how the launcher will find the call's end."""
+    journal.write("call", transcript=trace.get("transcript"))
+    if gateway.serves(call.tool) or not (effects := patterns.load().effects(call)):
         return None
     from requal.adapters.coding import admission
 
-    permit = admission.admit(call, effects, _is_abandoned)
+    permit = admission.admit(call, effects, _is_abandoned, defers=defers)
     send = {"operation": permit.operation_id, "send": permit.send}
-    journal.write("permitted", action=effects[0].action, signature=call.signature(), **send, **trace)
+    trace.setdefault("signature", call.signature())
+    journal.write("permitted", action=effects[0].action, **send, **trace)
     return send
 
 
@@ -114,11 +148,13 @@ def _read_input() -> dict[str, Any]:
 
 
 _EVENTS: dict[str, Callable[[dict[str, Any]], None]] = {
+    "claude-before": _claude_before,
+    "claude-loaded": _loaded,
     "codex-before": _codex_before,
     "codex-permission": _codex_permission,
     "opencode-before": _opencode_before,
     "opencode-after": _opencode_after,
-    "opencode-loaded": _opencode_loaded,
+    "opencode-loaded": _loaded,
 }
 
 if __name__ == "__main__":

@@ -25,7 +25,6 @@ def write(kind: str, **fields: Any) -> None:
 
 class Reader:
     def __init__(self, path: Path) -> None:
-        path.touch()
         self.path = path
         self._offset = 0
 
@@ -42,4 +41,5 @@ def temporary() -> Iterator[Reader]:
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="requal-gate-") as folder:
-        yield Reader(Path(folder, "journal"))
+        (path := Path(folder, "journal")).touch()
+        yield Reader(path)

@@ -24,7 +24,9 @@ class Patterns(NamedTuple):
     def effects(self, call: Call) -> list[Effect]:
         if call.command is None:
             name = tool_name(call.tool)
-            gated = _names(self.tools, name) and not _names(self.except_tools, name)
+            # The defaults guess by verbs, and would take a runtime's `TodoWrite` for a server's tool.
+            tools = [each for each in self.tools if not (call.built_in and each in defaults.TOOLS)]
+            gated = _names(tools, name) and not _names(self.except_tools, name)
             return [Effect("tool", name, [name, call.arguments])] if gated else []
         certain = dict.fromkeys(shell.commands(call.command))
         guessed = dict.fromkeys(

@@ -1,13 +1,15 @@
 """What the agent is told: the task, and all that came before this attempt."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
+from requal.adapters.coding import gateway
 from requal.adapters.coding.calls import Key
 from requal.contract import limits
 from requal.contract.attempts import Assignment
 from requal.contract.operations import Operation
+from requal.worker import branches
 
 _RULES = """\
 Requal supervises this task. Commands and tools that change things elsewhere, such as `git push`, may need a
@@ -24,10 +26,10 @@ _ADVICE = {
 }
 
 
-def compose(assignment: Assignment, operations: list[Operation]) -> str:
+def compose(assignment: Assignment, operations: list[Operation], targets: Collection[str] = ()) -> str:
     task, history = assignment.task, assignment.history
-    calls = [each for each in operations if Key.parse(each.key)][-limits.HISTORY_ITEMS :]
-    upstream = (f"{u.task} ({u.outcome}): {u.summary or ''} {_text(u.output)}" for u in assignment.upstream)
+    calls = [each for each in operations if is_agents_call(each, targets)][-limits.HISTORY_ITEMS :]
+    upstream = (f"{u.task} ({u.outcome}): {u.summary or ''} {_output(u.output)}" for u in assignment.upstream)
     unfinished = (
         f"{c.id} ({c.state}): {c.error.message if c.error else c.title}"
         for c in assignment.children
@@ -50,17 +52,28 @@ def compose(assignment: Assignment, operations: list[Operation]) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def is_agents_call(operation: Operation, targets: Collection[str]) -> bool:
+    """It came by the hook, or by one of the gateway targets that the agent was given."""
+    return bool(Key.parse(operation.key)) or operation.target in targets
+
+
 def _call(operation: Operation) -> str:
     result = f", with the result {_text(operation.result)}" if operation.result else ""
     advice = _ADVICE.get(operation.state, operation.state)
     reasons = filter(None, [operation.decision_reason, operation.resolution_reason])
     said = "".join(f"\n  The reason given: {reason}" for reason in reasons)
-    return f"{advice}: {operation.action} {_text(operation.arguments)}{result}{said}"
+    where = "" if Key.parse(operation.key) else f" of {gateway.server_name(operation.target)}"
+    return f"{advice}: {operation.action}{where} {_text(operation.arguments)}{result}{said}"
 
 
 def _section(title: str, items: Iterable[str]) -> str:
     lines = [f"- {item.strip()}" for item in items]
     return "\n".join([f"## {title}", *lines]) if lines else ""
+
+
+def _output(value: Any) -> str:
+    """A worktree holds its prerequisites' changes already, and their diffs would crowd out the task."""
+    return _text({k: v for k, v in value.items() if k != "diff"} if branches.is_output(value) else value)
 
 
 def _text(value: Any) -> str:

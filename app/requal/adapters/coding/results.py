@@ -10,7 +10,7 @@ OUTPUT_CHARS = 2_000
 
 
 def of_command(exit_code: object, output: object) -> Outcome:
-    result = {"exit_code": exit_code, "output": _tail(output)}
+    result = {"exit_code": exit_code, "output": tail(output)}
     if not isinstance(exit_code, int) or after_exit(exit_code) == "unknown":
         return Outcome("unknown", result, ErrorReport(kind="timeout", message="The command was cut off."))
     if exit_code:
@@ -19,10 +19,7 @@ def of_command(exit_code: object, output: object) -> Outcome:
 
 
 def of_answer(content: Any, *, is_error: bool) -> Outcome:
-    """`content` is a text, or MCP's list of blocks."""
-    if isinstance(content, list):
-        content = "\n".join(block.get("text", "") for block in content)
-    result = {"output": _tail(content)}
+    result = {"output": tail(text_of(content))}
     if is_error:
         return Outcome(
             "failed", result, ErrorReport(kind="refusal", message="The tool answered with an error.")
@@ -39,6 +36,13 @@ def of_no_answer(message: str) -> Outcome:
     return Outcome("unknown", None, ErrorReport(message=message))
 
 
-def _tail(output: object) -> str:
+def text_of(content: Any) -> str:
+    """`content` is a text, or MCP's list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(block.get("text", "") for block in content)
+    return str(content or "")
+
+
+def tail(output: object) -> str:
     text = str(output or "")
     return text if len(text) <= OUTPUT_CHARS else f"[cut] {text[-OUTPUT_CHARS:]}"

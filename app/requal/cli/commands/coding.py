@@ -1,9 +1,10 @@
-"""`requal codex` and `requal opencode`, which have the same verbs."""
+"""`requal claude`, `requal codex` and `requal opencode`, which have the same verbs."""
 
 from __future__ import annotations
 
+import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,13 +14,15 @@ import click
 from requal.adapters.coding import SetupError
 from requal.cli.commands.worker import work, worker_options
 from requal.cli.errors import Exit, Failure
-from requal.cli.options import seconds
+from requal.cli.options import F, seconds
 from requal.cli.text import printable
+from requal.cli.worktrees import handler_for, worktree_option
 
 if TYPE_CHECKING:
     from requal.adapters.coding.launcher import Launcher
-    from requal.adapters.coding.runtime import Runtime
+    from requal.adapters.coding.runtime import InstalledRuntime, Runtime
     from requal.worker import Job, Result
+    from requal.worker.worktrees import Worktrees
 
 _patterns_option = click.option(
     "--patterns",
@@ -30,27 +33,19 @@ _patterns_option = click.option(
 )
 
 
+def _target(name: str) -> str:
+    from requal.contract.base import NAME_PATTERN
+
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(f"{name!r} is not a target's name.")
+    return name
+
+
 def _group(name: str, title: str) -> click.Group:
     group = click.Group(name, help=f"Run tasks with {title}, its side effects gated.")
-    program_option = click.option("--program", metavar="PATH", help=f"{title}'s program.  [default: {name}]")
 
     @group.command()
-    @program_option
-    def install(program: str | None) -> None:
-        """Add the gate to your settings. Outside an attempt it does nothing."""
-        with _setup_errors():
-            _tell(
-                _runtime(name, program).install(), "The gate is installed.", "The gate was installed already."
-            )
-
-    @group.command()
-    def uninstall() -> None:
-        """Take the gate out of your settings."""
-        with _setup_errors():
-            _tell(_runtime(name).uninstall(), "The gate is removed.", "The gate was not installed.")
-
-    @group.command()
-    @program_option
+    @_program_option(name, title)
     @_patterns_option
     @click.argument("command", required=False)
     def check(program: str | None, patterns_file: Path | None, command: str | None) -> None:
@@ -63,7 +58,7 @@ def _group(name: str, title: str) -> click.Group:
             click.echo("The gate is in force." if command is None else _verdict(command, patterns_file))
 
     @group.command()
-    @program_option
+    @_program_option(name, title)
     @_patterns_option
     @click.option("--model", metavar="NAME", help=f"The model.  [default: as {title}'s settings say]")
     @click.option(
@@ -74,28 +69,74 @@ def _group(name: str, title: str) -> click.Group:
         metavar="DURATION",
         help="How long a call waits for a person before its task is handed back.",
     )
+    @click.option(
+        "--target",
+        "targets",
+        multiple=True,
+        type=_target,
+        metavar="NAME",
+        help="Give the agent this gateway target's tools, as an MCP server. Repeatable.",
+    )
     @worker_options
+    @worktree_option
     def worker(
-        program: str | None, patterns_file: Path | None, model: str | None, approval_wait: int, **options: Any
+        program: str | None,
+        patterns_file: Path | None,
+        model: str | None,
+        approval_wait: int,
+        targets: tuple[str, ...],
+        worktrees: Worktrees | None,
+        **options: Any,
     ) -> None:
-        """Take tasks, and give each to the agent, in this folder."""
+        """Take tasks, and give each to the agent, in this folder or in a worktree."""
         from requal.adapters.coding.admission import LONGEST_WAIT_SECONDS
         from requal.adapters.coding.launcher import Launcher
 
         if approval_wait > LONGEST_WAIT_SECONDS:
             raise Failure(f"--approval-wait may be at most {LONGEST_WAIT_SECONDS} seconds.")
         with _setup_errors():
-            _work(Launcher(_runtime(name, program), model, patterns_file, approval_wait), options)
+            _work(
+                Launcher(_runtime(name, program), model, patterns_file, approval_wait, targets),
+                worktrees,
+                options,
+            )
 
     return group
 
 
-def _work(launcher: Launcher, options: dict[str, Any]) -> None:
+def _group_with_install(name: str, title: str) -> click.Group:
+    group = _group(name, title)
+
+    @group.command()
+    @_program_option(name, title)
+    def install(program: str | None) -> None:
+        """Add the gate to your settings. Outside an attempt it does nothing."""
+        with _setup_errors():
+            _tell(
+                _installed(name, program).install(),
+                "The gate is installed.",
+                "The gate was installed already.",
+            )
+
+    @group.command()
+    def uninstall() -> None:
+        """Take the gate out of your settings."""
+        with _setup_errors():
+            _tell(_installed(name).uninstall(), "The gate is removed.", "The gate was not installed.")
+
+    return group
+
+
+def _program_option(name: str, title: str) -> Callable[[F], F]:
+    return click.option("--program", metavar="PATH", help=f"{title}'s program.  [default: {name}]")
+
+
+def _work(launcher: Launcher, worktrees: Worktrees | None, options: dict[str, Any]) -> None:
     faults: list[SetupError] = []
 
-    def handle(job: Job) -> Result | None:
+    def handle(job: Job, folder: Path) -> Result | None:
         try:
-            launcher.check()  # again, since settings change while a worker waits
+            launcher.check(folder)  # again, since settings change while a worker waits
         except SetupError as fault:
             # The fault is this worker's, and would fail every task in the queue.
             if not faults:
@@ -103,15 +144,22 @@ def _work(launcher: Launcher, options: dict[str, Any]) -> None:
             faults.append(fault)
             job.yield_()
             return None
-        return launcher.run(job)
+        return launcher.run(job, folder)
 
     launcher.check()
-    work(handle, **options)
+    with handler_for(handle, worktrees) as handler:
+        work(handler, **options)
     if faults:
         raise faults[0]
 
 
-def _runtime(name: str, program: str | None = None) -> Runtime:
+def _runtime(name: str, program: str | None) -> Runtime:
+    from requal.adapters.coding.claude import Claude
+
+    return Claude(program) if name == Claude.name else _installed(name, program)
+
+
+def _installed(name: str, program: str | None = None) -> InstalledRuntime:
     from requal.adapters.coding.codex import Codex
     from requal.adapters.coding.opencode import OpenCode
 
@@ -146,4 +194,8 @@ def _setup_errors() -> Iterator[None]:
         raise Failure(" ".join(str(error).split()), Exit.NOT_GOOD) from None
 
 
-COMMANDS = [_group("codex", "Codex"), _group("opencode", "OpenCode")]
+COMMANDS = [
+    _group("claude", "Claude Code"),
+    _group_with_install("codex", "Codex"),
+    _group_with_install("opencode", "OpenCode"),
+]
