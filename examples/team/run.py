@@ -185,7 +185,10 @@ def stop_a_tree(team):
         "Port everything", id="tree", queue="backlog", delegation={"max_tasks": 2000, "max_depth": 2}
     )
     top = attempts.claim_task("tree")
-    branches = [attempts.claim_task(child.id) for child in top.create_children([{"title": "A module"}] * 4)]
+    branches = [
+        attempts.claim_task(child.id)
+        for child in top.create_children([{"title": "A module", "lease_seconds": 600}] * 4)
+    ]
     top.yield_(until_children=True)
 
     def grow(branch):

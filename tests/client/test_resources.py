@@ -138,6 +138,7 @@ async def test_every_route_has_a_method(client, worker, admin, proxy, server, de
     await asyncio.to_thread(_work_and_recover, client, worker)
     await asyncio.to_thread(_operate, client, worker)
     await asyncio.to_thread(_schedule_and_deliver, client, worker, dead_url)
+    await asyncio.to_thread(_delegate, client, worker)
     await asyncio.to_thread(_administer, client, requests)
     missed = [
         f"{method.upper()} {path}"
@@ -239,6 +240,13 @@ def _schedule_and_deliver(client, worker, url):
     assert (
         client.push_workers.list().all()[0].queues == client.push_workers.delete("dev").queues == ["pushed"]
     )
+
+
+def _delegate(client, worker):
+    client.tasks.create("Plan", id="plan", queue="plans", delegation={"max_tasks": 1})
+    assert client.tasks.raise_limits("plan", max_tasks=2).delegation.max_tasks == 2
+    part = worker.attempts.claim_task("plan").create_child("A part")
+    assert [task.id for task in client.tasks.list(parent="plan")] == [part.id]
 
 
 def _administer(client, requests):

@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.server.support import environment
 
 TEAM = Path(__file__).parents[2] / "examples" / "team" / "run.py"
 
 
+@pytest.mark.timeout(660)
 def test_the_team_carries_on_alone_and_each_runaway_ends_at_a_limit_that_can_be_raised(tmp_path):
     run = subprocess.run(
         [sys.executable, TEAM], env=environment(), cwd=tmp_path, capture_output=True, text=True, timeout=600
