@@ -3,11 +3,11 @@ import json
 import statistics
 from pathlib import Path
 
-from benchmarks.bench import chart, comparison, gateway, history, keys, limits, logs
+from benchmarks.bench import chart, comparison, gateway, history, keys, limits, logs, teams
 from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
-PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys"]
+PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys", "teams"]
 
 
 def main() -> None:
@@ -44,6 +44,7 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
         alone |= keys.measure(shared) if "keys" in parts else {}
         alone |= gateway.measure(shared) if "gateway" in parts else {}
         alone |= logs.measure(shared) if "logs" in parts else {}
+        alone |= teams.measure(shared) if "teams" in parts else {}
         figures |= history.measure(shared, rounds) if "history" in parts else {}
         return {
             "ratios": comparison.ratios(figures),

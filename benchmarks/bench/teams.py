@@ -1,8 +1,10 @@
-"""How trees of tasks and reruns bear size: milliseconds at two sizes, and their ratio."""
+"""How trees of tasks and reruns bear size: the processor time that they take at two sizes."""
 
 import statistics
-import time
 from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
 
 from benchmarks.bench.stage import Stage
 from requal import Attempt, Client
@@ -103,6 +105,15 @@ def _drain(worker: Client, queue: str, expected: int) -> None:
 
 
 def _timed(run: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    before = _processor_seconds()
     run()
-    return (time.perf_counter() - began) * 1000
+    return 1000 * sum(used - before.get(pid, 0) for pid, used in _processor_seconds().items())
+
+
+def _processor_seconds() -> dict[int, float]:
+    """Of each process that the benchmark has started. Unlike the clock, it bears a busy machine."""
+    used = {}
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            used[process.pid] = sum(process.cpu_times()[:2])
+    return used

@@ -6,6 +6,7 @@ import re
 from requal.audit.verify import verify
 from requal.rules import ledger
 from requal.rules.ledger import SERVICE
+from tests.harness.actors import refused
 
 LATER = "2999-01-01T00:00:00.000000Z"
 
@@ -174,5 +175,22 @@ async def test_a_child_a_verdict_or_a_rerun_that_nobody_allowed_is_named(server,
             (qa, "task.stale", 0, {"kind": "task.noted"}, "was not stale"),
             (qa, "task.stale", 0, {"operation_id": "op", "operation_state": "unknown"}, "unsettled"),
             (qa, "task.rerun", 0, {"access_id": "acc_other"}, "another access"),
+        ],
+    )
+
+
+async def test_a_resumption_that_follows_no_limit_or_no_person_is_named(admin, worker):
+    await admin.create("top", delegation={"max_tasks": 1})
+    held = await worker.claim("top")
+    with refused("limit_reached"):
+        await worker.act(held, "tasks", tasks=[{"title": "t"}] * 2)
+    await worker.report(held, "failed")
+    await admin.post("/v1/tasks/top/limits", max_tasks=2)
+    await worker.claim("top")
+    await check_forgeries(
+        admin,
+        [
+            ("task/", "task.resumed", 0, {"actor": SERVICE}, "No person raised"),
+            ("task/", "task.children_refused", 0, {"kind": "task.noted"}, "did not fail at a limit"),
         ],
     )

@@ -10,7 +10,15 @@ from requal.rules.ledger import SERVICE
 
 _TERMS = ("queue", "on_stale", "max_attempts", "max_rework", "max_yields", "max_reruns")
 _UNSETTLED = ("in_flight", "received", "unknown")
-_RETURNS = ("task.retried", "task.yielded", "task.rejected", "task.rerun", "task.recovered", "task.released")
+_RETURNS = (
+    "task.retried",
+    "task.yielded",
+    "task.rejected",
+    "task.rerun",
+    "task.resumed",
+    "task.recovered",
+    "task.released",
+)
 
 
 class Recovery(NamedTuple):
@@ -67,6 +75,14 @@ class Task:
                 yield from self._review(event)
             case "task.rerun":
                 yield from self._rerun(data)
+            case "task.resumed":
+                if event.actor == SERVICE:
+                    yield "No person raised the limit at which it had ended."
+                if not (
+                    {"children_refused", "failure"} <= {*self.troubles}
+                    and self._is_latest("attempt_id", data)
+                ):
+                    yield "The attempt that it names did not fail at a limit."
             case "task.recovered" if event.actor == SERVICE:
                 yield from self._automatic_recovery(data)
 
@@ -133,7 +149,7 @@ class Task:
                 self.troubles += ("failure",) if data["outcome"] == "failed" else ()
             case "attempt.ended":
                 self.troubles += ("lost" if data["ending"] == "restored" else data["ending"],)
-            case "attempt.stalled" | "task.stale":
+            case "attempt.stalled" | "task.stale" | "task.children_refused":
                 self.troubles += (event.kind.partition(".")[2],)
             case "task.rejected":
                 self.rejection_id = data["review_id"]
