@@ -56,6 +56,7 @@ def _incidents() -> None:
 def _tasks() -> None:
     op.add_column("tasks", sa.Column("ending_due_at", TIME))
     op.add_column("tasks", sa.Column("external", sa.Boolean(), nullable=False, server_default=sa.false()))
+    # With no default, a replica of the first release, which would ignore all new limits, can write no task.
     op.alter_column("tasks", "external", server_default=None)
     # Only an outside cron's run is dispatched in the transaction that creates it.
     op.execute(

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from requal.contract.tokens import new_token
+from requal.server.embedded import EmbeddedPostgres
 from tests.server.support import Server, environment, requal
 from tests.upgrade.test_stored_dumps import as_far_as
 from tests_heavy import environments
@@ -107,6 +109,31 @@ def test_what_it_stored_opens_whole_and_takes_more_work(stored, kind, tmp_path):
         assert events_in(stored.export) < events_in(tmp_path / "ledger.jsonl")
         assert requal("verify", tmp_path / "ledger.jsonl").exit_code == 0
         assert server.stop() == 0
+
+
+def test_a_replica_of_it_that_is_left_running_dispatches_and_begins_nothing(released, tmp_path):
+    """It would ignore conditions, limits and budgets."""
+    token = new_token()
+    with EmbeddedPostgres(tmp_path / "database") as postgres:
+        shared = {"REQUAL_DATABASE_URL": postgres.url, "REQUAL_ADMIN_TOKEN": token}
+        with Server(tmp_path / "old", command=[released / "requal"], PYTHONPATH="", **shared) as old:
+
+            def post(server, path, **body):
+                return server.call("POST", f"/v1/{path}", token, json=body)
+
+            post(old.ready(), "policies", decision="allow")
+            post(old, "tasks/batch", tasks=[{"id": id_, "title": id_} for id_ in ("running", "waiting")])
+            attempt = post(old, "tasks/running/claim").json()["attempt"]["id"]
+            operation = post(old, f"attempts/{attempt}/operations", key="k", target="t", action="a").json()
+
+            with Server(tmp_path / "new", **shared) as new:
+                new.ready()
+                assert old.call("GET", "/health/ready", token).status_code == 503
+                for server, is_served in (old, False), (new, True):
+                    begun = post(server, f"operations/{operation['id']}/begin", attempt_id=attempt)
+                    assert (begun.is_success, post(server, "tasks/waiting/claim").is_success) == (
+                        is_served,
+                    ) * 2
 
 
 def events_in(export):
