@@ -244,6 +244,10 @@ async def test_finished_worktrees_go_and_unmerged_work_stays(project):
     assert [each.output.branch in project.branches() for each in reports] == [False, True, True, True]
     assert not list(project.worktree(merged).parent.glob("*merged*"))
 
+    git(project.folder, "branch", "-D", unmerged.output.branch)
+    await project.clean_up()
+    assert len(git(project.folder, "for-each-ref", "refs/requal").splitlines()) == 2
+
 
 @pytest.mark.parametrize("lost", ["removed", "half made"])
 async def test_a_worktree_that_is_lost_comes_back_from_its_branch(project, lost):

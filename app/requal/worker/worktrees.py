@@ -201,12 +201,14 @@ class Worktrees:
         git = self._git
         if not (current := git.branch()) or current.startswith(branches.PREFIX):
             return  # somebody is looking at a task's work, which is not merging it
-        merged = git("branch", "--format=%(refname:lstrip=3)", "--merged", "HEAD", f"{branches.PREFIX}*")
-        ours = git("for-each-ref", "--format=%(refname:lstrip=3)", _BASES).splitlines()
-        for name in set(merged.splitlines()).intersection(ours):
+        names = ("for-each-ref", "--format=%(refname:lstrip=3)")
+        unmerged = git(*names, "--no-merged=HEAD", f"refs/heads/{branches.PREFIX}").splitlines()
+        for name in set(git(*names, _BASES).splitlines()).difference(unmerged):
             tree = _Worktree(self._folder / name)
-            if not tree.file(".json").exists() and git.succeeds("branch", "--delete", tree.branch):
-                git("update-ref", "-d", tree.base)
+            if not tree.file(".json").exists():
+                git.run("branch", "--delete", tree.branch)  # unless somebody has, or has it checked out
+                if not git.commit_of(f"refs/heads/{tree.branch}"):
+                    git("update-ref", "-d", tree.base)
 
 
 def _name(workspace: str, task: Task) -> str:
