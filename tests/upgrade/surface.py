@@ -31,7 +31,8 @@ from requal.server.settings import Settings
 
 SURFACES = Path(__file__).with_name("surfaces")
 
-_WITH_ALL = ("", ".worker", ".adapters.langgraph", ".adapters.openhands", ".adapters.openhands_probe")
+_ADAPTERS = ("langgraph", "openai_agents", "openhands", "openhands_probe", "pydantic_ai")
+_WITH_ALL = ("", ".worker", *(f".adapters.{name}" for name in _ADAPTERS))
 _PROTOCOLS = ("__enter__", "__aenter__", "__iter__", "__aiter__")
 _REQUIRED = "required "
 
@@ -158,7 +159,7 @@ class _AbsentFrameworks:
     """Lets the adapters be imported, for their signatures."""
 
     def find_spec(self, name, *_):
-        is_framework = name.startswith(("langchain", "langgraph", "openhands"))
+        is_framework = name.startswith(("agents", "langchain", "langgraph", "openhands", "pydantic_ai"))
         return ModuleSpec(name, self, is_package=True) if is_framework else None
 
     def create_module(self, spec):

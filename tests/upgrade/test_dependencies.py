@@ -11,7 +11,8 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
 # The frameworks are extras, and pydantic pins its core exactly.
-NOT_LISTED = {"requal", "langchain", "langchain_core", "langgraph", "openhands", "pydantic_core"}
+FRAMEWORKS = {"agents", "fastmcp", "langchain", "langchain_core", "langgraph", "openhands", "pydantic_ai"}
+NOT_LISTED = {"requal", "pydantic_core", *FRAMEWORKS}
 ONLY_DATA = {"certifi", "tzdata"}
 
 

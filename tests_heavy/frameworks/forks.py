@@ -7,12 +7,24 @@ import os
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
+
+# Each run would otherwise load these at its first request.
+_LOADED_LATE = (
+    "anyio._backends._asyncio",
+    "genai_prices.data",
+    "httpcore",
+    "httpcore2",
+    "openai.resources.chat",
+)
 
 
 def serve(main):
     """Each line of input is a run. Each line of output is how its process ended."""
-    importlib.import_module("openai.resources")  # which each run would otherwise load at its first request
+    for module in _LOADED_LATE:
+        with suppress(ModuleNotFoundError):  # not every framework has each
+            importlib.import_module(module)
     gc.freeze()
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -32,6 +44,12 @@ def _run(main, order):
         ending = {"raised": type(error).__name__, "message": str(error)}
     Path(order["folder"], "ending.json").write_text(json.dumps(ending))
     os._exit(0)
+
+
+def run_example(page, **names):
+    """The page's first example, with these names given. Its worker leaves after one task."""
+    example = (Path(__file__).parents[2] / "docs" / page).read_text().split("```python")[1].split("```")[0]
+    exec(example.replace("Worker(handle)", "Worker(handle, max_tasks=1)"), names)
 
 
 def cause_effect(folder, what):

@@ -21,13 +21,14 @@ class Model:
         """What the latest conversation's calls answered."""
 
     async def __call__(self, scope, receive, send):
-        history = (await Request(scope, receive).json())["messages"]
+        asked = await Request(scope, receive).json()
+        history = asked["messages"]
         self.told = [_text(message["content"]) for message in history if message["role"] == "tool"]
         calls = await self._step(sum(bool(message.get("tool_calls")) for message in history))
         message = {"content": None, "tool_calls": calls} if calls else {"content": "That is all."}
         choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
-        usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-        answer = {"id": uuid.uuid4().hex, "object": "chat.completion", "created": 0, "model": "scripted"}
+        usage = {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107}
+        answer = {"id": uuid.uuid4().hex, "object": "chat.completion", "created": 0, "model": asked["model"]}
         await JSONResponse({**answer, "choices": [choice], "usage": usage})(scope, receive, send)
 
     async def _step(self, taken):

@@ -3,12 +3,15 @@
 import asyncio
 
 from tests.harness.actors import refused
+from tests.harness.server import eventually
 from tests_heavy.frameworks.support import KILLED, closed_port
 
 DEPLOY = ("deploy", {"build": 412})
 
 
 class Promises:
+    example_call = DEPLOY
+
     async def test_without_requal_a_kill_and_a_rerun_repeat_the_effect(self, scene):
         scene.model.script = [DEPLOY]
         scene.kill_after_the_effect()
@@ -138,3 +141,99 @@ class Promises:
             "yielded",
             "yielded",
         ]
+        assert await scene.usages() == [None, (100, 7), (200, 14)]
+        assert "Deployed 412" in await scene.log()
+
+    async def test_the_log_streams_and_the_usage_of_two_runs_adds_up(self, scene):
+        scene.model.script = [("look", {}), go_on := asyncio.Event()]
+        run = asyncio.create_task(scene.run())
+
+        async def has_streamed():
+            return await scene.log() == "call look: {}\nresult look: All is well."
+
+        try:
+            await eventually(has_streamed)
+        finally:
+            go_on.set()
+            await run
+        assert (await scene.log()).endswith("model: That is all.")
+        await scene.run(conversation="fresh")
+        assert await scene.usages() == [(400, 28)]
+
+    async def test_a_gateway_targets_call_is_one_operation_which_requal_sends(self, scene):
+        await scene.connect("ops")
+        scene.model.script = [DEPLOY, DEPLOY]
+        ending, operation = await asyncio.gather(scene.run(gateway="ops"), scene.decide("approve"))
+        assert "returned" in ending and operation.target == "ops"
+        assert (scene.effects, await scene.states()) == (["deploy 412"], ["succeeded"])
+        assert ["build 412" in told for told in scene.model.told] == [True, True]
+
+    async def test_the_example_in_the_docs_runs(self, scene, pm):
+        await scene.allow()
+        await pm.create("example", input="Deploy build 412.")
+        scene.model.script = [self.example_call]
+        assert "returned" in await scene.run({"REQUAL_TOKEN": scene.worker.token}, example=True)
+        assert (await scene.admin.get("/v1/tasks/example")).outcome == "succeeded"
+        assert len(await scene.operations()) == 1
+        [attempt] = await scene.admin.list("/v1/tasks/example/attempts")
+        assert attempt.usage.input_tokens == 200
+
+
+class RunPromises(Promises):
+    """Those of a framework that has approvals and time limits of its own, and keeps no conversation."""
+
+    turns_to_retry = 1
+
+    async def test_a_saved_approval_that_is_resumed_twice_has_one_effect(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY]
+        for gate, effects in ((None, 2), ({}, 1)):
+            (scene.folder / "effects").write_text("")
+            for how in ("ask", "resume", "resume"):
+                assert "returned" in await scene.run(gate=gate, how=how)
+            assert scene.effects == ["412"] * effects
+        assert "already ran" in scene.model.told[0]
+
+    async def test_a_saved_run_knows_the_results_that_its_model_has_seen(self, scene):
+        await scene.allow()
+        scene.model.script = [DEPLOY, DEPLOY]
+        for how in ("ask", "resume and ask", "resume"):
+            assert "returned" in await scene.run(how=how)
+        assert (scene.effects, await scene.usages()) == (["412"] * 2, [(300, 21)])
+
+    async def test_without_requal_a_time_out_and_a_retry_repeat_the_effect(self, scene):
+        scene.model.script = [("deploy", {"build": 408})] * 2
+        await scene.run(gate=None)
+        assert scene.effects == ["408"] * 2
+
+    async def test_the_wait_for_an_approver_is_no_part_of_the_tools_time(self, scene):
+        scene.model.script = [DEPLOY]
+        assert (await scene.run(gate={"wait_seconds": 2, "then_yield": False})).raised == "Undecided"
+
+    async def test_calls_that_are_left_out_or_malformed_are_no_operations(self, scene):
+        scene.model.script = [("deploy", {"build": 0}), ("deploy", {"build": "x"})]
+        await scene.run()
+        assert (scene.effects, await scene.states()) == (["0"], [])
+        assert "should be a valid integer" in scene.model.told[1]
+
+    async def test_a_failure_that_the_model_has_seen_may_be_tried_again(self, scene):
+        await scene.allow()
+        scene.model.script = [("deploy", {"build": 500})] * 2
+        for _ in range(2):
+            assert "returned" in await scene.run()
+            assert (scene.effects, await scene.states()) == (["500"] * 2, ["failed"] * 2)
+
+    async def test_under_a_worker_a_stop_ends_the_wait_for_an_approver_and_is_confirmed(self, scene, pm):
+        await pm.create("ops", lease_seconds=6)
+        scene.model.script = [DEPLOY]
+        run = asyncio.create_task(scene.run({"REQUAL_TOKEN": scene.worker.token}, attempt="worker"))
+        await eventually(scene.operations)
+        await scene.admin.post("/v1/tasks/ops/stop")
+        assert "returned" in await run
+        assert ((await scene.admin.status("ops")).state, scene.effects) == ("stopped", [])
+
+    async def test_a_spent_budget_ends_the_run_before_the_next_model_call(self, scene):
+        await scene.admin.put("/v1/tasks/dev/budget", tokens=150)
+        scene.model.script = [("look", {})] * 5
+        assert (await scene.run()).raised == "TaskStopping"
+        assert await scene.usages() == [(200, 14)]

@@ -1,4 +1,4 @@
-"""What the tests of LangGraph and OpenHands share."""
+"""What the tests of the Python frameworks share."""
 
 import asyncio
 import json
@@ -6,14 +6,16 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import tomllib
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+from tests.conftest import check_invariants
 from tests.harness.actors import Json
-from tests.harness.server import eventually, listening
+from tests.harness.server import eventually, listening, serving
 from tests_heavy.environments import environment
 from tests_heavy.frameworks.model import Model
 
@@ -21,9 +23,12 @@ ROOT = Path(__file__).parents[2]
 KILLED = {"exit": -signal.SIGKILL}
 OFFLINE = {
     "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OPENHANDS_SUPPRESS_BANNER": "1",
+    "PYDANTIC_AI_NO_BANNER": "1",
 }
 
 
@@ -97,6 +102,24 @@ class Scene:
     async def allow(self):
         await self.admin.post("/v1/policies", decision="allow")
 
+    async def connect(self, target):
+        """An MCP server, whose tool `deploy` has its effect in the same file."""
+        command = [
+            sys.executable,
+            str(ROOT / "tests_heavy/coding/ops_server.py"),
+            str(self.folder / "effects"),
+        ]
+        await self.admin.put(f"/v1/targets/{target}", connection={"kind": "mcp", "command": command})
+
+    async def usages(self):
+        """The tokens of each attempt, in and out, oldest first."""
+        usages = [attempt.usage for attempt in await self.admin.list("/v1/tasks/dev/attempts")]
+        return [usage and (usage.input_tokens, usage.output_tokens) for usage in reversed(usages)]
+
+    async def log(self):
+        attempt = (await self.admin.list("/v1/tasks/dev/attempts"))[0]
+        return "\n".join(line.text for line in await self.admin.list(f"/v1/attempts/{attempt.id}/logs"))
+
     async def operations(self):
         return (await self.admin.list("/v1/operations"))[::-1]
 
@@ -116,6 +139,13 @@ class Scene:
     async def redispatch(self):
         await self.admin.recover("dev")
         await self.claim()
+
+
+@pytest.fixture
+async def server(dsn):
+    async with serving(dsn, target_commands=True) as server:
+        yield server
+        await check_invariants(server)
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
 from langgraph.types import Command, RetryPolicy
 
 from requal import AsyncClient, Client, RequalError
-from requal.adapters.langgraph import Gate, current_permit
+from requal.adapters.langgraph import Gate, Monitor, current_permit, gateway_tools
 from requal.worker import Worker
-from tests_heavy.frameworks.forks import cause_effect, serve
+from tests_heavy.frameworks.forks import cause_effect, run_example, serve
 
 ASK = {"messages": [("user", "Deploy.")]}
 
@@ -89,7 +89,7 @@ def drive(graph, config, how, edit):
             call = before.values["messages"][-1]
             call.tool_calls[0]["args"].update(edit)
             place = graph.update_state(place, {"messages": [call]})
-        config = {"configurable": config["configurable"] | place["configurable"]}
+        config = config | {"configurable": config["configurable"] | place["configurable"]}
     return summary(graph.invoke(given, config, durability="sync"))
 
 
@@ -97,6 +97,19 @@ async def drive_async(graph, config):
     async with AsyncClient(agent=True) as client:
         config["configurable"].setdefault("requal_attempt", client.attempts.current())
         return summary(await graph.ainvoke(ASK, config))
+
+
+async def use_gateway(model, gate, target):
+    """The gate names the target's tool too, as it would if that had once been a local one."""
+    agent = create_agent(model, await gateway_tools(None, target), middleware=[gate.middleware()])
+    return summary(await agent.ainvoke(ASK))
+
+
+def run_the_example(model):
+    builder = StateGraph(State).add_edge(START, "model").add_edge("tools", "model")
+    builder.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    builder.add_conditional_edges("model", tools_condition)
+    run_example("langgraph.md", builder=builder, search=look, deploy=deploy, saver=InMemorySaver())
 
 
 def summary(state):
@@ -107,14 +120,29 @@ def summary(state):
     }
 
 
-def main(model_url, gate=(), conversation="first", attempt="handle", how=None, edit=None, judged=None):
+def main(
+    model_url,
+    gate=(),
+    conversation="first",
+    attempt="handle",
+    how=None,
+    edit=None,
+    judged=None,
+    gateway=None,
+    example=False,
+):
     model = ChatOpenAI(model="scripted", base_url=model_url, api_key="none")
+    if example:
+        return run_the_example(model)
     if gate is not None:
         options = {"targets": {"deploy": "prod", "tag": "git"}, **dict(gate)}
         gate = Gate(**options, when=lambda _, given: given.get("build") != 0, outcome=lambda _: judged)
+    if gateway:
+        return asyncio.run(use_gateway(model, gate, gateway))
     config = {"configurable": {"thread_id": conversation}}
     if attempt == "handle":
         config["configurable"]["requal_attempt"] = Client(agent=True, retry_seconds=0).attempts.current()
+        config["callbacks"] = [Monitor(config["configurable"]["requal_attempt"])]
     if how == "async":
         return asyncio.run(drive_async(build(model, gate, InMemorySaver()), config))
     saver = SqliteSaver(sqlite3.connect("threads.sqlite", check_same_thread=False))
@@ -126,7 +154,8 @@ def main(model_url, gate=(), conversation="first", attempt="handle", how=None, e
         return drive(graph, config, how, edit)
 
     def handle(job):
-        return drive(graph, {"configurable": {"thread_id": conversation, "requal_attempt": job}}, how, edit)
+        configurable = {"thread_id": conversation, "requal_attempt": job}
+        return drive(graph, {"configurable": configurable, "callbacks": [Monitor(job)]}, how, edit)
 
     Worker(handle, max_tasks=1).run()
     return None

@@ -1,10 +1,10 @@
 import pytest
 
-from tests_heavy.frameworks.support import forking, installed, model, scene
+from tests_heavy.frameworks.support import forking, installed, model, scene, server
 
-__all__ = ["model", "scene"]
+__all__ = ["model", "scene", "server"]
 
-PINS = ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "langchain==1.7.1", "langchain-openai"]
+PINS = ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "langchain[mcp]==1.7.1", "langchain-openai"]
 
 
 @pytest.fixture(scope="module")

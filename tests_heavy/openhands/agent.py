@@ -7,13 +7,13 @@ from openhands.sdk import LLM, Agent, Conversation, Tool, Workspace
 from openhands.tools.terminal import TerminalTool
 
 from requal import Client
-from requal.adapters.openhands import bind, gated, run
+from requal.adapters.openhands import bind, gated, mcp_config, run
 from requal.worker import Worker
-from tests_heavy.frameworks.forks import serve
+from tests_heavy.frameworks.forks import run_example, serve
 from tests_heavy.openhands.tools import DeployTool, LookTool
 
 
-def build(model_url, gate, terminal):
+def build(model_url, gate, terminal, gateway):
     tools = [Tool(name=LookTool.name), Tool(name=DeployTool.name)]
     if gate is not None:
         tools[1] = gated(tools[1], target="prod", **dict(gate))
@@ -21,6 +21,8 @@ def build(model_url, gate, terminal):
         shell = Tool(name=TerminalTool.name, params={"terminal_type": "subprocess"})
         tools.append(gated(shell, target="shell", match=r">> effects"))
     llm = LLM(model="openai/scripted", base_url=model_url, api_key="none", num_retries=0, usage_id="agent")
+    if gateway:
+        return Agent(llm=llm, tools=[], mcp_config=mcp_config(None, gateway))
     return Agent(llm=llm, tools=tools, tool_concurrency_limit=2)
 
 
@@ -33,8 +35,19 @@ def start_remotely(agent, id_, url, api_key):
     return str(conversation.id)
 
 
-def main(model_url, gate=(), conversation="first", attempt="handle", terminal=False, remote=None):
-    agent = build(model_url, gate, terminal)
+def main(
+    model_url,
+    gate=(),
+    conversation="first",
+    attempt="handle",
+    terminal=False,
+    remote=None,
+    gateway=None,
+    example=False,
+):
+    agent = build(model_url, gate, terminal, gateway)
+    if example:
+        return run_example("openhands.md", llm=agent.llm)
     id_ = uuid.uuid5(uuid.NAMESPACE_URL, str(Path(conversation).resolve()))
     if remote:
         return start_remotely(agent, id_, **remote)

@@ -1,8 +1,8 @@
 import pytest
 
-from tests_heavy.frameworks.support import forking, installed, model, scene
+from tests_heavy.frameworks.support import forking, installed, model, scene, server
 
-__all__ = ["model", "scene"]
+__all__ = ["model", "scene", "server"]
 
 PINS = [f"openhands-{part}==1.58.2" for part in ("sdk", "tools", "agent-server")]
 

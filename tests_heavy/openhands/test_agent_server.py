@@ -131,6 +131,8 @@ async def test_the_probe_reads_progressing_and_stalled_while_the_model_hangs(pat
     second.set()
     assert await watching == "finished"
     assert (await scene.admin.get(f"/v1/attempts/{moved.attempt_id}")).session_id == conversation
+    assert await scene.usages() == [None, (400, 28)]  # three turns, and the title that the server asks for
+    assert await scene.log() == "call look: {}\nresult look: All is well.\n" * 2 + "model: That is all."
 
 
 async def test_the_probe_reads_stalled_when_events_hang_and_health_still_answers(patient, agents):

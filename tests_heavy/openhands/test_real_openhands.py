@@ -9,6 +9,7 @@ pytestmark = pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
 
 class TestOpenHands(Promises):
     turns_to_retry = 2  # The model is told to make the call again.
+    example_call = ("terminal", {"command": "echo git push"})
 
 
 def shell(command, **options):
@@ -31,7 +32,16 @@ async def test_only_matching_commands_are_operations_and_their_exit_codes_decide
         ["succeeded", "failed", "unknown", "unknown"],
     )
     [first, *_] = await scene.operations()
-    assert "<secret-hidden>" in first.result and "hunter2" not in str(first)
+    assert "<secret-hidden>" in first.result and "hunter2" not in str(first) + await scene.log()
+
+
+async def test_a_conversation_that_goes_on_counts_only_what_is_new_for_the_next_attempt(scene):
+    scene.model.script = [("look", {}), DEPLOY]
+    assert (await scene.run(gate={"wait_seconds": 0})).raised == "Yielded"
+    await scene.decide("approve")
+    await scene.claim()
+    await scene.run()
+    assert (await scene.usages(), await scene.log()) == ([(200, 14), (100, 7)], "model: That is all.")
 
 
 async def test_the_attempt_may_come_from_the_environment(scene):

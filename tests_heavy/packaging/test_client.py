@@ -13,7 +13,8 @@ MOST_BYTES = 40_000_000
 # What needs an extra, or is the server's own.
 IMPORT_THE_REST = """
 import importlib, pkgutil, requal
-left_out = ("__main__", "adapters.langgraph", "adapters.openhands", "audit.timeline", "rules")
+frameworks = ("adapters.langgraph", "adapters.openai_agents", "adapters.openhands", "adapters.pydantic_ai")
+left_out = ("__main__", "audit.timeline", "rules", *frameworks)
 for module in pkgutil.walk_packages(requal.__path__, "requal."):
     if not module.name.removeprefix("requal.").startswith(left_out):
         importlib.import_module(module.name)

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
+from requal.adapters import gateway_servers
 from requal.adapters.tool_calls import (
     Blocked,
     GatedCall,
@@ -14,12 +13,13 @@ from requal.adapters.tool_calls import (
     Replayed,
     ToolCall,
     attempt_in,
+    check_fits,
     current_permit,
     missing_extra,
 )
 from requal.client.errors import Undecided
 from requal.client.handles import AttemptHandle
-from requal.contract.errors import RequalError, invalid_request
+from requal.contract.errors import RequalError
 from requal.contract.states import SendOutcome
 
 try:
@@ -32,9 +32,13 @@ except ImportError as error:
     raise missing_extra("langgraph") from error
 
 from requal.adapters import langgraph_results as results
+from requal.adapters.langgraph_monitor import Monitor
 from requal.adapters.langgraph_results import Result
 
-__all__ = ["Gate", "current_permit"]
+__all__ = ["Gate", "Monitor", "current_permit", "gateway_tools"]
+
+# In the `metadata` of a tool that the gateway gates.
+_GATEWAY = "requal_gateway"
 
 
 class Gate:
@@ -112,6 +116,8 @@ class Gate:
             return results.refusal(request, str(blocked))
 
     def _covers(self, request: ToolCallRequest) -> bool:
+        if request.tool is not None and _GATEWAY in (request.tool.metadata or {}):
+            return False
         name, arguments = request.tool_call["name"], request.tool_call["args"]
         return name in self._targets and (self._when is None or self._when(name, arguments))
 
@@ -145,6 +151,23 @@ class Gate:
         return result.value
 
 
+async def gateway_tools(attempt: AttemptHandle[Any] | None, *targets: str) -> list[Any]:
+    """The tools of connected MCP targets, for an async graph in this attempt. Needs `langchain[mcp]`."""
+    from fastmcp import Client
+    from fastmcp.client.transports import StreamableHttpTransport
+    from langchain.mcp import MCPAdapter
+
+    with attempt_in(attempt, "Give `gateway_tools` an attempt") as found:
+        servers = gateway_servers.of(found, targets)
+    tools = []
+    for target, server in servers.items():
+        transport = StreamableHttpTransport(server.url, headers=server.headers)
+        for tool in await MCPAdapter(Client(transport, timeout=gateway_servers.TIMEOUT_SECONDS)).list_tools():
+            tool.metadata = {**(tool.metadata or {}), _GATEWAY: target}
+            tools.append(tool)
+    return tools
+
+
 def _past_error_handlers(error: RequalError) -> RequalError:
     """The same error, marked so that `handle_tool_errors` cannot turn it into a message, and go on."""
     kind: Any = type(type(error).__name__, (type(error), GraphBubbleUp), {"__module__": __name__})
@@ -158,17 +181,5 @@ def _arguments(request: ToolCallRequest) -> dict[str, Any]:
     arguments, tool = request.tool_call["args"], request.tool
     if tool is None:
         raise Blocked(f"There is no tool {request.tool_call['name']!r}.")
-    _check_fits(tool.args_schema, arguments, visible=tool.args)
+    check_fits(tool.args_schema, arguments, visible=tool.args)
     return {name: spec["default"] for name, spec in tool.args.items() if "default" in spec} | dict(arguments)
-
-
-def _check_fits(schema: Any, arguments: dict[str, Any], visible: Mapping[str, Any]) -> None:
-    """A call that the tool would refuse unread needs no approver, and must not end as unknown."""
-    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        return
-    try:
-        schema.model_validate(dict(arguments))
-    except ValidationError as error:
-        # The other fields are injected later.
-        if faults := [fault for fault in error.errors() if fault["loc"] and fault["loc"][0] in visible]:
-            raise Blocked(f"The call did not run. {invalid_request(faults).problem.detail}") from None

@@ -6,8 +6,9 @@ reloaded conversation runs an action for the second time.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +16,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from requal.adapters import gateway_servers, openhands_events
+from requal.adapters.activity import Activity
 from requal.adapters.tool_calls import (
     Blocked,
     GatedCall,
@@ -23,13 +26,15 @@ from requal.adapters.tool_calls import (
     ToolCall,
     attempt_in,
     current_permit,
+    footnote,
+    key_in_footnote,
     missing_extra,
 )
 from requal.client.handles import Attempt
 from requal.contract.base import Label
 from requal.contract.errors import RequalError
 from requal.contract.states import SendOutcome
-from requal.rules.operations import TOOL_CALL_KEY
+from requal.contract.usage import Usage
 from requal.rules.sends import after_exit
 
 try:
@@ -41,16 +46,18 @@ try:
         LocalConversation,
     )
     from openhands.sdk.event import ObservationEvent
+    from openhands.sdk.mcp.config import MCPServer
     from openhands.sdk.tool import ToolExecutor, register_tool, resolve_tool
 except ImportError as error:
     raise missing_extra("openhands") from error
 
-__all__ = ["bind", "current_permit", "gated", "run"]
+__all__ = ["bind", "current_permit", "gated", "mcp_config", "run"]
 
 # A secret, because OpenHands keeps those out of its logs and carries them to an agent server.
 _ATTEMPT_SECRET = "REQUAL_ATTEMPT"
 # They say how long to watch a command, and in which shell. A model that retries often changes them.
 _TERMINAL_OPTIONS = {"timeout", "reset"}
+_RECORD_SECONDS = 0.5
 
 
 @dataclass
@@ -93,12 +100,16 @@ def gated(
 
 
 def run(conversation: LocalConversation, attempt: Attempt) -> None:
-    """Run a local conversation in this attempt. If the gate paused it, raise why: `Yielded`, for one."""
+    """Run a local conversation in this attempt, which gets its log and usage.
+
+    If the gate paused it, raise why: `Yielded`, for one.
+    """
     if not isinstance(conversation, LocalConversation):
         raise TypeError("A conversation on an agent server needs `bind`, and the probe's `watch`.")
     current = _runs[conversation.id] = _Run(attempt)
     try:
-        conversation.run()
+        with _recording(conversation, attempt):
+            conversation.run()
     finally:
         del _runs[conversation.id]
     if current.halted_by:
@@ -108,6 +119,47 @@ def run(conversation: LocalConversation, attempt: Attempt) -> None:
 def bind(conversation: BaseConversation, attempt: Attempt) -> None:
     """Give the attempt to a conversation that `run` does not run, as on an agent server. Once an attempt."""
     conversation.update_secrets({_ATTEMPT_SECRET: json.dumps(attempt.environment())})
+    events = conversation.state.events
+    start = openhands_events.Start(_totals(conversation), events[-1].id if len(events) else None)
+    openhands_events.starts.setdefault(attempt, {})[str(conversation.id)] = start
+
+
+def mcp_config(attempt: Attempt | None, *targets: str) -> dict[str, MCPServer]:
+    """These connected MCP targets, for an agent that works in this attempt."""
+    with attempt_in(attempt, "Give `mcp_config` an attempt") as found:
+        servers = gateway_servers.of(found, targets)
+    return {
+        target: MCPServer(url=server.url, headers=server.headers, transport="http")
+        for target, server in servers.items()
+    }
+
+
+@contextmanager
+def _recording(conversation: LocalConversation, attempt: Attempt) -> Iterator[None]:
+    """From a thread, since a conversation takes callbacks only when it is made."""
+    activity, ended = Activity(attempt), threading.Event()
+    activity.counted = _totals(conversation)
+    events, mask = conversation.state.events, conversation.state.secret_registry.mask_secrets_in_model
+
+    def follow(seen: int) -> None:
+        is_last = False
+        while not is_last:
+            is_last = ended.wait(_RECORD_SECONDS)
+            new = [mask(event).model_dump(mode="json") for event in events[seen:]]
+            seen += len(new)
+            activity.record(openhands_events.entries(new), _totals(conversation), is_step=False)
+
+    thread = threading.Thread(target=follow, args=[len(events)], name="requal-openhands", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def _totals(conversation: BaseConversation) -> Usage:
+    return openhands_events.totals(conversation.conversation_stats.model_dump(context={"use_snapshot": True}))
 
 
 class _Options(BaseModel):
@@ -217,13 +269,11 @@ def _texts(value: Any) -> list[str]:
 
 
 def _keys_in(state: ConversationState) -> list[str]:
-    """Only from the last part of each observation, which is ours: a tool's own output may quote a key."""
     observations = [
         event.observation for event in state.active_branch() if isinstance(event, ObservationEvent)
     ]
     endings = [getattr(found.content[-1], "text", "") for found in observations if found.content]
-    keys = (text.removeprefix("\n[Requal: ").removesuffix("]") for text in endings)
-    return [key for key in keys if TOOL_CALL_KEY.fullmatch(key)]
+    return list(filter(None, map(key_in_footnote, endings)))
 
 
 def _answer(result: Ran[Observation] | Replayed) -> Observation:
@@ -235,7 +285,7 @@ def _answer(result: Ran[Observation] | Replayed) -> Observation:
 
 
 def _noted(observation: Observation, note: str) -> Observation:
-    content = [*observation.content, TextContent(text=f"\n[Requal: {note}]")]
+    content = [*observation.content, TextContent(text=footnote(note))]
     return observation.model_copy(update={"content": content})
 
 

@@ -6,22 +6,27 @@ needs no OpenHands package.
 
 import time
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
 import httpx
 
+from requal.adapters import openhands_events
+from requal.adapters.activity import Activity
 from requal.client.errors import Unreachable
 from requal.client.handles import Attempt
 from requal.contract.errors import RequalError, Unavailable, refusal
+from requal.contract.usage import Usage
 
 __all__ = ["ConversationLost", "watch"]
 
 _NOT_RUNNING = {"finished", "error", "stuck", "paused", "waiting_for_confirmation"}
 # The server also logs changes to its own bookkeeping, which prove no work.
 _WORK = {"ActionEvent", "ObservationEvent", "MessageEvent", "Condensation", "ACPToolCallEvent"}
-_LATEST_EVENTS = 10
-# A round makes up to three requests and one pause, and all of that has to fit well inside a lease.
+# How many to ask for: at first, and if all of those are new.
+_LATEST_EVENTS = (10, 100)
+# A round makes up to four requests that may hang and one pause, and all of that has to fit inside a lease.
 _STEPS_PER_LEASE = 6
 _HALT_ROUNDS = 5
 _HALT_PAUSE_SECONDS = 1
@@ -42,6 +47,8 @@ def watch(
     timeout: float = 10,
 ) -> str:
     """Heartbeat for a conversation that has been set running, and return its status when it comes to rest.
+
+    The attempt gets the conversation's log and usage: since `bind`, if that was called.
 
     Progress is its latest event, so the attempt stalls when they stop or cannot be read. Before it
     raises, as `TaskStopping` or `LeaseLost`, it halts the conversation; if it cannot, `ConversationLost`.
@@ -69,14 +76,22 @@ class _Conversation:
         self._timeout_seconds = timeout_seconds
         self._connected_at = time.monotonic()
         self.connected = True
+        self.totals: Usage | None = None
+        """As of the last `status`."""
 
     def status(self) -> str | None:
-        status: str | None = self._read("").get("execution_status")
-        return status
+        found = self._read("")
+        self.totals = openhands_events.totals(found["stats"]) if found.get("stats") else None
+        return found.get("execution_status")
 
-    def latest_event(self) -> str | None:
-        events = self._read("/events/search", sort_order="TIMESTAMP_DESC", limit=_LATEST_EVENTS)
-        return next((event["id"] for event in events.get("items", []) if event.get("kind") in _WORK), None)
+    def events_after(self, event_id: str | None) -> list[dict[str, Any]]:
+        """The latest of them, oldest first. The server's own filter would read the whole conversation."""
+        for limit in _LATEST_EVENTS:
+            latest = self._read("/events/search", sort_order="TIMESTAMP_DESC", limit=limit).get("items", [])
+            new = list(takewhile(lambda event: event["id"] != event_id, latest))
+            if len(new) < limit:
+                break
+        return new[::-1]
 
     def halt(self) -> bool:
         """Whether it was seen to halt. The answer to an interrupt is no proof of that."""
@@ -120,9 +135,15 @@ class _Conversation:
 
 def _follow(attempt: Attempt, conversation: _Conversation, pause_seconds: float) -> str:
     sleep = getattr(attempt, "sleep", time.sleep)  # A worker's job wakes, and raises, once it has to end.
-    previous = None
+    start = openhands_events.starts.get(attempt, {}).get(conversation.id) or openhands_events.Start()
+    activity, read_until = Activity(attempt), start.event_id
+    activity.counted = start.usage
+    previous, event = None, None
     while True:
-        status, event = conversation.status(), conversation.latest_event()
+        status, new = conversation.status(), conversation.events_after(read_until)
+        event = next((each["id"] for each in reversed(new) if each.get("kind") in _WORK), event)
+        read_until = new[-1]["id"] if new else read_until
+        activity.record(openhands_events.entries(new), conversation.totals, is_step=False)
         # A server that is gone earns no heartbeat: the attempt is to read lost, and not stalled.
         if conversation.connected:
             _heartbeat(attempt, conversation.id, event)

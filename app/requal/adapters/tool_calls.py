@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
 from requal.client.bodies import given
 from requal.client.client import Client
 from requal.client.effects import Permit
@@ -24,7 +26,7 @@ from requal.client.errors import EffectDenied, EffectDone, EffectFailed, EffectP
 from requal.client.handles import AttemptHandle
 from requal.client.transports import finish
 from requal.contract.documents import canonical
-from requal.contract.errors import InvalidRequest, Refused, RequalError
+from requal.contract.errors import InvalidRequest, Refused, RequalError, invalid_request
 from requal.contract.operations import Operation, Proposal
 from requal.contract.states import SendOutcome
 from requal.contract.tokens import attempt_of
@@ -70,6 +72,29 @@ def attempt_in(source: AttemptHandle[Any] | Mapping[str, str] | None, advice: st
         raise RequalError(f"A gated tool runs only in an attempt. {advice}, or run under `requal worker`.")
     with Client(variables.get("REQUAL_URL"), token, variables.get("REQUAL_WORKSPACE"), agent=True) as client:
         yield client.attempts.current()
+
+
+def footnote(note: str) -> str:
+    """For the end of a result that has no other place for its key, or for a warning."""
+    return f"\n[Requal: {note}]"
+
+
+def key_in_footnote(text: object) -> str | None:
+    """Only at the very end, which is ours: a tool's own output may quote a key."""
+    note = text.rpartition("\n[Requal: ")[2].removesuffix("]") if isinstance(text, str) else ""
+    return note if TOOL_CALL_KEY.fullmatch(note) else None
+
+
+def check_fits(schema: Any, arguments: dict[str, Any], visible: Mapping[str, Any]) -> None:
+    """A call that the tool would refuse unread needs no approver, and must not end as unknown."""
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return
+    try:
+        schema.model_validate(dict(arguments))
+    except ValidationError as error:
+        # The other fields are injected later.
+        if faults := [fault for fault in error.errors() if fault["loc"] and fault["loc"][0] in visible]:
+            raise Blocked(f"The call did not run. {invalid_request(faults).problem.detail}") from None
 
 
 class Blocked(Exception):
