@@ -10,6 +10,7 @@ from benchmarks.bench.stage import Stage
 from requal import Attempt, Client
 
 _SIZES = (100, 1_000)
+_CHAIN_SIZES = (30, 300)  # a chain runs one task at a time
 _ROUNDS = 3
 _PART = {"title": "t", "review": "waived"}
 
@@ -27,10 +28,11 @@ def measure(stage: Stage) -> dict[str, float]:
     ):
         for shape in shapes:
             name = shape.__name__
-            for size in _SIZES:
+            sizes = _CHAIN_SIZES if shape is rerun_chain else _SIZES
+            for size in sizes:
                 rounds = [_timed(shape(admin, worker, f"{name}-{size}-{r}", size)) for r in range(_ROUNDS)]
                 figures[f"{name}_{size}_ms"] = statistics.median(rounds)
-            small, large = (figures[f"{name}_{size}_ms"] for size in _SIZES)
+            small, large = (figures[f"{name}_{size}_ms"] for size in sizes)
             figures[f"{name}_growth"] = large / small
     return {name: round(figure, 2) for name, figure in figures.items()}
 
