@@ -8,12 +8,14 @@ from requal.store.tables.base import Row, Str, Strs, Time, one_of
 
 class PrincipalRow(Row):
     name: Str[str]
+    subject: Str[str | None] = None
+    """Of a person who signs on: the provider's issuer, a space, and its id for them."""
     created_at: Time[datetime]
 
 
 class PrincipalTable(PrincipalRow, table=True):
     __tablename__ = "principals"
-    __table_args__ = (PrimaryKeyConstraint("name"),)
+    __table_args__ = (PrimaryKeyConstraint("name"), Index("principals_by_subject", "subject", unique=True))
 
 
 class TokenRow(Row):
@@ -23,6 +25,8 @@ class TokenRow(Row):
     created_at: Time[datetime]
     expires_at: Time[datetime | None] = None
     revoked_at: Time[datetime | None] = None
+    started_with: Str[str | None] = None
+    """Only a session has it: the provider's issuer, or the id of a token, which it cannot outlast."""
 
 
 class TokenTable(TokenRow, table=True):
