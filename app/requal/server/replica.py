@@ -24,6 +24,7 @@ from requal.services.delivery.sender import Sender
 from requal.services.runtime.core import Core
 from requal.services.runtime.quotas import Quotas
 from requal.services.runtime.transactions import BEAT_SECONDS
+from requal.store.database import steps
 from requal.store.database.migrations import head_revision
 from requal.store.database.pool import Database
 from requal.watchdog.loops import Loops
@@ -87,6 +88,7 @@ class Replica:
         )
 
     async def _run_background(self) -> None:
+        steps.cause.set("background")
         # The beat is apart from the watchdog, so that a dead watchdog is not taken for an outage.
         vital = {
             "beat": Pass(BEAT_SECONDS, self._beat),

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from requal.contract.health import Health
 from requal.services.monitoring.health import HealthService
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core
 from requal.services.runtime.work import Work
+from requal.store.database import steps
 from requal.store.queries import metrics as store
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 2, 10, 60)
@@ -73,7 +74,7 @@ class Metrics:
     async def scrape(self, caller: Caller) -> bytes:
         caller.require_reader()
         found = [*await self._core.read(caller, _of_workspace), *_of_health(await self._health.full())]
-        return generate_latest(_Collected([*found, *self._registry.collect()]))
+        return generate_latest(_Collected([*found, *_of_steps(), *self._registry.collect()]))
 
 
 async def _of_workspace(work: Work, caller: Caller) -> list[Metric]:
@@ -84,6 +85,17 @@ async def _of_workspace(work: Work, caller: Caller) -> list[Metric]:
             family.add_metric((work.workspace, *values), float(number))
         families.append(family)
     return families
+
+
+def _of_steps() -> Iterable[Metric]:
+    for name, counts, meaning in (
+        ("round_trips", steps.round_trips, "Statements that this replica has sent to Postgres."),
+        ("row_writes", steps.row_writes, "Rows that this replica's use cases have inserted or replaced."),
+    ):
+        family = CounterMetricFamily(f"requal_database_{name}", meaning, labels=["cause"])
+        for cause, count in counts.items():
+            family.add_metric([cause], count)
+        yield family
 
 
 def _of_health(health: Health) -> Iterable[Metric]:

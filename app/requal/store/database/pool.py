@@ -13,7 +13,7 @@ from asyncpg import exceptions as pg
 
 from requal.contract import limits
 from requal.contract.errors import Refused, refusal
-from requal.store.database import hosts, silence
+from requal.store.database import hosts, silence, steps
 
 Connection: TypeAlias = "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
 _Pool: TypeAlias = "asyncpg.Pool[asyncpg.Record]"
@@ -83,6 +83,7 @@ class Database:
             asyncpg.create_pool,
             dsn,
             connect=hosts.connect,
+            connection_class=steps.CountingConnection,
             init=prepare,
             reset=_leave_as_is,
             timeout=_CONNECT_SECONDS,

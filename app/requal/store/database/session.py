@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from requal.contract.errors import not_found
-from requal.store.database import reads, writes
+from requal.store.database import reads, steps, writes
 from requal.store.database.pool import Connection
 from requal.store.database.writes import key_of, table_of
 from requal.store.tables.base import Row
@@ -112,4 +112,5 @@ class Session:
     async def flush(self) -> None:
         unwritten, self._unwritten = self._unwritten, {}
         if unwritten:
+            steps.row_writes[steps.cause.get()] += len(unwritten)
             await writes.write(self.connection, unwritten.values())

@@ -1,0 +1,64 @@
+"""What the busiest work costs in round trips to Postgres and in rows written."""
+
+import asyncio
+from contextlib import contextmanager
+
+from requal.store.database import steps
+from tests.harness.actors import Json
+
+
+@contextmanager
+def counted():
+    def totals():
+        return steps.round_trips["requests"], steps.row_writes["requests"]
+
+    before, cost = totals(), Json()
+    yield cost
+    cost["trips"], cost["rows"] = (now - then for now, then in zip(totals(), before, strict=True))
+
+
+async def test_a_batch_takes_no_more_round_trips_than_one_task(pm, worker):
+    for count in (1, 50):
+        with counted() as create:
+            await pm.post("/v1/tasks/batch", tasks=[{"title": "t", "review": "waived"}] * count)
+        with counted() as claim:
+            held = await worker.pull(max_tasks=count)
+        with counted() as report:
+            items = [{"attempt_id": one.attempt.id, "outcome": "succeeded"} for one in held]
+            await worker.post("/v1/batch/reports", items=items)
+        assert create == {"trips": 5, "rows": 2 * count + 1}
+        assert claim == {"trips": 7, "rows": 4 * count + 1}
+        assert report == {"trips": 7, "rows": 4 * count + 1}
+
+
+async def test_from_submit_to_start(server, pm, worker):
+    poll = asyncio.create_task(worker.pull(wait_seconds=30))
+    await server.parked()
+    with counted() as start:
+        await pm.post("/v1/tasks", title="t", input={"n": 1})
+        (held,) = await poll
+    assert held.task.input == {"n": 1}
+    assert start == {"trips": 13, "rows": 9}
+
+
+async def test_one_hop_of_a_chain(server, pm, worker):
+    await pm.create("a", review="waived")
+    await pm.create("b", prerequisites=[{"task": "a"}])
+    first = await worker.claim("a")
+    with counted() as claim:
+        poll = asyncio.create_task(worker.pull(wait_seconds=30))
+        await server.parked()
+    with counted() as hop:
+        await worker.report(first, output=[1])
+        (second,) = await poll
+    assert second.upstream[0].output == [1]
+    assert (claim, hop) == ({"trips": 5, "rows": 0}, {"trips": 19, "rows": 12})
+
+
+async def test_the_metrics_have_both_counts(pm):
+    lines = (await pm.send("GET", "/metrics")).text.splitlines()
+    for name in ("round_trips", "row_writes"):
+        (line,) = (
+            one for one in lines if one.startswith(f'requal_database_{name}_total{{cause="requests"}}')
+        )
+        assert float(line.split()[1]) > 0
