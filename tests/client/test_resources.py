@@ -11,6 +11,7 @@ from requal import (
     Forbidden,
     InvalidRequest,
     NotDispatchable,
+    Refused,
     Unauthenticated,
     Unreachable,
 )
@@ -208,6 +209,10 @@ def _operate(client, worker):
     attempt.lookup(one.id, send, "not_found")
     assert client.operations.list(state="unknown").all() == [client.operations.get(one.id)]
     assert client.operations.resolve(one.id, "succeeded", reason="Seen").state == "succeeded"
+    assert client.policies.test("prod", "1").decision == "approve"
+    assert client.policies.preview(set=[{"decision": "forbid"}]).changes
+    with pytest.raises(Refused, match="not_connected"):
+        worker.operations.send(two.id, attempt.id)
     assert client.tasks.stop("a").state == "stopping" and attempt.heartbeat().directive == "stop"
     assert attempt.confirm_stop().state == client.tasks.get("a").state == "stopped"
     client.tasks.create("Forced", id="forced", queue="forced")
