@@ -111,3 +111,10 @@ class TestCodex(InstalledScenarios):
         await agent.work()
 
         assert (agent.effects, [each.state for each in await operations(pm)]) == ([], ["not_applied"] * 3)
+
+    async def test_a_budget_in_tokens_ends_a_turn_that_is_under_way(self, agent, pm):
+        await pm.create("ship", budget={"tokens": 1})
+        agent.will_run("true", "true", "sleep 600")
+        await agent.work()
+
+        assert (await pm.blockers("ship"), agent.processes()) == (["budget_spent"], [])
