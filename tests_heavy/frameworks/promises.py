@@ -161,6 +161,7 @@ class Promises:
         assert await scene.usages() == [(400, 28)]
 
     async def test_a_gateway_targets_call_is_one_operation_which_requal_sends(self, scene):
+        assert "'ops'" in (await scene.run(gateway="ops")).message  # which is not connected yet
         await scene.connect("ops")
         scene.model.script = [DEPLOY, DEPLOY]
         ending, operation = await asyncio.gather(scene.run(gateway="ops"), scene.decide("approve"))

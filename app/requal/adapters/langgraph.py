@@ -1,5 +1,6 @@
 """Gates the tool calls of a LangGraph graph, across resume, retry, replay and fork."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -158,7 +159,7 @@ async def gateway_tools(attempt: AttemptHandle[Any] | None, *targets: str) -> li
     from langchain.mcp import MCPAdapter
 
     with attempt_in(attempt, "Give `gateway_tools` an attempt") as found:
-        servers = gateway_servers.of(found, targets)
+        servers = await asyncio.to_thread(gateway_servers.of, found, targets)
     tools = []
     for target, server in servers.items():
         transport = StreamableHttpTransport(server.url, headers=server.headers)

@@ -109,7 +109,7 @@ async def run(
         stack.callback(_shown.reset, _shown.set(set(_keys_in(saved))))
         servers = [
             await stack.enter_async_context(_mcp_server(target, server))
-            for target, server in gateway_servers.of(attempt, gateway).items()
+            for target, server in (await asyncio.to_thread(gateway_servers.of, attempt, gateway)).items()
         ]
         if servers:
             agent = agent.clone(mcp_servers=[*agent.mcp_servers, *servers])

@@ -67,7 +67,8 @@ async def run(
         activity = Activity(found)
         usage = options["usage"] = options.get("usage") or RunUsage()
         activity.counted = _totals(usage)
-        servers = [_mcp_server(*each) for each in gateway_servers.of(found, gateway).items()]
+        targets = await asyncio.to_thread(gateway_servers.of, found, gateway)
+        servers = [_mcp_server(*each) for each in targets.items()]
         options["toolsets"] = [*(options.get("toolsets") or ()), *servers]
         options["capabilities"] = [*(options.get("capabilities") or ()), _Recorder(activity)]
         try:
