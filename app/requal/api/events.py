@@ -2,15 +2,20 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import Annotated
 
+from fastapi import Depends, Query
 from fastapi.responses import StreamingResponse
+from pydantic import AfterValidator, AwareDatetime
 from starlette.types import Message, Receive, Scope, Send
 
 from requal.api.routing import Call, Id, Paged, Wait, new_router
 from requal.contract import limits
-from requal.contract.base import Page
+from requal.contract.base import Name, Page
+from requal.contract.decisions import Decision, DecisionKind
 from requal.contract.events import Event
-from requal.services.ledger import events
+from requal.services.ledger import decisions, events
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +53,27 @@ class JsonLines(StreamingResponse):
             log.warning("An export was cut off: its reader paused for %d s", limits.EXPORT_PAUSE_SECONDS)
 
 
+def _in_utc(moment: datetime) -> datetime:
+    if not 1 < moment.year < 9999:
+        raise ValueError("is too far off")
+    return moment.astimezone(UTC)
+
+
+_Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+
+
+async def _filter(
+    since: Annotated[_Moment | None, Query(description="At this time or later.")] = None,
+    until: Annotated[_Moment | None, Query(description="Before this time.")] = None,
+    actor: Annotated[str | None, Query(max_length=limits.NAME_CHARS, pattern=r"^[^\x00]+$")] = None,
+    target: Name | None = None,
+) -> decisions.Filter:
+    return decisions.Filter(since, until, actor, target)
+
+
+_Filtered = Annotated[decisions.Filter, Depends(_filter)]
+
+
 @router.get("/tasks/{task_id}/events")
 async def list_task_events(call: Call, task_id: Id, paging: Paged) -> Page[Event]:
     """The task's chain, from its first event."""
@@ -55,9 +81,27 @@ async def list_task_events(call: Call, task_id: Id, paging: Paged) -> Page[Event
 
 
 @router.get("/events")
-async def follow_events(call: Call, paging: Paged, wait_seconds: Wait = 0) -> Page[Event]:
+async def follow_events(
+    call: Call,
+    which: _Filtered,
+    kind: Annotated[list[Name], Query(default_factory=list, max_length=20)],
+    paging: Paged,
+    wait_seconds: Wait = 0,
+) -> Page[Event]:
     """The feed, which never skips a late commit and always has a `next_cursor`. `now` starts at its end."""
-    return await call.while_connected(events.follow(call.core, call.caller, paging, wait_seconds))
+    which = which._replace(kinds=tuple(kind))
+    return await call.while_connected(events.follow(call.core, call.caller, which, paging, wait_seconds))
+
+
+@router.get("/decisions")
+async def list_decisions(
+    call: Call,
+    which: _Filtered,
+    kind: Annotated[list[DecisionKind], Query(default_factory=list, max_length=20)],
+    paging: Paged,
+) -> Page[Decision]:
+    """Who approved, denied, resolved or granted what, newest first. At most 100 a page."""
+    return await call.read(decisions.search, which._replace(kinds=tuple(kind)), paging)
 
 
 @router.get("/export", response_class=JsonLines)

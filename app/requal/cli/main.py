@@ -22,7 +22,7 @@ SECTIONS = {
     "Set up a workspace": "workspace policy secrets targets channels push-workers",
     "Manage access": "whoami principals tokens",
     "Look after the server": "health migrate backup restore restored rotate-key",
-    "Check records": "export verify audit",
+    "Check records": "decisions export verify audit",
 }
 
 

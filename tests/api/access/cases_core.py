@@ -237,6 +237,7 @@ CASES = {
     "PUT /v1/targets/{name}": Case(ADMIN, a_name),
     "DELETE /v1/targets/{name}": Case(ADMIN, a_target),
     "GET /v1/events": Case(READERS),
+    "GET /v1/decisions": Case(READERS),
     "GET /v1/export": Case(READERS),
     "GET /v1/restoration": Case(READERS),
     # These two come last and in this order, since the first pauses the service.

@@ -8,10 +8,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from requal.cli.ledger_filters import ledger_filters
 from requal.cli.options import connected
 from requal.cli.text import exact, joined, moment, shortened
 
@@ -39,17 +40,20 @@ def _data(event: Event) -> str:
 @click.option("-f", "--follow", is_flag=True, help="Print new events as they come, until interrupted.")
 @click.option("--cursor", metavar="CURSOR", help="Start here, or at `start`.  [default: start; now with -f]")
 @click.option("--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="Stop after N events.")
+@ledger_filters
 @connected
-def events(client: Client, out: Output, follow: bool, cursor: str | None, limit: int | None) -> None:
+def events(
+    client: Client, out: Output, follow: bool, cursor: str | None, limit: int | None, **filters: Any
+) -> None:
     """Print the ledger's events, a line each. With --json, as JSON Lines."""
     start = None if cursor == "start" else cursor
     if follow:
         # A server that is not there is an error now. One that restarts later is waited for.
         now = client.events.page(cursor="now").next_cursor
         start = now if cursor is None else start
-        feed = client.with_options(retry_seconds=_FOLLOW_RETRY_SECONDS).events.follow(cursor=start)
+        feed = client.with_options(retry_seconds=_FOLLOW_RETRY_SECONDS).events.follow(cursor=start, **filters)
     else:
-        feed = client.events.list(cursor=start)
+        feed = client.events.list(cursor=start, **filters)
     for event in itertools.islice(feed, limit):
         if out.as_json:
             out.json(event, indent=None)

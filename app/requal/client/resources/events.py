@@ -1,7 +1,9 @@
 """The ledger: its feed and its export."""
 
 import json
-from typing import Protocol
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Protocol, TypedDict, Unpack
 
 from requal.client.api import Api, Call
 from requal.client.errors import Unreachable
@@ -18,22 +20,45 @@ class Writable(Protocol):
     def write(self, chunk: bytes, /) -> object: ...
 
 
+class Filters(TypedDict, total=False):
+    since: datetime | None
+    until: datetime | None
+    """Not itself included. A time with no zone is local."""
+    actor: str | None
+    target: str | None
+    kind: str | Sequence[str]
+
+
+def as_query(filters: Filters) -> dict[str, Any]:
+    return {
+        name: value.astimezone().isoformat() if isinstance(value, datetime) else value
+        for name, value in filters.items()
+    }
+
+
 class Feed(Paged[M, Event]):
     """The workspace's events, in order for each subject, and none skipped."""
 
-    def __init__(self, api: Api, cursor: str | None, *, follow: bool) -> None:
+    def __init__(self, api: Api, cursor: str | None, *, follow: bool, **filters: Unpack[Filters]) -> None:
         super().__init__(api)
         self.cursor = cursor
         """Where to resume. It moves on once a whole page has been consumed, so some events may come twice."""
         self._follow = follow
+        self._query = as_query(filters)
 
     async def _after(self, previous: Page[Event] | None) -> Page[Event] | None:
         if previous is not None:
+            # Under a filter a page may be empty though there is more, and then the cursor has moved.
+            is_end = not previous.items and (
+                previous.next_cursor == self.cursor or not any(self._query.values())
+            )
             self.cursor = previous.next_cursor
-            if not previous.items and not self._follow:
+            if is_end and not self._follow:
                 return None
         wait_seconds = _POLL_SECONDS if self._follow and self.cursor != "now" else None
-        return await self._api.get("/v1/events", Page[Event], cursor=self.cursor, wait_seconds=wait_seconds)
+        return await self._api.get(
+            "/v1/events", Page[Event], cursor=self.cursor, wait_seconds=wait_seconds, **self._query
+        )
 
 
 class _Export:
@@ -56,20 +81,30 @@ class _Export:
 
 
 class Events(Resource[M]):
-    def list(self, *, cursor: str | None = None) -> Feed[M]:
+    def list(self, *, cursor: str | None = None, **filters: Unpack[Filters]) -> Feed[M]:
         """Those that there are now, from the first or from `cursor`."""
-        return Feed(self._api, cursor, follow=False)
+        return Feed(self._api, cursor, follow=False, **filters)
 
-    def follow(self, *, cursor: str | None = "now") -> Feed[M]:
+    def follow(self, *, cursor: str | None = "now", **filters: Unpack[Filters]) -> Feed[M]:
         """Those to come, without end. A `cursor` of None starts at the first event."""
-        return Feed(self._api, cursor, follow=True)
+        return Feed(self._api, cursor, follow=True, **filters)
 
     @method
     async def page(
-        self, *, cursor: str | None = None, limit: int | None = None, wait_seconds: float | None = None
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        wait_seconds: float | None = None,
+        **filters: Unpack[Filters],
     ) -> Page[Event]:
         return await self._api.get(
-            "/v1/events", Page[Event], cursor=cursor, limit=limit, wait_seconds=wait_seconds
+            "/v1/events",
+            Page[Event],
+            cursor=cursor,
+            limit=limit,
+            wait_seconds=wait_seconds,
+            **as_query(filters),
         )
 
     @method

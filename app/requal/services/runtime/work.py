@@ -4,8 +4,9 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
+from requal.contract.decisions import DecisionKind
 from requal.contract.documents import digest
 from requal.contract.errors import Refused
 from requal.rules import ledger
@@ -17,12 +18,15 @@ from requal.store.database.session import Session
 from requal.store.database.transactions import Moment
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.base import Subject
+from requal.store.tables.decisions import DecisionRow
 from requal.store.tables.events import BatchRow, EventRow
 from requal.store.tables.reports import ReportRow
 from requal.store.tables.tasks import TaskRow
 
 B = TypeVar("B")
 A = TypeVar("A")
+
+_DECISIONS = frozenset(get_args(DecisionKind))
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +135,9 @@ class Work:
             )
         )
         self.events.append(Recorded(subject, kind, data))
+        if kind in _DECISIONS:
+            place = {"workspace": self.workspace, "subject": name, "seq": subject.seq, "at": self.now}
+            self.db.add(DecisionRow(**place, actor=actor, kind=kind, operation_id=data.get("operation_id")))
 
     def saw(self, worker: str, node: str | None, queue: str, *, lost_at: datetime | None = None) -> None:
         self.sightings[worker, node or "", queue] = lost_at

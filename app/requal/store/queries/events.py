@@ -1,4 +1,5 @@
 from collections.abc import AsyncIterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from requal.contract import limits
@@ -6,7 +7,8 @@ from requal.store.database.session import Session
 from requal.store.database.writes import key_columns, table_of
 from requal.store.tables.base import Subject
 
-_SHOWN = f"body, hash, CASE WHEN octet_length(payload) <= {limits.FEED_PAYLOAD_BYTES} THEN payload END"
+_PAYLOAD = f"CASE WHEN octet_length(payload) <= {limits.FEED_PAYLOAD_BYTES} THEN payload END"
+_SHOWN = f"body, hash, {_PAYLOAD}"
 
 
 class Place(NamedTuple):
@@ -14,6 +16,14 @@ class Place(NamedTuple):
 
     position: int
     ordinal: int
+
+
+class Filter(NamedTuple):
+    since: datetime | None = None
+    until: datetime | None = None
+    actor: str | None = None
+    target: str | None = None
+    kinds: tuple[str, ...] = ()
 
 
 async def of_subject(
@@ -59,6 +69,38 @@ async def following(db: Session, after: Place, most: int) -> list[tuple[int, int
             WHERE b.workspace = $1 AND b.position >= $2 ORDER BY b.position, e.ordinal LIMIT $4""",
         *after,
         most,
+    )
+
+
+async def matching(
+    db: Session, after: Place, which: Filter, most: int, most_read: int
+) -> list[tuple[int, int, str | None, str, str | None]]:
+    """The matches among the next `most_read` events. The last of those comes too, if only for its place."""
+    return await db.records(
+        f"""SELECT position, ordinal, CASE WHEN matches THEN body END, hash, {_PAYLOAD} FROM (
+                SELECT *, row_number() OVER () AS number,
+                    ($4::timestamptz IS NULL OR (body::json ->> 'at')::timestamptz >= $4)
+                    AND ($5::timestamptz IS NULL OR (body::json ->> 'at')::timestamptz < $5)
+                    AND ($6::text IS NULL OR body::json ->> 'actor' = $6)
+                    AND (cardinality($8::text[]) = 0 OR body::json ->> 'kind' = ANY($8))
+                    AND ($7::text IS NULL OR $7 = CASE
+                        WHEN strpos(body, '"kind":"target.') > 0 THEN payload::json ->> 'name'
+                        WHEN strpos(body, '"kind":"operation.') > 0 THEN (
+                            SELECT target FROM operations WHERE id = body::json #>> '{{data,operation_id}}')
+                        END) AS matches
+                FROM (
+                    SELECT b.position, e.* FROM event_batches b, LATERAL (
+                        SELECT ordinal, body, hash, payload FROM events
+                        WHERE batch_id = b.id AND ordinal > CASE WHEN b.position = $2 THEN $3 ELSE -1 END
+                        ORDER BY ordinal LIMIT $10
+                    ) e
+                    WHERE b.workspace = $1 AND b.position >= $2 ORDER BY b.position, e.ordinal LIMIT $10
+                ) AS next
+            ) AS judged WHERE matches OR number = $10 LIMIT $9""",
+        *after,
+        *which,
+        most,
+        most_read,
     )
 
 

@@ -132,6 +132,7 @@ async def trim_chain(db: Session, subject: str, before: datetime, most: int) -> 
 
 
 async def _delete_events(db: Session, which: str, *arguments: object) -> None:
+    await db.execute(f"DELETE FROM decisions WHERE workspace = $1 AND {which}", *arguments)
     batches = await db.records(
         f"DELETE FROM events WHERE workspace = $1 AND {which} RETURNING batch_id", *arguments
     )

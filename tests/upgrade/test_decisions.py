@@ -1,0 +1,11 @@
+from typing import get_args
+
+from requal.contract.decisions import DecisionKind
+
+
+async def test_the_decisions_of_a_released_version_are_listed(server):
+    feed = await server.admin.list("/v1/events", kind=list(get_args(DecisionKind)), limit=500)
+    found = await server.admin.list("/v1/decisions")
+    assert {one.hash for one in found} == {event.hash for event in feed}
+    assert {"operation.approved", "operation.resolved", "grant.approved"} <= {one.kind for one in found}
+    assert all(one.terms or (one.target and one.action and one.digest) for one in found)
