@@ -8,6 +8,7 @@ from typing import get_args
 
 import httpx
 
+from requal.adapters import gateway_servers
 from requal.adapters.coding import admission, gateway, hook, journal, patterns, prompt
 from requal.adapters.coding.runs import Run, Undecided, Ungated
 from requal.adapters.coding.runtime import CHECK_SECONDS, Runtime, Start
@@ -38,9 +39,9 @@ class Launcher:
         if job.task.permission not in get_args(Permission):
             error = f"This worker cannot enforce the permission {job.task.permission!r}. Upgrade Requal."
             return Result("failed", error=error, error_kind="refusal")
-        for target in self.targets:
-            if why := _why_unusable(job, target):
-                return Result("failed", error=why)
+        for target, server in gateway_servers.of(job, self.targets).items():
+            if why := _why_unusable(server):
+                return Result("failed", error=f"The tools of the target {target} cannot be listed: {why}")
         folder = (folder or Path.cwd()).resolve()
         with _client(job) as client, journal.temporary() as notes:
             earlier = _handed_back(job, client)
@@ -70,10 +71,11 @@ class Launcher:
 
     def _starts(self, job: Job, client: Client, earlier: list[AttemptRecord]) -> Iterator[tuple[Start, str]]:
         """Ways to start, each with its prompt. Only the runtime knows which of them it can take."""
+        servers = gateway_servers.of(job, self.targets)
         start = Start(
             job.task.permission,
             self.model,
-            {gateway.server_name(target): _url(job, target) for target in self.targets},
+            {gateway.server_name(target): server.url for target, server in servers.items()},
             {"Prefer": f"wait={min(self.approval_seconds, _HOLD_SECONDS)}"},
             _cost_left(job, client),
         )
@@ -121,19 +123,15 @@ def _cost_left(job: Job, client: Client) -> float | None:
     return max(job.task.budget.cost_usd - used.cost_usd, 10**-limits.COST_PLACES)
 
 
-def _why_unusable(job: Job, target: str) -> str | None:
+def _why_unusable(server: gateway_servers.Server) -> str | None:
     """Most runtimes go on without a server that fails, and would finish the task without its tools."""
-    token, request = job.assignment.token, {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
-    headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    headers = {**server.headers, "Accept": "application/json, text/event-stream"}
     try:
-        answer = httpx.post(_url(job, target), json=request, headers=headers, timeout=CHECK_SECONDS).json()
+        answer = httpx.post(server.url, json=request, headers=headers, timeout=CHECK_SECONDS).json()
     except (httpx.HTTPError, ValueError) as error:
         answer = {"detail": repr(error)}
     match answer:
         case {"error": {"message": why}} | {"detail": why}:
-            return f"The tools of the target {target} cannot be listed: {why}"
+            return str(why)
     return None
-
-
-def _url(job: Job, target: str) -> str:
-    return f"{job.environment()['REQUAL_URL'].rstrip('/')}/gateway/{target}"
