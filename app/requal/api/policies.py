@@ -24,7 +24,7 @@ async def set_policy(call: Call, given: PolicyRequest) -> Policy:
     return await call.write(policies.set_policy, given)
 
 
-@router.post("/policies/test", openapi_extra=refuses("wrong_attempt"))
+@router.post("/policies/test", openapi_extra=refuses("wrong_attempt", "not_found"))
 async def test_policy(call: Call, given: PolicyTest) -> PolicyExplanation:
     """What policy would decide about one request now, and why. Only an admin may give a draft."""
     return await call.read(policy_tests.explain, given)
