@@ -18,6 +18,7 @@ from requal.services.runtime import idempotency
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.core import Core, Deferred
 from requal.services.runtime.signals import Topics
+from requal.services.runtime.waiters import Waiter
 from requal.services.runtime.work import Item, Work, answer_each
 from requal.store.database.session import LOCK
 from requal.store.queries import tasks as store
@@ -62,7 +63,8 @@ async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
         Topics.room(caller.workspace),
         *(Topics.queue(caller.workspace, queue) for queue in claim.queues),
     ]
-    if found := await core.signals.wait_for(topics, claim.wait_seconds, look, bool):
+    waiter = Waiter(group=(caller.workspace, caller.name, *claim.queues), request=(caller, claim))
+    if found := await core.signals.wait_for(topics, claim.wait_seconds, look, bool, waiter):
         return found
     # A twin with the same key may have taken tasks meanwhile. Idle workers' long polls store nothing.
     if claim.wait_seconds == 0:

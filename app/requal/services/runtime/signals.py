@@ -6,10 +6,10 @@ import logging
 import math
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from requal.services.runtime.waiters import Waiter, Waiters
 from requal.store.database import notifications
 
 T = TypeVar("T")
@@ -65,16 +65,19 @@ class Signals:
     def __init__(self) -> None:
         self.listening = False
         self.draining = False
-        self.sleeping = 0
-        self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.waiters = Waiters()
         self._name = secrets.token_hex(4)
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
         self._peer_heard_at = -math.inf
         self._timers: dict[str, asyncio.TimerHandle] = {}
 
+    @property
+    def sleeping(self) -> int:
+        return sum(waiter.is_asleep and not waiter.woken.is_set() for waiter in self.waiters.all)
+
     def fire(self, topics: set[str]) -> None:
-        self._wake(topics)
+        self.waiters.wake(topics)
         if topics and self.listening:
             self._unsent |= topics
             if self._has_peer():  # else they go with the next ping
@@ -93,7 +96,7 @@ class Signals:
     def drain(self) -> None:
         """Send every waiter home with what it has."""
         self.draining = True
-        self._wake([_EVERYTHING])
+        self.waiters.wake_all()
 
     async def wait_for(
         self,
@@ -101,29 +104,30 @@ class Signals:
         seconds: float,
         look: Callable[[], Awaitable[T]],
         found: Callable[[T], bool],
+        waiter: Waiter | None = None,
     ) -> T:
         """Look until it is found or the time is up, holding no connection in between."""
         if seconds <= 0:
             return await look()
-        woken, topics = asyncio.Event(), {*topics, _EVERYTHING}
-        for topic in topics:
-            self._waiters[topic].add(woken)
+        waiter = waiter or Waiter()
         deadline = asyncio.get_running_loop().time() + seconds
-        try:
-            while not found(answer := await look()) and await self._sleep(woken, deadline):
-                woken.clear()
+        with self.waiters.waiting(waiter, set(topics)):
+            while not found(answer := await look()):
+                look_again = await self._sleep(waiter, deadline)
+                if waiter.reservation and (given := await waiter.reservation) is not None:
+                    if isinstance(given, Exception):
+                        raise given
+                    return cast(T, given)
+                if not look_again:
+                    break
+                waiter.start_look()
             return answer
-        finally:
-            for topic in topics:
-                self._waiters[topic].discard(woken)
-                if not self._waiters[topic]:
-                    del self._waiters[topic]
 
     async def poll(self, seconds: float) -> None:
         """Wake all waiters at once, so that their looks share one transaction."""
         while True:
             await asyncio.sleep(seconds)
-            self._wake([_EVERYTHING])
+            self.waiters.wake_all()
 
     async def relay(self, dsn: str) -> None:
         """Exchange signals with the other replicas, reconnecting for as long as it takes."""
@@ -154,18 +158,19 @@ class Signals:
                 )
                 await asyncio.sleep(_NOTIFY_GAP_SECONDS)
 
-    async def _sleep(self, woken: asyncio.Event, deadline: float) -> bool:
+    async def _sleep(self, waiter: Waiter, deadline: float) -> bool:
         """Whether to look again."""
+        waiter.looks_for_group = False
         if self.draining or asyncio.get_running_loop().time() >= deadline:
             return False
-        self.sleeping += 1
+        waiter.is_asleep = True
         try:
             async with asyncio.timeout_at(deadline):
-                await woken.wait()
+                await waiter.woken.wait()
         except TimeoutError:
             return False
         finally:
-            self.sleeping -= 1
+            waiter.is_asleep = False
         return not self.draining
 
     def _hear(self, payload: str) -> None:
@@ -175,16 +180,14 @@ class Signals:
         if _GREETING in topics or not self._has_peer():
             self._has_unsent.set()
         self._peer_heard_at = time.monotonic()
-        self._wake(topics.split())
+        if topics == _EVERYTHING:
+            self.waiters.wake_all()
+        else:
+            self.waiters.wake(topics.split())
 
     def _has_peer(self) -> bool:
         return time.monotonic() - self._peer_heard_at < 3 * _PING_SECONDS
 
     def _wake_on_time(self, topic: str) -> None:
         del self._timers[topic]
-        self._wake([topic])
-
-    def _wake(self, topics: Iterable[str]) -> None:
-        for topic in topics:
-            for waiter in self._waiters.get(topic, ()):
-                waiter.set()
+        self.waiters.wake([topic])
