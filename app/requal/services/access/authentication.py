@@ -1,7 +1,7 @@
 """From a bearer token to a caller. Nothing is cached, so a revocation holds at once on every replica."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from requal.contract import tokens
@@ -15,6 +15,7 @@ from requal.services.runtime.work import Work
 from requal.store.queries import authentication as store
 from requal.store.queries import principals, workspaces
 from requal.store.queries.authentication import Presented, Recognised
+from requal.store.tables.principals import AccessRow
 
 _TOKEN = re.compile("[!-~]{1,1000}")
 
@@ -78,11 +79,16 @@ class Authenticator:
 
 async def lapsed_since(work: Work, callers: Sequence[Caller]) -> dict[str, Refused]:
     """By credential, those who were let in before a long wait and would not be now."""
-    pairs = [(caller.credential, caller.access_id) for caller in callers]
-    valid = await principals.still_valid(work.db, pairs) if pairs else set()
-    return {
-        credential: _unauthenticated() for credential, access in pairs if (credential, access) not in valid
-    }
+    return (await access_and_lapsed(work, [], callers))[1] if callers else {}
+
+
+async def access_and_lapsed(
+    work: Work, access_ids: Iterable[str], callers: Sequence[Caller]
+) -> tuple[dict[str, AccessRow], dict[str, Refused]]:
+    """Some access by its id, and in the same round trip what `lapsed_since` says."""
+    pairs = {(caller.credential, caller.access_id) for caller in callers}
+    access, valid = await principals.access_and_tokens(work.db, access_ids, pairs)
+    return access, {credential: _unauthenticated() for credential, _ in pairs - valid}
 
 
 def _unauthenticated() -> Refused:

@@ -11,7 +11,6 @@ from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK, Lock
 from requal.store.queries import attempts as attempt_store
-from requal.store.queries import tasks
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.tasks import TaskRow
 
@@ -34,11 +33,8 @@ class Held(NamedTuple):
 
 async def lock(work: Work, attempt_ids: Iterable[str], how: Lock = LOCK) -> dict[str, Held]:
     """Tasks first, then attempts: the order that every use case keeps."""
-    ids = list(attempt_ids)
-    owners = await tasks.lock_of_attempts(work.db, ids, how)
-    # Not those of a task that was skipped, or whoever holds that task would skip them in turn.
-    attempts = await attempt_store.lock_within(work.db, ids, list(owners), how)
-    return {attempt.id: Held(owners[attempt.task_id], attempt) for attempt in attempts}
+    pairs = await attempt_store.lock_with_tasks(work.db, list(attempt_ids), how)
+    return {attempt.id: Held(task, attempt) for task, attempt in pairs}
 
 
 async def lock_latest(work: Work, owners: Iterable[TaskRow]) -> dict[str, AttemptRow]:

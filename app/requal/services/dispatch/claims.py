@@ -8,7 +8,6 @@ from typing import NamedTuple
 from requal.contract import limits
 from requal.contract.attempts import Assignment, Assignments, Claim, NamedClaim
 from requal.contract.errors import NotDispatchable, Refused, not_found
-from requal.services.access import authentication
 from requal.services.dispatch import assignments, gate
 from requal.services.dispatch.assignments import SizeLimit
 from requal.services.dispatch.context import DispatchContext, count_free_slots, load_context
@@ -133,10 +132,12 @@ async def _hand_out(
             break
         if not (candidates := await store.lock_claimable(work.db, sources, work.now)):
             break
-        await _turn_away_lapsed(work, claimers)
         candidates.sort(key=lambda task: (-task.priority, task.uid))
         candidates = await size.fitting(work, candidates)
-        context = await load_context(work, candidates, slots, lock=True)
+        waited = [claimer for claimer in claimers if claimer.has_waited and not claimer.taken]
+        context = await load_context(work, candidates, slots, lock=True, waited=[c.caller for c in waited])
+        for claimer in waited:
+            claimer.refused = context.lapsed.get(claimer.caller.credential)
         edges.update(context.edges)
         blocked = [task for task in candidates if not _offer(work, context, task, by_queue[task.queue])]
         if not blocked:
@@ -163,13 +164,6 @@ async def _sources(work: Work, by_queue: dict[str, list[_Claimer]], reach: int) 
     free = await headroom.free_by_queue(work, {queue for (queue, _), count in wanted.items() if count})
     fitting = {source: min(count, free.get(source[0], count)) for source, count in wanted.items()}
     return {source: min(count * reach, limits.BATCH_ITEMS) for source, count in fitting.items() if count}
-
-
-async def _turn_away_lapsed(work: Work, claimers: list[_Claimer]) -> None:
-    waited = [claimer for claimer in claimers if claimer.has_waited and not claimer.taken]
-    lapsed = await authentication.lapsed_since(work, [claimer.caller for claimer in waited])
-    for claimer in waited:
-        claimer.refused = lapsed.get(claimer.caller.credential)
 
 
 def _offer(work: Work, context: DispatchContext, task: TaskRow, claimers: list[_Claimer]) -> bool:

@@ -1,16 +1,20 @@
 """Gathers what the rules need to say whether tasks may be dispatched, for the gate and for `/status`."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from requal.contract.errors import Refused
 from requal.contract.facts import Blocker
 from requal.rules import dependencies, eligibility, permissions, sends
 from requal.rules.eligibility import Circumstances
+from requal.services.access import authentication
 from requal.services.limits import headroom
 from requal.services.limits.headroom import Headroom
+from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import dependencies as edge_store
-from requal.store.queries import operations, principals, targets, workspaces
+from requal.store.queries import operations, targets, workspaces
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.principals import AccessRow
 from requal.store.tables.tasks import TaskRow
@@ -22,6 +26,8 @@ class DispatchContext:
     free_slots: int | None
     headroom: Headroom
     access: dict[str, AccessRow]
+    lapsed: dict[str, Refused]
+    """By credential, the claimants that were let in before they waited, and would not be now."""
     edges: defaultdict[str, list[EdgeRow]]
     upstreams: dict[str, TaskRow]
     unknown_operations: defaultdict[str, list[str]]
@@ -59,15 +65,18 @@ async def count_free_slots(work: Work, *, lock: bool) -> int | None:
 
 
 async def load_context(
-    work: Work, tasks: list[TaskRow], slots: int | None, *, lock: bool = False
+    work: Work, tasks: list[TaskRow], slots: int | None, *, lock: bool = False, waited: Sequence[Caller] = ()
 ) -> DispatchContext:
     """Upstreams are read, not locked: whoever changes one must lock its dependants before it can commit."""
     edges = await edge_store.of_tasks(work.db, tasks)
+    room = await headroom.measure(work, tasks, lock=lock)
+    access, lapsed = await authentication.access_and_lapsed(work, [task.access_id for task in tasks], waited)
     return DispatchContext(
         work=work,
         free_slots=slots,
-        headroom=await headroom.measure(work, tasks, lock=lock),
-        access=await principals.access_by_id(work.db, [task.access_id for task in tasks]),
+        headroom=room,
+        access=access,
+        lapsed=lapsed,
         edges=edges,
         upstreams=await work.db.by_id(TaskRow, [e.upstream_id for own in edges.values() for e in own]),
         unknown_operations=await _unreplayable(work, tasks),

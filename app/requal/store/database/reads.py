@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
-from asyncpg import Record
 from pydantic import TypeAdapter
 from sqlalchemy import JSON
 
@@ -14,11 +13,10 @@ from requal.store.tables.base import Row
 R = TypeVar("R", bound=Row)
 
 
-def build(row_type: type[R], records: Iterable[Record]) -> Iterator[R]:
+def build(row_type: type[R], records: Iterable[dict[str, Any]]) -> Iterator[R]:
     """Each record has every column."""
     parsers = _parsers(row_type)
-    for record in records:
-        columns = dict(record.items())
+    for columns in records:
         for name, parse in parsers:
             if columns[name] is not None:
                 columns[name] = parse(columns[name])

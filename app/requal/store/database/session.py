@@ -8,14 +8,17 @@ from typing import Any, Literal, TypeVar
 from requal.contract.errors import not_found
 from requal.store.database import reads, steps, writes
 from requal.store.database.pool import Connection
-from requal.store.database.writes import key_of, table_of
+from requal.store.database.writes import key_columns, key_of, table_of
 from requal.store.tables.base import Row
 
 R = TypeVar("R", bound=Row)
+S = TypeVar("S", bound=Row)
 
 Lock = Literal["", "FOR NO KEY UPDATE", "FOR NO KEY UPDATE SKIP LOCKED"]
 LOCK: Lock = "FOR NO KEY UPDATE"
 LOCK_OR_SKIP: Lock = "FOR NO KEY UPDATE SKIP LOCKED"
+# A column that parts the two rows of a pair.
+AND = 'NULL AS "|"'
 
 Found = tuple[list[R], str | None]  # a page of rows, and the next one's cursor
 
@@ -38,6 +41,24 @@ class Session:
     async def rows(self, row_type: type[R], sql: str, *arguments: Any, locked: bool = False) -> list[R]:
         """A row that this transaction already holds comes back as that same object, changes and all."""
         records = await self.records(sql, *arguments)
+        return self._recall(row_type, (dict(record.items()) for record in records), locked)
+
+    async def pairs(
+        self, first: type[R], second: type[S], sql: str, *arguments: Any, locked: bool = False
+    ) -> list[tuple[R, S | None]]:
+        """Two kinds of row in one round trip, from `SELECT a.*, {AND}, b.*`. An outer join may find no `b`."""
+        records = await self.records(sql, *arguments)
+        names = list(records[0].keys()) if records else ["|"]
+        cut, key = names.index("|"), key_columns(second)[0]
+        lefts = [dict(zip(names[:cut], record[:cut], strict=True)) for record in records]
+        rights = [dict(zip(names[cut + 1 :], record[cut + 1 :], strict=True)) for record in records]
+        found = iter(
+            self._recall(second, (columns for columns in rights if columns[key] is not None), locked)
+        )
+        seconds = [None if columns[key] is None else next(found) for columns in rights]
+        return list(zip(self._recall(first, lefts, locked), seconds, strict=True))
+
+    def _recall(self, row_type: type[R], records: Iterable[dict[str, Any]], locked: bool) -> list[R]:
         held, key = self._held[row_type], key_of(row_type)
         recall = held.setdefault if locked else held.get
         return [recall(key(row), row) for row in reads.build(row_type, records)]
@@ -100,6 +121,10 @@ class Session:
 
     def held(self, row_type: type[R]) -> Iterable[R]:
         return self._held[row_type].values()
+
+    def forget(self, row: Row) -> None:
+        """For a row that has been deleted."""
+        self._held[type(row)].pop(key_of(type(row))(row), None)
 
     def add(self, row: Row) -> None:
         self._held[type(row)][key_of(type(row))(row)] = row

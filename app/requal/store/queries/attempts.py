@@ -2,8 +2,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from requal.contract.states import TaskState
-from requal.store.database.session import Lock, Session
+from requal.store.database.session import AND, Lock, Session
 from requal.store.tables.attempts import AttemptRow
+from requal.store.tables.tasks import TaskRow
 
 
 class TaskBrief(NamedTuple):
@@ -32,11 +33,26 @@ async def of_tasks(
     )
 
 
-async def lock_within(db: Session, ids: list[str], task_ids: list[str], lock: Lock) -> list[AttemptRow]:
-    """Those of these attempts that belong to one of these tasks."""
-    sql = f"""SELECT * FROM attempts WHERE workspace = $1 AND id = ANY($2) AND task_id = ANY($3)
-              ORDER BY id {lock}"""
-    return await db.rows(AttemptRow, sql, ids, task_ids, locked=bool(lock))
+async def lock_with_tasks(db: Session, ids: list[str], lock: Lock) -> list[tuple[TaskRow, AttemptRow]]:
+    """All the tasks first. No attempt of a task that was skipped, or its holder would skip that in turn."""
+    # A locked row is read as it is once the lock is had. A full join is never planned as a nested loop.
+    pairs = await db.pairs(
+        TaskRow,
+        AttemptRow,
+        f"""WITH t AS MATERIALIZED (
+                SELECT * FROM tasks WHERE workspace = $1 AND id = ANY(ARRAY(
+                    SELECT task_id FROM attempts WHERE workspace = $1 AND id = ANY($2)))
+                ORDER BY id {lock}
+            ), a AS MATERIALIZED (
+                SELECT * FROM attempts WHERE workspace = $1 AND id = ANY($2)
+                  AND task_id = ANY(ARRAY(SELECT id FROM t))
+                ORDER BY id {lock}
+            )
+            SELECT t.*, {AND}, a.* FROM t FULL JOIN a ON a.task_id = t.id ORDER BY a.id""",
+        ids,
+        locked=True,
+    )
+    return [(task, attempt) for task, attempt in pairs if attempt]
 
 
 async def unconfirmed(db: Session, task_ids: list[str]) -> list[tuple[str, str]]:

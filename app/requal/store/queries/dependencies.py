@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from requal.store.database.session import LOCK, Session
+from requal.store.database.session import AND, LOCK, Session
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.tasks import TaskRow
 
@@ -20,17 +20,19 @@ async def lock_dependants(db: Session, upstream_ids: list[str]) -> list[tuple[Ed
     Not their parents, whose locks come later.
     """
     edges = "prerequisites WHERE workspace = $1 AND upstream_id = ANY($2) AND NOT child"
-    tasks = await db.rows(
+    # The edges are locked too, and after all the tasks, to see what an edit changed while we waited.
+    pairs = await db.pairs(
         TaskRow,
-        f"""SELECT * FROM tasks WHERE workspace = $1 AND id = ANY(ARRAY(SELECT task_id FROM {edges}))
-            ORDER BY id {LOCK}""",
+        EdgeRow,
+        f"""WITH t AS MATERIALIZED (
+                SELECT * FROM tasks WHERE workspace = $1 AND id = ANY(ARRAY(SELECT task_id FROM {edges}))
+                ORDER BY id {LOCK}
+            ), e AS MATERIALIZED (SELECT * FROM {edges} AND (SELECT count(*) FROM t) > 0 {LOCK})
+            SELECT t.*, {AND}, e.* FROM t FULL JOIN e ON e.task_id = t.id ORDER BY e.id""",
         upstream_ids,
         locked=True,
     )
-    by_id = {task.id: task for task in tasks}
-    # A second statement, to see what an edit changed while we waited for those locks.
-    found = await db.rows(EdgeRow, f"SELECT * FROM {edges}", upstream_ids, locked=True)
-    return [(edge, by_id[edge.task_id]) for edge in found]
+    return [(edge, task) for task, edge in pairs if edge]
 
 
 async def to_parents(db: Session, child_ids: list[str]) -> list[EdgeRow]:

@@ -8,7 +8,7 @@ async def find(connection: Connection, credential: str, key: str) -> AnswerRow |
     record = await connection.fetchrow(
         "SELECT * FROM answers WHERE credential = $1 AND key = $2", credential, key
     )
-    return None if record is None else next(reads.build(AnswerRow, [record]))
+    return None if record is None else next(reads.build(AnswerRow, [dict(record)]))
 
 
 async def forget_expired(connection: Connection, most: int) -> int:

@@ -1,6 +1,6 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from requal.store.database.session import LOCK, Paging, Session
+from requal.store.database.session import AND, LOCK, Paging, Session
 from requal.store.tables.principals import AccessRow, PrincipalRow, TokenRow
 
 # Principals and tokens belong to no workspace, and an admin's access reaches all of them.
@@ -35,10 +35,23 @@ async def access_here(db: Session, name: str) -> list[AccessRow]:
 
 
 async def access_by_id(db: Session, ids: Iterable[str]) -> dict[str, AccessRow]:
-    rows = await db.rows(
-        AccessRow, f"SELECT * FROM access WHERE {_ANYWHERE} AND id = ANY($2)", list(set(ids))
+    return (await access_and_tokens(db, ids, []))[0]
+
+
+async def access_and_tokens(
+    db: Session, ids: Iterable[str], credentials: Collection[tuple[str, str]]
+) -> tuple[dict[str, AccessRow], set[tuple[str, str]]]:
+    """Access by its id, and those pairs of a token's id and an access's id in which both still hold."""
+    pairs = await db.pairs(
+        AccessRow,
+        TokenRow,
+        f"""SELECT a.*, {AND}, t.* FROM access a LEFT JOIN LATERAL (
+                SELECT * FROM tokens WHERE id = ANY($3) AND principal = a.principal AND {_USABLE} OFFSET 0
+            ) t ON a.revoked_at IS NULL WHERE {_ANYWHERE} AND a.id = ANY($2)""",
+        list({*ids, *(access_id for _, access_id in credentials)}),
+        list({token_id for token_id, _ in credentials}),
     )
-    return {row.id: row for row in rows}
+    return {row.id: row for row, _ in pairs}, {(token.id, row.id) for row, token in pairs if token}
 
 
 async def usable_tokens(db: Session, names: Iterable[str]) -> list[TokenRow]:
@@ -61,14 +74,3 @@ async def an_admin_can_stay(db: Session) -> bool:
              AND t.revoked_at IS NULL AND t.expires_at IS NULL)"""
     )
     return found
-
-
-async def still_valid(db: Session, credentials: list[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Those pairs of a token's id and an access's id in which neither has been revoked or has expired."""
-    records = await db.connection.fetch(
-        f"""SELECT * FROM unnest($1::text[], $2::text[]) AS pair (token_id, access_id)
-            WHERE EXISTS (SELECT FROM tokens WHERE id = token_id AND {_USABLE})
-              AND EXISTS (SELECT FROM access WHERE id = access_id AND revoked_at IS NULL)""",
-        *zip(*set(credentials), strict=True),
-    )
-    return {(token_id, access_id) for token_id, access_id in records}

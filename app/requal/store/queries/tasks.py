@@ -1,9 +1,9 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from requal.contract.tasks import TaskFilter
-from requal.store.database.session import LOCK, LOCK_OR_SKIP, Found, Lock, Paging, Session
+from requal.store.database.session import LOCK_OR_SKIP, Found, Paging, Session
 from requal.store.tables.dependencies import UNMET_HOLD
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
@@ -70,19 +70,6 @@ async def lock_claimable(db: Session, sources: Mapping[tuple[str, str], int], no
         now,
         locked=True,
     )
-
-
-async def lock_of_attempts(db: Session, attempt_ids: Iterable[str], lock: Lock = LOCK) -> dict[str, TaskRow]:
-    rows = await db.rows(
-        TaskRow,
-        f"""SELECT * FROM tasks
-            WHERE workspace = $1 AND id = ANY(ARRAY(
-                SELECT task_id FROM attempts WHERE workspace = $1 AND id = ANY($2)))
-            ORDER BY id {lock}""",
-        list(attempt_ids),
-        locked=True,
-    )
-    return {row.id: row for row in rows}
 
 
 async def existing_ids(db: Session, ids: list[str]) -> set[str]:
