@@ -2,6 +2,7 @@
 
 from requal.rules.moves import OCCUPYING_STATES
 from requal.services.delivery import alerts, notices, results
+from requal.services.dispatch import handover
 from requal.services.limits import budgets, keys
 from requal.services.operations import approvals, questions, sends
 from requal.services.recovery import automatic, incidents
@@ -22,6 +23,7 @@ async def follow(work: Work) -> None:
     if closed := [task for task in work.moved.values() if task.state in ("done", "stopping", "stopped")]:
         await approvals.expire_for(work, closed)
         await questions.expire_for(work, closed)
+    await handover.hand_over(work)
     results.follow_moves(work)
     await keys.follow(work)
     await budgets.follow(work)

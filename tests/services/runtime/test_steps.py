@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import contextmanager
 
+import pytest
+
 from requal.store.database import steps
 from tests.harness.actors import Json
 
@@ -28,17 +30,23 @@ async def test_a_batch_takes_no_more_round_trips_than_one_task(pm, worker):
             await worker.post("/v1/batch/reports", items=items)
         assert create == {"trips": 5, "rows": 2 * count + 1}
         assert claim == {"trips": 7, "rows": 4 * count + 1}
-        assert report == {"trips": 7, "rows": 4 * count + 1}
+        assert report == {"trips": 6, "rows": 4 * count + 1}
 
 
-async def test_from_submit_to_start(server, pm, worker):
+@pytest.mark.parametrize("others", [0, 20])
+async def test_from_submit_to_start(server, pm, worker, others):
     poll = asyncio.create_task(worker.pull(wait_seconds=30))
     await server.parked()
+    rest = asyncio.gather(*(worker.pull(wait_seconds=30) for _ in range(others)))
+    await server.parked(1 + others)
     with counted() as start:
         await pm.post("/v1/tasks", title="t", input={"n": 1})
         (held,) = await poll
+        await server.parked(others)
+    server.replica.drain()
+    assert await rest == [[]] * others
     assert held.task.input == {"n": 1}
-    assert start == {"trips": 13, "rows": 9}
+    assert start == {"trips": 6, "rows": 7}
 
 
 async def test_one_hop_of_a_chain(server, pm, worker):
@@ -52,7 +60,7 @@ async def test_one_hop_of_a_chain(server, pm, worker):
         await worker.report(first, output=[1])
         (second,) = await poll
     assert second.upstream[0].output == [1]
-    assert (claim, hop) == ({"trips": 5, "rows": 0}, {"trips": 19, "rows": 12})
+    assert (claim, hop) == ({"trips": 5, "rows": 0}, {"trips": 8, "rows": 10})
 
 
 async def test_the_metrics_have_both_counts(pm):

@@ -67,7 +67,7 @@ async def assemble(
     if report_ids := [id_ for ids in bound.values() for id_ in ids]:
         carried = sum(task.input_bytes for task in released)
         carried += sum(len(history.model_dump_json().encode()) for history in histories.values())
-        upstream = await reports.within_budget(work.db, report_ids, limits.ASSIGNMENT_BYTES - carried)
+        upstream = await _reports(work, set(report_ids), limits.ASSIGNMENT_BYTES - carried)
     children = await _children(work, [dispatched for dispatched in dispatches if dispatched.task.children])
     shown = await views.tasks(work, released, edges)
     return {
@@ -83,6 +83,15 @@ async def assemble(
         )
         for task, attempt, release, token in dispatches
     }
+
+
+async def _reports(work: Work, ids: set[str], budget_bytes: int) -> dict[str, ReportRow]:
+    if filed := {row.id: row for row in work.db.held(ReportRow) if row.id in ids}:  # by this transaction
+        size = sum(row.output_bytes + len((row.summary or "").encode()) for row in filed.values())
+        if filed.keys() == ids and size <= budget_bytes:
+            return filed
+        await work.flush()
+    return await reports.within_budget(work.db, list(ids), budget_bytes)
 
 
 def _upstream(report: ReportRow) -> Upstream:

@@ -78,9 +78,14 @@ async def load_context(
         access=access,
         lapsed=lapsed,
         edges=edges,
-        upstreams=await work.db.by_id(TaskRow, [e.upstream_id for own in edges.values() for e in own]),
+        upstreams=await _upstreams(work, {edge.upstream_id for own in edges.values() for edge in own}),
         unknown_operations=await _unreplayable(work, tasks),
     )
+
+
+async def _upstreams(work: Work, ids: set[str]) -> dict[str, TaskRow]:
+    held = {task.id: task for task in work.db.held(TaskRow) if task.id in ids}
+    return held | await work.db.by_id(TaskRow, ids - held.keys())
 
 
 async def _unreplayable(work: Work, tasks: list[TaskRow]) -> defaultdict[str, list[str]]:

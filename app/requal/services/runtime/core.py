@@ -164,7 +164,8 @@ class Core:
         workspace, use_case = key
         serve = partial(_serve, use_case, requests)
         try:
-            return await self.transactions.run(workspace, serve, BEGIN_SHARED_WRITE)
+            # Should a hand-over fail, each request runs again alone, and then with none.
+            return await self.transactions.run(workspace, serve, BEGIN_SHARED_WRITE, hands_over=True)
         except (Refused, Contention, AlreadyAnswered):
             raise
         except Exception:

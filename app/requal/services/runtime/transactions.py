@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import TypeVar
 
+from requal.contract.errors import Unavailable
 from requal.services.runtime.batching import Batcher
 from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.presence import Presence
@@ -44,21 +45,31 @@ class Transactions:
         self.presence = Presence(database)
         self._beats: Batcher[None, bool, None] = Batcher(self._beat, max_weight=10_000)
 
-    async def run(self, workspace: str, act: Callable[[Work], Awaitable[T]], begin: str = BEGIN_WRITE) -> T:
+    async def run(
+        self,
+        workspace: str,
+        act: Callable[[Work], Awaitable[T]],
+        begin: str = BEGIN_WRITE,
+        *,
+        hands_over: bool = False,
+    ) -> T:
         """Commit all that `act` does, or none of it. After a collision it is called again, afresh."""
         lost_races: list[str] = []
         for _ in range(_TRIES):
+            work = None
             try:
                 async with self.database.connection() as connection:
                     if work := await self.begin(connection, workspace, begin):
+                        work.parked = self.signals.waiters if hands_over else None
                         answer = await act(work)
                         if begin is not BEGIN_READ:
                             await self._follow(work)
                         await connection.execute("COMMIT")
-                        self.signals.fire(work.topics)
-                        self.signals.wake_later(work.later)
-                        self.presence.note(work)
+                        self._announce(work)
                         return answer
+            except Unavailable as error:
+                _release(work, error)  # it may have committed, and they must not take more
+                raise
             except Duplicate as duplicate:
                 if duplicate.constraint_name == "answers_pkey":
                     raise AlreadyAnswered from None
@@ -70,7 +81,17 @@ class Transactions:
                 log.debug("Running a transaction again after %s", type(collision).__name__)
             else:
                 await self.beat()
+            finally:
+                _release(work, None)
         raise Contention
+
+    def _announce(self, work: Work) -> None:
+        while work.answers:
+            waiter, answer = work.answers.popitem()
+            waiter.settle(answer)
+        self.signals.fire(work.topics)
+        self.signals.wake_later(work.later)
+        self.presence.note(work)
 
     async def begin(self, connection: Connection, workspace: str, begin: str) -> Work | None:
         """None if the service has been out: no lease may be judged until a beat has made up for that."""
@@ -103,3 +124,10 @@ class Transactions:
             renewed = await beats.beat(connection, OUTAGE, watchdog_is_well, skip_locked=skip_locked)
             await connection.execute("COMMIT")
         return renewed
+
+
+def _release(work: Work | None, error: Unavailable | None) -> None:
+    """Let go of the waiters that a failed transaction had reserved."""
+    while work and work.answers:
+        waiter, answer = work.answers.popitem()
+        waiter.settle(error if answer else None)

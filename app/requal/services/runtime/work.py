@@ -14,6 +14,7 @@ from requal.rules.budgets import Amounts
 from requal.rules.incidents import Symptom
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.keyring import Keyring
+from requal.services.runtime.waiters import Waiter, Waiters
 from requal.store.database.session import Session
 from requal.store.database.transactions import Moment
 from requal.store.tables.attempts import AttemptRow
@@ -69,6 +70,7 @@ class Work:
         self.now = moment.now
         self.settings = moment.workspace
         self.paused = moment.paused
+        self.parked: Waiters | None = None  # if this transaction may answer them
 
         # What has happened so far, for `consequences` to follow up before the commit.
         self.events: list[Recorded] = []
@@ -81,6 +83,7 @@ class Work:
 
         # For after the commit.
         self.topics: set[str] = set()
+        self.answers: dict[Waiter, object] = {}  # for the waiters that it has reserved
         self.later: dict[str, float] = {}  # topics to signal after so many seconds
         self.sightings: dict[tuple[str, str, str], datetime | None] = {}
 

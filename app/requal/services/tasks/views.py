@@ -11,7 +11,7 @@ from requal.services.runtime.work import Work
 from requal.store.queries import attempts, dependencies, operations
 from requal.store.queries import tasks as store
 from requal.store.tables.dependencies import EdgeRow
-from requal.store.tables.tasks import TaskRow
+from requal.store.tables.tasks import PayloadRow, TaskRow
 
 
 def prerequisite(edge: EdgeRow) -> TaskPrerequisite:
@@ -33,7 +33,9 @@ def show(row: TaskRow, given_input: Any, edges: list[EdgeRow], stop: Stop | None
 async def tasks(
     work: Work, rows: list[TaskRow], edges: defaultdict[str, list[EdgeRow]] | None = None
 ) -> dict[str, Task]:
-    inputs = await store.payloads(work.db, "input", [row.id for row in rows if row.input_bytes])
+    inputs = {new.task_id: new.value for new in work.db.held(PayloadRow) if new.kind == "input"}
+    unread = [row.id for row in rows if row.input_bytes and row.id not in inputs]
+    inputs |= await store.payloads(work.db, "input", unread)
     edges = await dependencies.of_tasks(work.db, rows) if edges is None else edges
     stopped = await stops(work, rows)
     return {row.id: show(row, inputs.get(row.id), edges[row.id], stopped.get(row.id)) for row in rows}

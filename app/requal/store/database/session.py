@@ -46,7 +46,7 @@ class Session:
     async def pairs(
         self, first: type[R], second: type[S], sql: str, *arguments: Any, locked: bool = False
     ) -> list[tuple[R, S | None]]:
-        """Two kinds of row in one round trip, from `SELECT a.*, {AND}, b.*`. An outer join may find no `b`."""
+        """Two kinds of row at once, from `SELECT a.*, {AND}, b.*`. An outer join may find no `b`."""
         records = await self.records(sql, *arguments)
         names = list(records[0].keys()) if records else ["|"]
         cut, key = names.index("|"), key_columns(second)[0]

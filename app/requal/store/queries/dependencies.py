@@ -6,11 +6,15 @@ from requal.store.tables.tasks import TaskRow
 
 
 async def of_tasks(db: Session, tasks: list[TaskRow]) -> defaultdict[str, list[EdgeRow]]:
+    """With those that this transaction holds, written or not. If they are all, nothing is read."""
     edges: defaultdict[str, list[EdgeRow]] = defaultdict(list)
-    if ids := [task.id for task in tasks if task.edges]:
-        sql = "SELECT * FROM prerequisites WHERE workspace = $1 AND task_id = ANY($2) ORDER BY id"
-        for edge in await db.rows(EdgeRow, sql, ids):
-            edges[edge.task_id].append(edge)
+    counts = {task.id: task.edges for task in tasks if task.edges}
+    found = {edge.id: edge for edge in db.held(EdgeRow) if edge.task_id in counts}
+    if len(found) != sum(counts.values()):
+        sql = "SELECT * FROM prerequisites WHERE workspace = $1 AND task_id = ANY($2)"
+        found |= {edge.id: edge for edge in await db.rows(EdgeRow, sql, list(counts))}
+    for _, edge in sorted(found.items()):
+        edges[edge.task_id].append(edge)
     return edges
 
 
@@ -62,6 +66,8 @@ async def ancestry(db: Session, task_ids: list[str]) -> defaultdict[str, list[st
 
 
 async def delete(db: Session, edges: list[EdgeRow]) -> None:
+    for edge in edges:
+        db.forget(edge)
     await db.execute(
         "DELETE FROM prerequisites WHERE workspace = $1 AND id = ANY($2)", [edge.id for edge in edges]
     )

@@ -1,3 +1,4 @@
+from requal.store.database import reads
 from requal.store.database.session import Session
 from requal.store.tables.reports import ReportRow, ReviewRow
 
@@ -15,8 +16,7 @@ async def within_budget(db: Session, report_ids: list[str], budget_bytes: int) -
     """Every summary, and the smallest outputs for which the budget then has room."""
     if not report_ids:
         return {}
-    rows = await db.rows(
-        ReportRow,
+    records = await db.records(
         f"""SELECT {_COLUMNS},
                    CASE WHEN sum(r.output_bytes) OVER (ORDER BY r.output_bytes, r.id)
                              + sum(coalesce(octet_length(r.summary), 0)) OVER () <= $3
@@ -26,7 +26,8 @@ async def within_budget(db: Session, report_ids: list[str], budget_bytes: int) -
         report_ids,
         budget_bytes,
     )
-    return {row.id: row for row in rows}
+    # Not `db.rows`, which would give one that this transaction has filed with all its output.
+    return {row.id: row for row in reads.build(ReportRow, map(dict, records))}
 
 
 async def reviews_of(db: Session, report_ids: list[str]) -> dict[str, ReviewRow]:

@@ -1,0 +1,91 @@
+"""A task goes to a parked claim in the transaction that made it ready, with no check left out."""
+
+import asyncio
+
+import pytest
+
+from requal.contract import limits
+from requal.services.dispatch import claims, gate
+from tests.harness.server import eventually
+
+
+async def park(server, actor, count=1, **claim):
+    already = server.replica.core.signals.sleeping
+    polls = [asyncio.create_task(actor.pull(wait_seconds=30, **claim)) for _ in range(count)]
+    await server.parked(already + count)
+    return polls
+
+
+async def test_the_best_tasks_go_to_the_claims_that_may_have_them(server, pm, worker):
+    other = await server.actor("other", "worker")
+    (first,), (second,) = await park(server, worker, max_tasks=2), await park(server, other)
+    specs = [{"id": "low"}, {"id": "mid", "priority": 1}, {"id": "high", "priority": 2}]
+    specs.append({"id": "theirs", "priority": 3, "assignee": "other"})
+    await pm.post("/v1/tasks/batch", tasks=[{"title": "t", **spec} for spec in specs])
+    assert [[one.task.id for one in await poll] for poll in (first, second)] == [["high", "mid"], ["theirs"]]
+    assert (await pm.get("/v1/tasks/low")).state == "inbox"
+
+
+async def test_a_repeat_of_the_claim_gets_the_same_assignment(server, pm, worker):
+    request = {"json": {"wait_seconds": 30}, "headers": {"Idempotency-Key": "k"}}
+    poll = asyncio.create_task(worker.call("POST", "/v1/claims", **request))
+    await server.parked()
+    await pm.create("a")
+    assert await poll == await worker.call("POST", "/v1/claims", **request)
+
+
+async def test_a_fault_in_the_gate_does_not_fail_the_create(server, pm, worker, monkeypatch):
+    (poll,) = await park(server, worker)
+    monkeypatch.setattr(gate, "write_release", lambda *_: monkeypatch.undo() or 1 / 0)
+    await pm.create("a")
+    assert [one.attempt.number for one in await poll] == [1]
+
+
+async def test_a_claim_whose_time_runs_out_meanwhile_still_gets_its_task(server, pm, worker):
+    await server.sql(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql "
+        "AS 'BEGIN PERFORM pg_sleep(2); RETURN NEW; END'"
+    )
+    await server.sql("CREATE TRIGGER slow BEFORE INSERT ON attempts FOR EACH ROW EXECUTE FUNCTION slow()")
+    poll = asyncio.create_task(worker.pull(wait_seconds=2))
+    await server.parked()
+    await pm.create("a")
+    assert [one.task.id for one in await poll] == ["a"]
+
+
+@pytest.mark.parametrize("output", ["small", "x" * 200])
+async def test_a_join_binds_the_old_report_and_the_new(server, pm, worker, monkeypatch, output):
+    monkeypatch.setattr(limits, "ASSIGNMENT_BYTES", 100)
+    for task in "ab":
+        await pm.create(task, review="waived")
+    await pm.create("join", prerequisites=[{"task": "a"}, {"task": "b"}])
+    await worker.run("a", output=1)
+    last = await worker.claim("b")
+    (poll,) = await park(server, worker)
+    await worker.report(last, output=output)
+    (join,) = await poll
+    assert [one.output for one in join.upstream] == [1, output if len(output) < 100 else None]
+
+
+async def test_a_task_whose_creator_has_lost_access_is_not_handed_over(server, admin, pm, worker):
+    await pm.create("a", review="waived")
+    await pm.create("b", prerequisites=[{"task": "a"}])
+    first = await worker.claim("a")
+    (poll,) = await park(server, worker)
+    await admin.put("/v1/principals/pm/access", roles=["reviewer"])
+    await worker.report(first)
+    server.replica.drain()
+    assert await poll == []
+
+
+async def test_one_signal_wakes_few_claims_and_a_burst_reaches_all(server, pm, worker, monkeypatch):
+    await pm.put("/v1/queues/default", capacity=100)  # so that nothing is handed over
+    polls = await park(server, worker, count=30)
+    pull, looks = claims._pull, []
+    monkeypatch.setattr(claims, "_pull", lambda work, items: looks.extend(items) or pull(work, items))
+    await pm.create("one")
+    await eventually(lambda: any(poll.done() for poll in polls))
+    await server.parked(29)
+    assert len(looks) == 9
+    await pm.post("/v1/tasks/batch", tasks=[{"title": "t"}] * 29)
+    assert [len(found) for found in await asyncio.gather(*polls)] == [1] * 30
