@@ -55,12 +55,12 @@ def logging_put_back():
 class Server:
     """`requal serve` on a free port. Leaving the block kills whatever a failed test left running."""
 
-    def __init__(self, directory, *, command=REQUAL, cwd=None, **variables):
+    def __init__(self, directory, *, command=REQUAL, options=(), cwd=None, **variables):
         self.directory = directory
         self.log = directory.with_name(f"{directory.name}-{time.monotonic_ns()}.log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, "serve", "--port", "0", "--data-dir", directory],
+                [*command, "serve", "--port", "0", "--data-dir", directory, *options],
                 env=environment(**variables),
                 cwd=cwd,
                 stdout=subprocess.PIPE,

@@ -24,10 +24,12 @@ _STOP_SECONDS = 3.0
 _WATCH_SECONDS = 0.2
 _LONGEST_RESTART_PAUSE_SECONDS = 10.0
 
+MAX_CONNECTIONS = 250  # Room for the largest REQUAL_POOL_SIZE, and a backup beside it.
+
 _OPTIONS = {
     "fsync": "on",
     "jit": "off",
-    "max_connections": "250",  # Room for the largest REQUAL_POOL_SIZE, and a backup beside it.
+    "max_connections": str(MAX_CONNECTIONS),
     "timezone": "UTC",
     "unix_socket_permissions": "0700",
     "log_checkpoints": "off",

@@ -9,7 +9,7 @@ import gc
 import socket
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 
 import uvicorn
@@ -22,6 +22,8 @@ from requal.server.protocol import BoundedProtocol
 from requal.server.replica import Replica
 from requal.server.settings import Settings
 
+# With the four seconds that the embedded database may take to stop, this keeps shutdown under ten.
+DRAIN_SECONDS = 5.0
 _REQUEST_GRACE_SECONDS = 4
 # Longer than clients and load balancers keep an idle connection, so that none is closed as they reuse it.
 _KEEP_ALIVE_SECONDS = 75
@@ -43,12 +45,14 @@ class Service:
         self._stop_asked: Future[None] = Future()
         self._ended: Future[None] = Future()
 
-    def run(self) -> None:
-        """Block until the service fails, or the calling thread is interrupted."""
+    def run(self, until: Future[None]) -> None:
+        """Block until that is done, the service fails, or the calling thread is interrupted."""
         threading.Thread(target=self._run_loop, name="service", daemon=True).start()
-        while not wait([self._ended], timeout=0.5).done:  # On Windows, an endless wait hears no Ctrl-C.
+        # On Windows, an endless wait hears no Ctrl-C.
+        while not wait([self._ended, until], timeout=0.5, return_when=FIRST_COMPLETED).done:
             pass
-        self._ended.result()
+        if self._ended.done():
+            self._ended.result()
 
     def stop(self, seconds: float) -> bool:
         """Drain, and say whether everything ended in time."""

@@ -32,7 +32,15 @@ _data_dir = click.option(
     help="0 picks a free one.",
 )
 @_data_dir
-def serve(host: str, port: int, data_dir: Path | None) -> None:
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    default=1,
+    show_default=True,
+    help="Replicas on this port. Each uses at most one core.",
+)
+def serve(host: str, port: int, data_dir: Path | None, processes: int) -> None:
     """Migrate the database and run the service.
 
     It uses REQUAL_DATABASE_URL, or else runs an embedded Postgres in the data directory.
@@ -41,7 +49,7 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
     with _one_line_errors():
         from requal.server.serve import serve
 
-        serve(host, port, data_dir)
+        serve(host, port, data_dir, processes)
 
 
 @click.command()
