@@ -135,6 +135,7 @@ async def test_every_route_has_a_method(client, worker, admin, proxy, server, de
     pm = (await admin.principals.create("pm", "coordinator")).token
     async with AsyncClient(proxy.url, pm) as coordinator:
         requests = [await coordinator.grants.request([task.id], reason="r") for task in await _three(admin)]
+    await asyncio.gather(*(admin.tasks.review(t, "none", "accept") for t in "xy"), return_exceptions=True)
     paths = (await server.admin.get("/openapi.json")).paths
     await asyncio.to_thread(_work_and_recover, client, worker)
     await asyncio.to_thread(_operate, client, worker)

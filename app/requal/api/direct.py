@@ -18,7 +18,15 @@ from requal.api.requests import JsonRequest, validated
 from requal.api.routing import CALL, AuthenticatedRoute
 from requal.services.runtime import idempotency
 
-BUSIEST = ("create_task", "create_tasks", "claim_tasks", "report", "report_many", "heartbeat_many")
+BUSIEST = (
+    "create_task",
+    "create_tasks",
+    "claim_tasks",
+    "report",
+    "report_many",
+    "heartbeat_many",
+    "review_many",
+)
 _UNSUPPORTED = (
     "dependencies",
     "response_model_include",

@@ -9,7 +9,7 @@ from requal.contract.base import Label, Name, Page
 from requal.contract.errors import refusal
 from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibility, Liveness, Status
 from requal.contract.problems import BatchAnswer
-from requal.contract.reports import Review, ReviewRequest
+from requal.contract.reports import Review, ReviewBatch, ReviewRequest
 from requal.contract.states import TaskState
 from requal.contract.stops import StopBatch, StopCheck, StopRequest
 from requal.contract.tasks import (
@@ -167,6 +167,11 @@ async def list_attempts(call: Call, task_id: Id, paging: Paged) -> Page[AttemptR
 async def review_report(call: Call, task_id: Id, given: ReviewRequest) -> Review:
     """For a reviewer, or with the attempt token of a task that `judges` this one."""
     return await call.one(reviews.review, task_id, given)
+
+
+@router.post("/batch/reviews")
+async def review_many(call: Call, given: ReviewBatch) -> BatchAnswer[Review]:
+    return await call.each(reviews.review, [(item.task_id, item) for item in given.items])
 
 
 @router.post("/tasks/{task_id}/stop", openapi_extra=refuses("illegal_move"))

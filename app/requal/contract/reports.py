@@ -84,6 +84,18 @@ class ReviewRequest(Request):
     comment: Reason | None = None
 
 
+class ReviewItem(ReviewRequest):
+    model_config = example(
+        task_id="fix-login", report_id="rep_0198c2f4a1b27c3d9e5f60718293a4b5", decision="accept"
+    )
+
+    task_id: Name
+
+
+class ReviewBatch(Request):
+    items: list[ReviewItem] = Field(min_length=1, max_length=limits.BATCH_ITEMS)
+
+
 class Review(Answer):
     id: str
     task_id: str

@@ -173,6 +173,7 @@ CASES = {
     "GET /v1/attempts/{attempt_id}": Case(TASK_READERS, an_attempt),
     "GET /v1/reports/{report_id}": Case(TASK_READERS, a_report),
     "POST /v1/tasks/{task_id}/reviews": Case(REVIEWERS, a_report),
+    "POST /v1/batch/reviews": Case(REVIEWERS, batch_of(a_report, "task_id")),
     "POST /v1/tasks/{task_id}/limits": Case(APPROVERS, a_task, {"max_rework": 4}),
     "POST /v1/tasks/{task_id}/stop": Case(COORDINATORS, an_attempt),
     "POST /v1/tasks/{task_id}/stop/check": Case(APPROVERS, a_forced_stop),

@@ -1,13 +1,14 @@
 """Tasks: creating, reading, editing and stopping them."""
 
 import builtins
+import copy
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, cast
 
 from requal.client.api import Api, Call
 from requal.client.bodies import checked, given, listed, name
-from requal.client.creations import Creations
+from requal.client.gathering import Gathering
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract import tasks
@@ -15,10 +16,11 @@ from requal.contract.attempts import AttemptRecord
 from requal.contract.base import Page
 from requal.contract.delegations import Delegation
 from requal.contract.deliveries import DeliveryChoice
+from requal.contract.errors import RequalError, error_for
 from requal.contract.events import Event
 from requal.contract.facts import Acceptance, Delivery, Dependencies, Eligibility, Liveness, Status
 from requal.contract.problems import BatchAnswer, ItemAnswer
-from requal.contract.reports import Review, ReviewRequest
+from requal.contract.reports import Review, ReviewBatch, ReviewItem, ReviewRequest
 from requal.contract.states import Decision, OnStale, OnStall, Permission, ReviewMode, TaskState
 from requal.contract.stops import StopBatch, StopCheck, StopRequest
 from requal.contract.tasks import (
@@ -101,11 +103,24 @@ def _path(task_id: str) -> str:
 class Tasks(Resource[M]):
     def __init__(self, api: Api) -> None:
         super().__init__(api)
-        self._creations = Creations(api)
+        self._creations = Gathering(api, self._create_together)
+        self._reviews = Gathering(api, self._review_together)
+
+    async def _create_together(self, specs: builtins.list[TaskSpec]) -> builtins.list[Task]:
+        body = tasks.TaskBatch.model_construct(tasks=specs)
+        return (await self._api.post("/v1/tasks/batch", body, tasks.Tasks)).tasks
+
+    async def _review_together(self, items: builtins.list[ReviewItem]) -> builtins.list[Review | RequalError]:
+        body = ReviewBatch.model_construct(items=items)
+        answers = await self._api.post_each("/v1/batch/reviews", body, BatchAnswer[Review])
+        return [error_for(one.problem) if one.problem else cast(Review, one.answer) for one in answers]
 
     @method
     async def create(self, title: str, **fields: Unpack[NewTask]) -> Task:
-        return await self._creations.create(task_spec({"title": title, **fields}))
+        spec = task_spec({"title": title, **fields})
+        if spec.input is not None and self._creations.is_possible:
+            spec.input = copy.deepcopy(spec.input)  # its owner may change it before it is sent
+        return await self._creations.with_others(spec) or await self._api.post("/v1/tasks", spec, Task)
 
     @method
     async def create_many(self, specs: Iterable[TaskSpec | Mapping[str, Any]]) -> builtins.list[Task]:
@@ -216,7 +231,8 @@ class Tasks(Resource[M]):
         self, task_id: str, report_id: str, decision: Decision, *, comment: str | None = None
     ) -> Review:
         body = given(ReviewRequest, report_id=report_id, decision=decision, comment=comment)
-        return await self._api.post(f"{_path(task_id)}/reviews", body, Review)
+        path, item = f"{_path(task_id)}/reviews", ReviewItem.model_construct(task_id=task_id, **dict(body))
+        return await self._reviews.with_others(item) or await self._api.post(path, body, Review)
 
     @method
     async def stop(self, task_id: str, *, reason: str | None = None, force: bool = False) -> Task:
