@@ -8,6 +8,7 @@ from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
 PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys", "teams"]
+QUICK = [part for part, target in TARGETS.items() if target.bound]
 
 
 def main() -> None:
@@ -15,7 +16,7 @@ def main() -> None:
         prog="scripts/bench", description="Requal beside PgQueuer, Procrastinate and DBOS."
     )
     parser.add_argument(
-        "--quick", action="store_true", help="only the ratios, without history: under three minutes"
+        "--quick", action="store_true", help="only the targets, with a short history: about three minutes"
     )
     parser.add_argument("--json", action="store_true", help="print the ratios and the raw figures as JSON")
     parser.add_argument(
@@ -27,7 +28,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the medians, as SVG")
     options = parser.parse_args()
 
-    parts, rounds = (PARTS[:5], 3) if options.quick else (PARTS, 5)
+    parts, rounds = (QUICK, 3) if options.quick else (PARTS, 5)
     result = run(options.only or parts, options.rounds or rounds, quick=options.quick)
     if options.chart:
         options.chart.write_text(chart.draw(result["medians"]), encoding="utf-8")
@@ -39,17 +40,18 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
     runs = [run for target in compared for run in (target.ours, target.theirs)]
     runs += FOR_THE_RECORD if "others" in parts else ()
     with stage() as shared:
-        figures = comparison.interleaved(shared, runs, rounds, quick=quick)
+        figures, steps = comparison.interleaved(shared, runs, rounds, quick=quick)
         alone = limits.measure(shared) if "limits" in parts else {}
         alone |= keys.measure(shared) if "keys" in parts else {}
         alone |= gateway.measure(shared) if "gateway" in parts else {}
         alone |= logs.measure(shared) if "logs" in parts else {}
         alone |= teams.measure(shared) if "teams" in parts else {}
-        figures |= history.measure(shared, rounds) if "history" in parts else {}
+        figures |= history.measure(shared, rounds, quick=quick) if "history" in parts else {}
         return {
             "ratios": comparison.ratios(figures),
             "medians": {run: statistics.median(values) for run, values in figures.items()},
             "rounds": figures,
+            "steps": steps,
             "limits": alone,
             "machine": shared.facts(),
         }
@@ -58,11 +60,13 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
 def table(result: dict) -> str:
     lines = [f"{run:28}{median:10.1f} {chart.unit(run)}" for run, median in result["medians"].items()]
     lines += [f"{name:28}{figure:10.2f}" for name, figure in result["limits"].items()]
+    lines += [
+        f"{run:28}{each['round_trips']:10.2f} round trips and {each['row_writes']:.2f} row writes a task"
+        for run, each in result["steps"].items()
+    ]
     for key, ratio in result["ratios"].items():
         target = TARGETS[key]
-        wanted = f"at {'least' if target.higher_is_better else 'most'} {target.bound}"
-        verdict = "met" if target.is_met(ratio) else "MISSED"
-        lines.append(f"{key:28}{ratio:10.2f} x {target.theirs}, {wanted}: {verdict}")
+        lines.append(f"{key:28}{ratio:10.2f} x {target.theirs}, {target.verdict(ratio)}")
     return "\n".join(lines)
 
 

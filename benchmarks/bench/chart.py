@@ -17,7 +17,7 @@ _WIDTH, _HEIGHT, _LABEL, _BAR, _ROW = 420, 160, 130, 220, 22
 
 
 def unit(run: str) -> str:
-    return "ms" if run.endswith((".start", ".hop")) else "tasks/s"
+    return "ms" if run.endswith((".start", ".parked", ".hop")) else "tasks/s"
 
 
 def draw(medians: dict[str, float]) -> str:

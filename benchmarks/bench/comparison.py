@@ -18,17 +18,26 @@ PINS = {
     "dbos": ["dbos==3.9.0", _UVLOOP],
     "rest": ["aiohttp==3.14.5", _ASYNCPG, _UVLOOP],
 }
-COUNTS = {"single": 1_000, "review": 1_000, "batch": 5_000, "start": 60, "hop": 150}
+COUNTS = {"single": 1_000, "review": 1_000, "batch": 5_000, "start": 40, "parked": 40, "hop": 150}
+_TASKS = "SELECT count(*) FROM tasks"
+
+Figures = dict[str, list[float]]
+Steps = dict[str, dict[str, float]]
 
 
 class Target(NamedTuple):
     ours: str
     theirs: str
-    bound: float
+    bound: float | None
     higher_is_better: bool = True
 
-    def is_met(self, ratio: float) -> bool:
-        return ratio >= self.bound if self.higher_is_better else ratio <= self.bound
+    def verdict(self, ratio: float) -> str:
+        if self.bound is None:
+            return "no target"
+        is_met = ratio >= self.bound if self.higher_is_better else ratio <= self.bound
+        return (
+            f"at {'least' if self.higher_is_better else 'most'} {self.bound}: {'met' if is_met else 'MISSED'}"
+        )
 
 
 # A run is named by its system and its workload.
@@ -38,24 +47,36 @@ TARGETS = {
     "batch": Target("requal.batch", "pgqueuer.batch", 0.5),
     "start": Target("requal.start", "pgqueuer.start", 1.5, higher_is_better=False),
     "hop": Target("requal.hop", "pgqueuer.hop", 2.0, higher_is_better=False),
-    "history": Target("history.single", "empty.single", 0.85),
+    "history": Target("history.single", "empty.single", 0.9),
+    "review": Target("requal.review", "requal.single", 0.6),
+    "parked": Target("requal.parked", "requal.start", 1.2, higher_is_better=False),
+    "replicas": Target("two.single", "rest.single", None),
 }
 FOR_THE_RECORD = (
-    "requal.review",
     *(f"procrastinate.{workload}" for workload in ("batch", "start", "hop")),
     *(f"dbos.{workload}" for workload in ("single", "start", "hop")),
 )
 
 
-def interleaved(stage: Stage, runs: Iterable[str], rounds: int, *, quick: bool) -> dict[str, list[float]]:
+def interleaved(stage: Stage, runs: Iterable[str], rounds: int, *, quick: bool) -> tuple[Figures, Steps]:
     """Starting a server takes longer than most runs, so a quick round has one for all of ours."""
-    runs, figures = list(runs), defaultdict(list)
+    runs, figures, steps = (
+        list(dict.fromkeys(runs)),
+        defaultdict(list),
+        defaultdict(lambda: defaultdict(list)),
+    )
     for number in range(rounds):
         with stage.fresh_server() if quick else nullcontext() as shared:
             for run in runs[::-1] if number % 2 else runs:  # so that none always follows the same one
-                figures[run].append(_run(stage, shared, *run.split(".")))
-                print(f"round {number + 1}: {run} {figures[run][-1]:.1f}", file=sys.stderr)
-    return figures
+                figure, each = _run(stage, shared, *run.split("."))
+                figures[run].append(figure)
+                for name, count in each.items():
+                    steps[run][name].append(count)
+                print(f"round {number + 1}: {run} {figure:.1f}", file=sys.stderr)
+    medians = {
+        run: {name: round(statistics.median(n), 2) for name, n in own.items()} for run, own in steps.items()
+    }
+    return figures, medians
 
 
 def ratios(figures: dict[str, list[float]]) -> dict[str, float]:
@@ -77,9 +98,16 @@ def drive(system: str, workload: str, dsn: str, server: Server | None = None) ->
     return round(float(done.stdout.split()[-1]), 2)
 
 
-def _run(stage: Stage, shared: Server | None, system: str, workload: str) -> float:
+def _run(stage: Stage, shared: Server | None, system: str, workload: str) -> tuple[float, dict[str, float]]:
+    """The figure, and for one replica of ours the round trips and row writes for each task."""
+    if system == "two":
+        with stage.fresh_server(processes=2) as server:
+            return drive("rest", workload, server.dsn, server), {}
     if system not in ("requal", "rest"):
         with stage.database() as dsn:
-            return drive(system, workload, dsn)
+            return drive(system, workload, dsn), {}
     with nullcontext(shared) if shared else stage.fresh_server() as server:
-        return drive(system, workload, server.dsn, server)
+        tasks, before = stage.sql(server.dsn, _TASKS), server.steps()
+        figure = drive(system, workload, server.dsn, server)
+        tasks = stage.sql(server.dsn, _TASKS) - tasks
+        return figure, {name: (count - before[name]) / tasks for name, count in server.steps().items()}

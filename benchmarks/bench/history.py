@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from contextlib import ExitStack, nullcontext
 from functools import partial
 
 from benchmarks.bench.comparison import drive
@@ -12,6 +13,7 @@ FINISHED = 1_000_000
 BLOCKED = 100_000
 # The gap that it looks for is smaller than that between two rounds, and a round is cheap beside the filling.
 _ROUNDS_FACTOR = 2
+_QUICK_SHARE = 20
 
 # In the order of their foreign keys: each table, which of its rows belong to a task, and which columns
 # hold ids. The copies' hashes are not computed again, so this ledger would not verify.
@@ -25,23 +27,24 @@ _TABLES = {
 }
 
 
-def measure(stage: Stage, rounds: int) -> dict[str, list[float]]:
+def measure(stage: Stage, rounds: int, *, quick: bool) -> dict[str, list[float]]:
+    """A quick one has a twentieth of the history, and keeps its two servers from round to round."""
     figures = defaultdict(list)
-    with stage.database() as old:
-        _fill(stage, old)
+    with stage.database() as old, ExitStack() as kept:
+        _fill(stage, old, *(count // _QUICK_SHARE if quick else count for count in (FINISHED, BLOCKED)))
         servers = [("history.single", partial(stage.server, old)), ("empty.single", stage.fresh_server)]
-        for number in range(_ROUNDS_FACTOR * rounds):
+        if quick:
+            servers = [(run, partial(nullcontext, kept.enter_context(start()))) for run, start in servers]
+        for number in range(rounds if quick else _ROUNDS_FACTOR * rounds):
             for run, start in servers[::-1] if number % 2 else servers:
                 with start() as server:
                     figures[run].append(drive("requal", "single", server.dsn, server))
     return figures
 
 
-def _fill(stage: Stage, dsn: str) -> None:
+def _fill(stage: Stage, dsn: str, done: int, waiting: int) -> None:
     """Copies the rows of one real finished task, and of one that waits in the very queue that is measured."""
-    print(
-        f"Filling a database with {FINISHED:,} finished tasks and {BLOCKED:,} blocked ones", file=sys.stderr
-    )
+    print(f"Filling a database with {done:,} finished tasks and {waiting:,} blocked ones", file=sys.stderr)
     with stage.server(dsn) as server, Client(server.url, server.admin) as client:
         finished = client.tasks.create("finished", review="waived")
         client.attempts.claim_task(finished.id).report("succeeded")
@@ -54,7 +57,7 @@ def _fill(stage: Stage, dsn: str) -> None:
                 WHERE table_name = '{table}' AND table_schema = 'public'""",
         )
         values = [f"{name} || lpad(n::text, 7, '0')" if name in ids else f'"{name}"' for name in columns]
-        for task, copies in ((finished, FINISHED), (blocked, BLOCKED)):
+        for task, copies in ((finished, done), (blocked, waiting)):
             stage.sql(
                 dsn,
                 f"""SET session_replication_role = replica;
@@ -63,5 +66,5 @@ def _fill(stage: Stage, dsn: str) -> None:
             )
     stage.sql(dsn, "VACUUM ANALYZE")
     stage.sql(dsn, "CHECKPOINT")
-    if stage.sql(dsn, "SELECT count(*) FROM tasks") != FINISHED + BLOCKED + 3:
+    if stage.sql(dsn, "SELECT count(*) FROM tasks") != done + waiting + 3:
         raise SystemExit("The history was not filled as planned.")

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,7 +34,14 @@ class Server:
     reviewer: str
 
     def environment(self) -> dict[str, str]:
-        return {"REQUAL_URL": self.url, "BENCH_TOKENS": f"{self.coordinator} {self.worker} {self.reviewer}"}
+        tokens = f"{self.coordinator} {self.worker} {self.reviewer}"
+        return {"REQUAL_URL": self.url, "BENCH_TOKENS": tokens, "BENCH_ADMIN": self.admin}
+
+    def steps(self) -> dict[str, float]:
+        """The round trips and row writes that requests have taken so far."""
+        with Client(self.url, self.admin) as admin:
+            found = re.findall(r'requal_database_(\w+)_total\{cause="requests"\} (\S+)', admin.metrics())
+        return {name: float(count) for name, count in found}
 
 
 class Stage:
@@ -65,7 +73,7 @@ class Stage:
         self.sql(home, f"DROP DATABASE {name} WITH (FORCE)")
 
     @contextmanager
-    def server(self, dsn: str) -> Iterator[Server]:
+    def server(self, dsn: str, processes: int = 1) -> Iterator[Server]:
         """`requal serve` as it is shipped, with no setting changed."""
         settings = {
             "REQUAL_DATABASE_URL": dsn,
@@ -79,6 +87,7 @@ class Stage:
             "serve",
             "--port",
             "0",
+            f"--processes={processes}",
             "--data-dir",
             self._directory / "data",
         ]
@@ -97,8 +106,8 @@ class Stage:
                 process.terminate()
 
     @contextmanager
-    def fresh_server(self) -> Iterator[Server]:
-        with self.database() as dsn, self.server(dsn) as server:
+    def fresh_server(self, processes: int = 1) -> Iterator[Server]:
+        with self.database() as dsn, self.server(dsn, processes) as server:
             yield server
 
     def facts(self) -> dict[str, Any]:

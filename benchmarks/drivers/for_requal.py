@@ -1,12 +1,18 @@
 import asyncio
+import os
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from types import SimpleNamespace
+
+import aiohttp
 
 from benchmarks.drivers.counting import COORDINATOR, REVIEWER, URL, WORKER, counting
 from benchmarks.drivers.workloads import AT_A_TIME, BATCH, Starts, main
 from requal import AsyncClient
 from requal.worker import AsyncJob, Worker
+
+PARKED = 1_000
+_PARKING_SECONDS = 2
 
 
 @asynccontextmanager
@@ -29,11 +35,12 @@ async def running(dsn: str, starts: Starts, workload: str):
     async with (
         AsyncClient(URL, COORDINATOR) as client,
         counting(dsn, 4 if workload == "review" else 3) as completed,
+        others_parked() if workload == "parked" else nullcontext({}) as addressed,
     ):
         serving = asyncio.create_task(worker.serve(signals=False))
         reviewing = asyncio.create_task(accept_everything()) if workload == "review" else None
         yield SimpleNamespace(
-            submit=lambda: client.tasks.create("t", review=review),
+            submit=lambda: client.tasks.create("t", review=review, **addressed),
             submit_batch=lambda count: client.tasks.create_many([{"title": "t", "review": review}] * count),
             submit_chain=lambda length: client.tasks.create_many(chain(length)),
             completed=completed,
@@ -43,6 +50,25 @@ async def running(dsn: str, starts: Starts, workload: str):
         if reviewing:
             reviewing.cancel()
             await asyncio.wait([reviewing])
+
+
+@asynccontextmanager
+async def others_parked():
+    """Another principal's claims on the same queue. Yields what keeps a task for the worker that is timed."""
+    async with AsyncClient(URL, WORKER) as worker:
+        name = (await worker.me()).name
+    headers = {"Authorization": f"Bearer {os.environ['BENCH_ADMIN']}"}
+    async with aiohttp.ClientSession(URL, headers=headers, connector=aiohttp.TCPConnector(limit=0)) as http:
+        claims = [
+            asyncio.create_task(http.post("/v1/claims", json={"wait_seconds": 60})) for _ in range(PARKED)
+        ]
+        await asyncio.sleep(_PARKING_SECONDS)
+        yield {"assignee": name}
+        if any(claim.done() for claim in claims):
+            raise SystemExit("A claim did not stay parked.")
+        for claim in claims:
+            claim.cancel()
+        await asyncio.wait(claims)
 
 
 async def accept_everything() -> None:

@@ -74,6 +74,8 @@ class Run:
             waits.append(self.starts.times[-1] - began)
         return statistics.median(waits) * 1000
 
+    parked = start
+
     async def hop(self, count: int) -> float:
         """Median milliseconds from one handler's start to the next one's, over whole chains."""
         hops = []
