@@ -23,7 +23,7 @@ def _counted(send: Callable[..., Any]) -> Any:
     return count_and_send
 
 
-class CountingConnection(asyncpg.Connection):  # type: ignore[type-arg]
+class CountingConnection(asyncpg.Connection):
     execute = _counted(asyncpg.Connection.execute)
     fetch = _counted(asyncpg.Connection.fetch)
     fetchrow = _counted(asyncpg.Connection.fetchrow)
