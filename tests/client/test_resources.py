@@ -135,7 +135,9 @@ async def test_every_route_has_a_method(client, worker, admin, proxy, server, de
     pm = (await admin.principals.create("pm", "coordinator")).token
     async with AsyncClient(proxy.url, pm) as coordinator:
         requests = [await coordinator.grants.request([task.id], reason="r") for task in await _three(admin)]
-    await asyncio.gather(*(admin.tasks.review(t, "none", "accept") for t in "xy"), return_exceptions=True)
+        reviews = [coordinator.tasks.review(task, "none", "accept") for task in "xy"]
+        refusals = await asyncio.gather(*reviews, return_exceptions=True)
+        assert [refusal.code for refusal in refusals] == ["role_required"] * 2
     paths = (await server.admin.get("/openapi.json")).paths
     await asyncio.to_thread(_work_and_recover, client, worker)
     await asyncio.to_thread(_operate, client, worker)
