@@ -233,6 +233,7 @@ def _schedule_and_deliver(client, worker, url):
     client.schedules.set("sync", kind="expect", cron="@yearly", delivery={"mode": "worker"})
     assert client.schedules.pause("sync").paused and not client.schedules.resume("sync").paused
     assert client.schedules.list().all() == [client.schedules.get("sync")]
+    assert client.schedules.get("sync").ping_url != client.schedules.rotate_ping_url("sync").ping_url
     assert client.schedules.slots("sync").all() == []
     run = worker.attempts.from_assignment(worker.schedules.start_run("sync").assignment)
     run.report("succeeded")

@@ -85,7 +85,7 @@ async def test_it_opens_with_no_key_and_a_key_then_encrypts_what_it_held_in_the_
         await keyless.admin.put("/v1/targets/t", lookup_url="http://127.0.0.1:9/asked", lookup_token="t0k3n!")
         async with keyless.connect() as connection:
             clear = await not_under(connection, None)
-        assert {stored.table for stored in clear} == {"channels", "push_workers", "targets"}
+        assert {stored.table for stored in clear} == {"channels", "push_workers", "schedules", "targets"}
         assert expected["secrets"]["channel"] in await all_traces(keyless)
         listed = [await keyless.admin.list(f"/v1/{noun}") for noun in ("channels", "push-workers", "targets")]
 
@@ -95,3 +95,5 @@ async def test_it_opens_with_no_key_and_a_key_then_encrypts_what_it_held_in_the_
         assert {(*s[:-1], read(s.value)) for s in await not_under(connection, None)} == set(clear)
         traces = await all_traces(keyed)
         assert [stored.place for stored in clear if stored.value in traces] == []
+        expecting = [found for found in await keyed.admin.list("/v1/schedules") if found.kind == "expect"]
+        assert {(await keyed.http.get(f"{found.ping_url}/log")).text for found in expecting} == {"OK"}

@@ -15,6 +15,7 @@ TRIED_ELSEWHERE |= {
     "LOG_SECONDS",
 }  # test_logs.py
 TRIED_ELSEWHERE |= {"CALLS_PER_TARGET", "TARGET_ANSWER_BYTES"}  # tests/services/gateway/test_settling.py
+TRIED_ELSEWHERE |= {"PING_BODY_BYTES", "PINGS_PER_MINUTE"}  # tests/services/schedules/test_pings.py
 
 
 def test_every_stated_limit_is_tried():

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import Query
 
+from requal.api import pings
 from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.contract import limits
 from requal.contract.base import Page
@@ -19,18 +20,18 @@ _BAD_SETTINGS = ("unknown_channel", "permission_exceeded", "limit_reached")
 
 @router.get("/schedules")
 async def list_schedules(call: Call, paging: Paged) -> Page[Schedule]:
-    return await call.read(schedules.search, paging)
+    return await call.read(schedules.search, paging, pings.prefix(call.request))
 
 
 @router.get("/schedules/{name}")
 async def get_schedule(call: Call, name: Id) -> Schedule:
-    return await call.read(schedules.get, name)
+    return await call.read(schedules.get, name, pings.prefix(call.request))
 
 
 @router.put("/schedules/{name}", openapi_extra=refuses(*_BAD_SETTINGS))
 async def set_schedule(call: Call, name: Id, given: ScheduleRequest) -> Schedule:
     """Create it, or replace its terms. From now on its runs rest on the caller's access."""
-    return await call.write(schedules.put, name, given)
+    return await call.write(schedules.put, name, given, pings.prefix(call.request))
 
 
 @router.delete("/schedules/{name}")
@@ -48,6 +49,12 @@ async def pause_schedule(call: Call, name: Id, given: Explanation) -> Schedule:
 @router.post("/schedules/{name}/resume", openapi_extra=refuses("changed_since_read"))
 async def resume_schedule(call: Call, name: Id, given: Resumption) -> Schedule:
     return await call.write(schedules.resume, name, given)
+
+
+@router.post("/schedules/{name}/ping-url", openapi_extra=refuses("wrong_schedule", single_use=True))
+async def rotate_ping_url(call: Call, name: Id) -> Schedule:
+    """The old URL stops working at once. The new one can end a run that the old one started."""
+    return await call.write(schedules.rotate_ping_url, name, pings.prefix(call.request))
 
 
 @router.get("/schedules/{name}/slots")

@@ -22,6 +22,7 @@ EXPRESSION_CHARS = 2_000
 URL_CHARS = 2_000
 IDEMPOTENCY_KEY_CHARS = 255
 SECRET_CHARS = 16_000
+PING_BODY_BYTES = 10_000
 # A claim takes no more tasks than fit in this, with all that they carry. A larger task goes alone...
 CLAIM_BYTES = 16 * MIB
 # ...and past this, its upstream outputs are left for the worker to fetch.
@@ -85,6 +86,7 @@ PUSH_WORKERS = 1_000
 PUSHED_TASKS = 1_000
 SCHEDULES = 10_000
 DECLARED_SCHEDULES = 200  # by any one worker
+PINGS_PER_MINUTE = 60  # of one schedule
 # An assignment quotes this many earlier errors, reviews and operations each, the latest ones.
 HISTORY_ITEMS = 100
 

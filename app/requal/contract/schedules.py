@@ -121,6 +121,8 @@ class Schedule(Answer):
     last_slot_state: SlotState | None
     set_by: str
     set_at: datetime
+    ping_url: str | None = Field(default=None, repr=False)
+    """Of an `expect` schedule. Only a coordinator gets it, on reading, setting or rotating."""
 
 
 class Slot(Answer):

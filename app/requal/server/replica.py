@@ -4,7 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack
 from typing import Self
 
-from requal.api import gateway
+from requal.api import gateway, pings
 from requal.api.app import App
 from requal.api.mcp import app as mcp
 from requal.console import app as console
@@ -67,6 +67,7 @@ class Replica:
             mcp_door = mcp.TargetDoor(settings.public_url)
             resources.push_async_callback(mcp_door.close)
             gateway.install(self.app, self.services, mcp_door)
+            pings.install(self.app, settings.public_url)
             console.install(self.app, self.services)
             await resources.enter_async_context(mcp.mounted(self.app, self.services, settings.public_url))
 

@@ -25,6 +25,11 @@ async def a_push_worker(world):
     return ids, None
 
 
+async def an_expecting_schedule(world):
+    await world.pm.put(f"/v1/schedules/{(name := world.name())}", **TERMS, kind="expect")
+    return {"name": name}, None
+
+
 async def a_schedule(world):
     await world.pm.put(f"/v1/schedules/{(name := world.name())}", **TERMS)
     return {"name": name}, None
@@ -64,6 +69,7 @@ CASES = {
     "DELETE /v1/schedules/{name}": Case(COORDINATORS, a_schedule),
     "POST /v1/schedules/{name}/pause": Case(COORDINATORS, a_schedule),
     "POST /v1/schedules/{name}/resume": Case(COORDINATORS, a_schedule),
+    "POST /v1/schedules/{name}/ping-url": Case(COORDINATORS, an_expecting_schedule),
     "GET /v1/schedules/{name}/slots": Case(READERS, a_schedule),
     "POST /v1/schedules/{name}/runs": Case(WORKERS, a_name, {"declare": TERMS}),
     "GET /v1/summary": Case(READERS),

@@ -126,6 +126,15 @@ def delete(client: Client, out: Output, name: str) -> None:
     out.show(client.schedules.delete(name), f"Deleted {name}.")
 
 
+@schedules.command("rotate-ping-url")
+@_name
+@connected
+def rotate_ping_url(client: Client, out: Output, name: str) -> None:
+    """Replace the ping URL. The old one stops working at once."""
+    found = client.schedules.rotate_ping_url(name)
+    out.show(found, f"The ping URL of {name} is now {found.ping_url}")
+
+
 def _chosen_delivery(options: dict[str, Any]) -> dict[str, str]:
     """Takes the four options that choose it out of `options`."""
     ways = {
@@ -157,6 +166,7 @@ def _render(out: Output, found: Schedule) -> None:
     out.fields(
         {
             "When": _when(found),
+            "Ping URL": found.ping_url,
             "Next slot": found.next_slot_at,
             "Last slot": found.last_slot_at and f"{moment(found.last_slot_at)}, {found.last_slot_state}",
             "Paused": found.paused and joined(f"by {found.paused.by}", found.paused.reason, by=": "),

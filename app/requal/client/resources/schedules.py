@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
+from requal.client.api import Call
 from requal.client.bodies import checked, given, listed, name
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
@@ -70,6 +71,11 @@ class Schedules(Resource[M]):
     ) -> Schedule:
         body = given(Resumption, reason=reason, paused_at=paused_at)
         return await self._api.post(f"{_path(schedule)}/resume", body, Schedule)
+
+    @method
+    async def rotate_ping_url(self, schedule: str) -> Schedule:
+        """The old URL stops working at once."""
+        return await self._api.call(Call("POST", f"{_path(schedule)}/ping-url"), Schedule)
 
     def slots(self, schedule: str, *, state: SlotState | Iterable[SlotState] = ()) -> Listing[M, Slot]:
         """Newest first."""

@@ -5,8 +5,9 @@ through the gate to that same worker. A schedule that it declares has no input, 
 """
 
 from datetime import datetime
+from typing import Any
 
-from requal.contract.attempts import Assignment
+from requal.contract.attempts import Assignment, NamedClaim
 from requal.contract.errors import not_found, refusal
 from requal.contract.schedules import (
     DECLARED_QUEUE,
@@ -36,11 +37,11 @@ async def start(work: Work, caller: Caller, name: str, given: RunRequest) -> Run
     cron_before = found.cron if found and not found.removed else None
     schedule = await _declare(work, caller, name, found, given.declare)
     await slots.catch_up(work, schedule)
-    due_at, assignment = _open_slot(work, schedule), None
+    due_at, assignment = open_slot(work, schedule), None
     if earlier := await slots.overlapped_run(work, schedule):
         slot = slots.skip(work, schedule, due_at, earlier) if due_at else None
     else:
-        assignment = await _dispatch(work, caller, schedule, given)
+        assignment = await dispatch(work, caller, schedule, given)
         slot = slots.record(work, schedule, due_at, "ran", assignment.task.id, None) if due_at else None
     return RunStart(
         assignment=assignment,
@@ -76,14 +77,16 @@ def _as_request(caller: Caller, declaration: Declaration) -> ScheduleRequest:
     return ScheduleRequest(kind="expect", task=task, **declaration.model_dump(exclude=_OF_THE_TASK))
 
 
-def _open_slot(work: Work, schedule: ScheduleRow) -> datetime | None:
+def open_slot(work: Work, schedule: ScheduleRow) -> datetime | None:
     slot = schedule.next_slot_at
     return slot if slot and rules.opens(schedule, slot) <= work.now < rules.closes(schedule, slot) else None
 
 
-async def _dispatch(work: Work, caller: Caller, schedule: ScheduleRow, claim: RunRequest) -> Assignment:
+async def dispatch(
+    work: Work, caller: Caller, schedule: ScheduleRow, claim: NamedClaim, **terms: Any
+) -> Assignment:
     free_slots = await count_free_slots(work, lock=True)
-    task = creation.create_run(work, schedule)
+    task = creation.create_run(work, schedule, **terms)
     context = await load_context(work, [task], free_slots, lock=True)
     dispatched = gate.dispatch(work, context, task, caller, claim)
     work.saw(caller.name, claim.node, task.queue)

@@ -1,12 +1,14 @@
 """Setting, pausing and reading schedules."""
 
 from datetime import UTC, datetime
+from uuid import uuid4
 
 from requal.contract import limits
 from requal.contract.base import Page
 from requal.contract.errors import not_found, refusal
 from requal.contract.schedules import RunTerms, Schedule, ScheduleRequest, Slot
 from requal.contract.states import SlotState
+from requal.contract.tokens import hash_token
 from requal.contract.workspaces import Explanation, Pause, Resumption
 from requal.rules import decisions, permissions
 from requal.rules import schedules as rules
@@ -25,15 +27,27 @@ _SETTINGS = (*_TIMING, "grace_seconds", "overlap", "delivery", "task", "declared
 _CURSOR_EPOCH = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-async def put(work: Work, caller: Caller, name: str, given: ScheduleRequest) -> Schedule:
+async def put(
+    work: Work, caller: Caller, name: str, given: ScheduleRequest, ping_prefix: str | None = None
+) -> Schedule:
     caller.require("coordinator")
     schedule = await apply(work, caller, name, await lock_name(work, name), given, declared=False)
-    return Schedule.model_validate(schedule)
+    return _show(work, caller, schedule, ping_prefix)
+
+
+async def rotate_ping_url(work: Work, caller: Caller, name: str, ping_prefix: str) -> Schedule:
+    schedule = await _lock_to_change(work, caller, name)
+    if schedule.kind != "expect":
+        raise refusal("wrong_schedule", f"Schedule {name!r} creates its own tasks, and has no ping URL.")
+    _new_ping_key(work, schedule)
+    work.record(schedule, caller.name, "schedule.ping_url_rotated", {})
+    return _show(work, caller, schedule, ping_prefix)
 
 
 async def remove(work: Work, caller: Caller, name: str) -> Schedule:
     schedule = await _lock_to_change(work, caller, name)
     schedule.removed, schedule.paused = True, None
+    schedule.ping_key = schedule.ping_hash = None
     slots.plan(schedule, None)
     work.record(schedule, caller.name, "schedule.removed", {})
     return Schedule.model_validate(schedule)
@@ -60,15 +74,17 @@ async def resume(work: Work, caller: Caller, name: str, given: Resumption) -> Sc
     return Schedule.model_validate(schedule)
 
 
-async def get(work: Work, caller: Caller, name: str) -> Schedule:
+async def get(work: Work, caller: Caller, name: str, ping_prefix: str | None = None) -> Schedule:
     caller.require_reader()
-    return Schedule.model_validate(await _require(work, name))
+    return _show(work, caller, await _require(work, name), ping_prefix)
 
 
-async def search(work: Work, caller: Caller, paging: Paging) -> Page[Schedule]:
+async def search(
+    work: Work, caller: Caller, paging: Paging, ping_prefix: str | None = None
+) -> Page[Schedule]:
     caller.require_reader()
     rows, cursor = await store.page(work.db, paging)
-    return Page(items=[Schedule.model_validate(row) for row in rows], next_cursor=cursor)
+    return Page(items=[_show(work, caller, row, ping_prefix) for row in rows], next_cursor=cursor)
 
 
 async def slots_of(
@@ -99,6 +115,10 @@ async def apply(
         await _require_room(work, new)
     keeps_timing = old is not None and _agree(old, new, _TIMING)
     schedule = await _overwrite(work, old, new) if old else new
+    if schedule.kind != "expect":
+        schedule.ping_key = schedule.ping_hash = None
+    elif schedule.ping_key is None:
+        _new_ping_key(work, schedule)
     if keeps_timing:
         slots.plan(schedule, schedule.next_slot_at)
     elif schedule.paused is None:
@@ -110,6 +130,20 @@ async def apply(
     written = schedule.model_dump(include={"cron", "delivery", "task"})
     work.record(schedule, caller.name, "schedule.set", data, **written)
     return schedule
+
+
+def _new_ping_key(work: Work, schedule: ScheduleRow) -> None:
+    key = str(uuid4())  # some of the protocol's clients take nothing else
+    schedule.ping_key, schedule.ping_hash = work.keyring.encrypt(key), hash_token(key)
+    schedule.pings_paid_until = None
+
+
+def _show(work: Work, caller: Caller, schedule: ScheduleRow, ping_prefix: str | None) -> Schedule:
+    """Give no prefix for an answer that is stored, or that a model reads."""
+    shown = Schedule.model_validate(schedule)
+    if ping_prefix and caller.may("coordinator") and (key := work.keyring.read(schedule.ping_key)):
+        shown.ping_url = ping_prefix + key
+    return shown
 
 
 def _row(work: Work, caller: Caller, name: str, given: ScheduleRequest, declared: bool) -> ScheduleRow:

@@ -100,9 +100,9 @@ def add_graph(
     ]
 
 
-def create_run(work: Work, schedule: ScheduleRow) -> TaskRow:
+def create_run(work: Work, schedule: ScheduleRow, **terms: Any) -> TaskRow:
     """A schedule's task rests on the access of whoever set the schedule."""
-    spec = TaskSpec.model_construct(**vars(schedule.task), delivery=schedule.delivery)
+    spec = TaskSpec.model_construct(**vars(schedule.task) | terms, delivery=schedule.delivery)
     row = new_row(
         work,
         spec,

@@ -13,6 +13,7 @@ _COLUMNS = {
     "channels": ("url", "secret", "old_secret"),
     "push_workers": ("url", "secret", "old_secret", "token_key"),
     "targets": ("lookup_url", "lookup_token"),
+    "schedules": ("ping_key",),
 }
 _ALL = "({}) AS stored".format(
     " UNION ALL ".join(

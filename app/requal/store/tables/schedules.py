@@ -38,6 +38,11 @@ class ScheduleRow(Subject):
     last_slot_at: Time[datetime | None] = None
     last_slot_state: Str[SlotState | None] = None
 
+    # Null unless it expects runs. The key is encrypted, so a ping finds it by the hash.
+    ping_key: Str[str | None] = None
+    ping_hash: Str[str | None] = None
+    pings_paid_until: Time[datetime | None] = None
+
 
 class ScheduleTable(ScheduleRow, table=True):
     __tablename__ = "schedules"
@@ -45,6 +50,7 @@ class ScheduleTable(ScheduleRow, table=True):
         PrimaryKeyConstraint("name", "workspace"),
         CheckConstraint("(cron IS NULL) <> (every_seconds IS NULL)", name="says_when"),
         Index("schedules_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+        Index("schedules_by_ping", "ping_hash", unique=True, postgresql_where=text("ping_hash IS NOT NULL")),
     )
 
 

@@ -82,6 +82,7 @@ class TaskRow(Subject):
     schedule: Str[str | None] = None
     declared: bool = False  # by its own worker
     external: bool = False  # a run that an outside cron started, and that only it can repeat
+    trace_id: Str[str | None] = None  # null unless it is traced; a tree has one
 
     # Its place in a tree of tasks. The top of a tree has no parent and no root.
     parent: Str[str | None] = None
