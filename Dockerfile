@@ -2,7 +2,7 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/requal \
-    && /opt/requal/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/requal/bin/pip install --no-cache-dir --constraint constraints.txt '.[tracing]'
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/requal --shell /usr/sbin/nologin requal \

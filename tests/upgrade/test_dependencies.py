@@ -10,9 +10,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
-# The frameworks are extras, and pydantic pins its core exactly.
+# The frameworks and tracing are extras, and pydantic pins its core exactly.
 FRAMEWORKS = {"agents", "fastmcp", "langchain", "langchain_core", "langgraph", "openhands", "pydantic_ai"}
-NOT_LISTED = {"requal", "pydantic_core", *FRAMEWORKS}
+NOT_LISTED = {"requal", "opentelemetry", "pydantic_core", *FRAMEWORKS}
 ONLY_DATA = {"certifi", "tzdata"}
 
 

@@ -180,6 +180,8 @@ class Assignment(Answer):
     upstream: list[Upstream]
     children: list[Child] = []
     history: History
+    traceparent: str | None = None
+    """If the task is traced, this attempt's span in the form of W3C Trace Context."""
 
 
 class Assignments(Answer):

@@ -16,11 +16,13 @@ from requal.outbound.mcp.transport import McpTransport
 from requal.outbound.transports import Transport
 from requal.server import secret_keys
 from requal.server.database_url import to_dsn
+from requal.server.errors import SetupError
 from requal.server.settings import Settings
 from requal.services import consequences
 from requal.services.access import principals
 from requal.services.container import Services
 from requal.services.delivery.sender import Sender
+from requal.services.monitoring.tracing import Tracing
 from requal.services.runtime.core import Core
 from requal.services.runtime.quotas import Quotas
 from requal.services.runtime.transactions import BEAT_SECONDS
@@ -51,6 +53,8 @@ class Replica:
 
             quotas = Quotas(settings.pool_size, settings.requests_per_second, settings.parked_requests)
             self.core = Core(database, quotas, consequences.follow, secret_keys.keyring_of(settings))
+            if settings.tracing:
+                self.core.transactions.tracer = _start_tracing(resources)
             self._sender = Sender(self.core, outbound, settings.public_url)
             mcp_transport = McpTransport(outbound, runs_commands=settings.target_commands)
             resources.push_async_callback(mcp_transport.close)
@@ -113,6 +117,19 @@ class Replica:
         if self._listen_url:
             return self._listen_url
         return None if self.core.database.behind_pooler else self._dsn  # LISTEN needs a session of its own
+
+
+def _start_tracing(resources: AsyncExitStack) -> Tracing:
+    try:
+        from requal.outbound.otlp import SpanExporter
+
+        exporter = SpanExporter()
+    except ImportError:
+        raise SetupError("REQUAL_TRACING needs more libraries. Install requal[tracing].") from None
+    except ValueError as error:
+        raise SetupError(f"An OTEL_* variable is not valid: {error}") from None
+    resources.push_async_callback(exporter.close)
+    return Tracing(exporter)
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:

@@ -19,4 +19,5 @@ class Settings(BaseSettings):
     public_url: str | None = Field(None, pattern=r"^https?://[^\s?#]+$", max_length=200)
     requests_per_second: int = Field(2_000, ge=0)
     parked_requests: int = Field(1_000, ge=1)
+    tracing: bool = False
     retention_days: int | None = Field(None, ge=1, le=3_650)

@@ -88,6 +88,9 @@ def environment(job: Job | None) -> dict[str, str]:
     }
     if job is None:
         return inherited
+    if job.traceparent:  # OpenTelemetry's own variables; the state belonged to another trace
+        inherited["TRACEPARENT"] = job.traceparent
+        inherited.pop("TRACESTATE", None)
     return {**inherited, **job.environment(), "REQUAL_ATTEMPT_ID": job.id, "REQUAL_TASK_ID": job.task.id}
 
 

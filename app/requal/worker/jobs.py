@@ -60,6 +60,11 @@ class _Job(AttemptHandle[M]):
         return {bound.task: bound.output for bound in self.assignment.upstream}
 
     @property
+    def traceparent(self) -> str | None:
+        """The parent for the work's own spans, if the task is traced."""
+        return self.assignment.traceparent
+
+    @property
     def last_checkpoint(self) -> Any:
         """What an earlier attempt left, or None."""
         return self.assignment.history.checkpoint

@@ -144,6 +144,7 @@ async def _rows(work: Work, held: Held, specs: list[TaskSpec], digests: dict[str
             parent=parent.id,
             root=parent.root or parent.id,
             depth=parent.depth + 1,
+            trace_id=parent.trace_id,
             spec_digest=digests[spec.id or ""],
         )
         for spec in specs

@@ -7,6 +7,7 @@ from requal.contract.attempts import Assignment, Attempt, Child, EarlierAttempt,
 from requal.contract.questions import Question
 from requal.contract.releases import Release
 from requal.contract.reports import Error, Review
+from requal.rules.traces import traceparent
 from requal.services.dispatch.gate import Dispatched
 from requal.services.runtime.work import Work
 from requal.services.tasks import views
@@ -77,6 +78,7 @@ async def assemble(
             attempt=Attempt.model_validate(vars(attempt)),
             release=Release.model_validate(vars(release)),
             token=token,
+            traceparent=task.trace_id and traceparent(task.trace_id, attempt.id),
             upstream=[_upstream(upstream[report_id]) for report_id in bound[task.id]],
             children=children.get(task.id, []),
             history=histories.get(task.id, _NO_HISTORY),

@@ -10,7 +10,7 @@ from requal.services.runtime.batching import Batcher
 from requal.services.runtime.keyring import Keyring
 from requal.services.runtime.presence import Presence
 from requal.services.runtime.signals import Signals
-from requal.services.runtime.work import Work
+from requal.services.runtime.work import Tracer, Work
 from requal.store.database import transactions
 from requal.store.database.pool import COLLISIONS, Connection, Contention, Database, Duplicate
 from requal.store.database.session import Session
@@ -41,6 +41,7 @@ class Transactions:
         self.database = database
         self._follow = follow
         self.keyring = keyring
+        self.tracer: Tracer | None = None
         self.signals = Signals()
         self.presence = Presence(database)
         self._beats: Batcher[None, bool, None] = Batcher(self._beat, max_weight=10_000)
@@ -92,13 +93,15 @@ class Transactions:
         self.signals.fire(work.topics)
         self.signals.wake_later(work.later)
         self.presence.note(work)
+        if self.tracer:
+            self.tracer.observe(work)
 
     async def begin(self, connection: Connection, workspace: str, begin: str) -> Work | None:
         """None if the service has been out: no lease may be judged until a beat has made up for that."""
         await connection.execute(begin)
         moment = await transactions.moment(connection, workspace)
         if moment.now - moment.beat_at <= OUTAGE:
-            return Work(Session(connection, workspace), moment, self.keyring)
+            return Work(Session(connection, workspace), moment, self.keyring, self.tracer)
         await connection.execute("ROLLBACK")
         return None
 

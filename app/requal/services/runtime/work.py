@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Generic, NamedTuple, TypeVar, get_args
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, get_args
 
 from requal.contract.decisions import DecisionKind
 from requal.contract.documents import digest
@@ -62,9 +62,18 @@ class Recorded(NamedTuple):
     data: dict[str, Any]
 
 
+class Tracer(Protocol):
+    def new_trace_id(self) -> str | None:
+        """None for a task that is not sampled."""
+
+    def observe(self, work: "Work") -> None:
+        """After the commit."""
+
+
 class Work:
-    def __init__(self, db: Session, moment: Moment, keyring: Keyring) -> None:
+    def __init__(self, db: Session, moment: Moment, keyring: Keyring, tracer: Tracer | None = None) -> None:
         self.db = db
+        self.tracer = tracer
         self.keyring = keyring
         self.workspace = db.workspace
         self.now = moment.now

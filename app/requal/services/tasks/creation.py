@@ -134,6 +134,8 @@ def _row(work: Work, caller: Caller, spec: TaskSpec) -> TaskRow:
 
 def new_row(work: Work, spec: TaskSpec, creator: str, access_id: str, **columns: Any) -> TaskRow:
     uid = work.new_id("tsk")
+    if work.tracer:
+        columns.setdefault("trace_id", work.tracer.new_trace_id())
     return TaskRow.of(
         spec,
         id=spec.id or uid,
