@@ -288,6 +288,7 @@ def _administer(client, requests):
 
     client.principals.create("qa", "observer")
     client.tokens.revoke(client.tokens.issue("qa").token_id)
+    assert not client.tokens.sign_out().ended
     assert client.principals.set_access("qa", "reviewer").roles == ["reviewer"]
     assert client.principals.revoke_access("qa").revoked_at
     assert client.principals.get("qa") in client.principals.list().all()

@@ -65,3 +65,12 @@ class Browser:
 
     async def do(self, address, button, **typed):
         return await self.press(await self.open(address), button, **typed)
+
+    @property
+    def session(self):
+        return self.http.cookies.get("requal_token")
+
+    async def sign_out(self):
+        forms = (await self.open("/console/inbox")).forms
+        (form,) = [form for form in forms if form["action"] == "/console/sign-out"]
+        return await self.post(form["action"], form["fields"])

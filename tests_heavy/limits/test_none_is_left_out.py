@@ -14,6 +14,7 @@ TRIED_ELSEWHERE |= {
     "LOG_LINE_CHARS",
     "LOG_SECONDS",
 }  # test_logs.py
+TRIED_ELSEWHERE |= {"SESSIONS_PER_PRINCIPAL", "SESSION_SECONDS"}  # tests/console/test_sessions.py
 TRIED_ELSEWHERE |= {"CALLS_PER_TARGET", "TARGET_ANSWER_BYTES"}  # tests/services/gateway/test_settling.py
 TRIED_ELSEWHERE |= {"PING_BODY_BYTES", "PINGS_PER_MINUTE"}  # tests/services/schedules/test_pings.py
 

@@ -7,11 +7,12 @@ from requal.contract.principals import (
     IssuedToken,
     Principal,
     PrincipalRequest,
+    SignOut,
     Token,
     TokenRequest,
     TokenRevocation,
 )
-from requal.services.access import principals
+from requal.services.access import principals, sessions
 
 router = new_router("Principals")
 
@@ -19,6 +20,12 @@ router = new_router("Principals")
 @router.get("/me")
 async def identify(call: Call) -> Identity:
     return principals.identify(call.caller)
+
+
+@router.delete("/session")
+async def sign_out(call: Call) -> SignOut:
+    """Ends the session whose token this is, and those that were started from it."""
+    return await sessions.sign_out(call.core, call.caller.token)
 
 
 @router.post("/principals", status_code=201, openapi_extra=refuses("already_exists"))

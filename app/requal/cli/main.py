@@ -20,7 +20,7 @@ SECTIONS = {
     "Decide what awaits you": "inbox review operations questions",
     "Recover or stop work": "recover grants stop queues skill",
     "Set up a workspace": "workspace policy secrets targets channels push-workers",
-    "Manage access": "whoami principals tokens",
+    "Manage access": "login logout whoami principals tokens",
     "Look after the server": "health migrate backup restore restored rotate-key",
     "Check records": "decisions export verify audit",
 }
@@ -47,7 +47,7 @@ class _Root(click.Group):
     "requal",
     cls=_Root,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="The token comes from REQUAL_TOKEN, or for a local server from its data directory.",
+    epilog="The token comes from REQUAL_TOKEN, from `requal login`, or from a local server's data directory.",
 )
 @click.version_option(__version__, prog_name="requal")
 @connection_options

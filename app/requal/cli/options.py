@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
-from requal.cli import new_workspaces
+from requal.cli import logins, new_workspaces
 from requal.cli.errors import file_errors, refusals_as_failures
 
 if TYPE_CHECKING:
@@ -45,11 +45,12 @@ def connection() -> dict[str, str]:
 
 
 def operator_client() -> "Client":
-    """It may read `admin-token`, so it is not for a command that does an agent's work."""
+    """It may read `admin-token` or a person's session, so it is not for an agent's work."""
     from requal import Client
 
     given = connection()
-    client = Client(given.get("url"), workspace=given.get("workspace"), retry_seconds=_RETRY_SECONDS)
+    url, token = logins.in_use(given.get("url")) or (given.get("url"), None)
+    client = Client(url, token, given.get("workspace"), retry_seconds=_RETRY_SECONDS)
     new_workspaces.confirm_before_writing(client)
     return client
 
@@ -62,7 +63,12 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
         from requal.cli.output import Output
 
         flags = [word for name, value in connection().items() for word in (f"--{name}", value)]
-        with refusals_as_failures(as_json=as_json), file_errors(), operator_client() as client:
+        with (
+            refusals_as_failures(as_json=as_json),
+            file_errors(),
+            logins.explaining_its_end(connection().get("url")),
+            operator_client() as client,
+        ):
             command(client, Output(as_json=as_json, flags=flags), **arguments)
 
     return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(connection_options(run))

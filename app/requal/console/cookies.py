@@ -9,7 +9,8 @@ from requal.contract import limits
 
 TOKEN = "requal_token"
 NOTICE = "requal_notice"
-_SECONDS = {TOKEN: 7 * limits.DAY, NOTICE: limits.MINUTE}
+SIGN_ON = "requal_sign_on"
+_SECONDS = {TOKEN: limits.SESSION_SECONDS, NOTICE: limits.MINUTE, SIGN_ON: 10 * limits.MINUTE}
 
 
 def read(request: Request, name: str) -> str:
@@ -31,5 +32,7 @@ def write(request: Request, response: Response, name: str, value: str) -> None:
 
 def _is_https(request: Request) -> bool:
     # A proxy that ends TLS may not say so, but the browser does. Believing either can only add protection.
-    said = (request.headers.get("origin", ""), request.headers.get("x-forwarded-proto", ""))
+    said = [request.headers.get("origin", ""), request.headers.get("x-forwarded-proto", "")]
+    if sign_on := request.app.state.services.sign_on:  # whose requests are GETs, with no Origin
+        said.append(sign_on.public_url or "")
     return any(word.startswith("https") for word in (request.scope["scheme"], *said))

@@ -1,7 +1,7 @@
-"""Signing in with a token, and out again."""
+"""Signing in with a token, and out again. The browser keeps a session, never the token itself."""
 
 import re
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -9,18 +9,20 @@ from starlette.responses import RedirectResponse, Response
 from requal.console import cookies, forms
 from requal.console.serving import problem_page
 from requal.console.visits import Visit
-from requal.contract import limits
+from requal.contract import limits, tokens
 from requal.contract.errors import Refused
+from requal.services.access import sessions
 from requal.services.container import Services
 
 # No segment starts with a dot or is empty, so no browser can read it as leading out of the console.
 _CONSOLE_PATH = re.compile(r"/console(/[A-Za-z0-9][A-Za-z0-9._:@-]*)*")
-_NOT_PAGES = ("/console/sign-in", "/console/sign-out")
+_NOT_PAGES = ("/console/sign-in", "/console/sign-out", "/console/sign-on", "/console/sign-on/callback")
 
 
 async def enter(services: Services, request: Request) -> Response:
     visit = Visit(services, request)
-    path, query = _destination(request.query_params.get("next", ""))
+    then = request.query_params.get("next", "")
+    path, query = destination(then)
     try:
         if request.method == "POST":
             form = await forms.read(request)
@@ -30,7 +32,16 @@ async def enter(services: Services, request: Request) -> Response:
         visit.refusal = refused.problem
         if refused.code == "no_access":
             refused.problem.detail = f"This token has no access to workspace {visit.workspace!r}."
-    return visit.render("sign_in.html", workspace=query.get("workspace"))
+    return page(visit, then, query.get("workspace"))
+
+
+def page(visit: Visit, then: str, workspace: str | None = None) -> Response:
+    onward = f"?{urlencode({'next': then[: limits.URL_CHARS]})}" if then else ""
+    provider_link = None
+    if sign_on := visit.services.sign_on:
+        # On the host that the provider comes back to, or the cookie that it sets would not be sent there.
+        provider_link = f"{(sign_on.public_url or '').removesuffix('/')}/console/sign-on{onward}"
+    return visit.render("sign_in.html", workspace=workspace, onward=onward, provider_link=provider_link)
 
 
 async def leave(services: Services, request: Request) -> Response:
@@ -39,6 +50,7 @@ async def leave(services: Services, request: Request) -> Response:
     if visit.token:
         try:
             forms.require_ticket(await forms.read(request), visit.token)
+            await sessions.sign_out(services.core, visit.token)
         except Refused as refused:
             return problem_page(visit, refused)
         cookies.write(request, response, cookies.TOKEN, "")
@@ -48,12 +60,14 @@ async def leave(services: Services, request: Request) -> Response:
 async def _admit(visit: Visit, token: str, path: list[str], query: dict[str, str]) -> Response:
     visit.choose_workspace({"workspace": query["workspace"]} if query["workspace"] else {})
     await visit.authenticate(token)
+    session = tokens.new_token()
+    await visit.services.core.step(visit.caller, sessions.start, tokens.hash_token(session))
     response = RedirectResponse(visit.url(*path, **query), 303)
-    cookies.write(visit.request, response, cookies.TOKEN, token)
+    cookies.write(visit.request, response, cookies.TOKEN, session)
     return response
 
 
-def _destination(given: str) -> tuple[list[str], dict[str, str]]:
+def destination(given: str) -> tuple[list[str], dict[str, str]]:
     """The parts of a console address, from which a new one is built. Anything else is the overview."""
     path, _, query = given[: limits.URL_CHARS].partition("?")
     path = unquote(path).removesuffix("/")

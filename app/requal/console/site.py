@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from requal.console import assets, serving, sign_in
+from requal.console import assets, login, serving, sign_in, sign_on
 from requal.console.pages import decisions, incidents, overview, recovery, reference, tasks
 from requal.console.serving import View
 from requal.console.visits import Visit
@@ -59,6 +59,9 @@ def create_site(services: Services) -> ASGIApp:
             Route("/console/static/{name}", assets.serve),
             Route("/console/sign-in", partial(sign_in.enter, services), methods=["GET", "POST"]),
             Route("/console/sign-out", partial(sign_in.leave, services), methods=["POST"]),
+            Route("/console/sign-on", partial(sign_on.begin, services)),
+            Route(sign_on.CALLBACK, partial(sign_on.finish, services)),
+            Route("/console/login", partial(login.confirm, services), methods=["GET", "POST"]),
             *pages,
         ],
         redirect_slashes=False,

@@ -77,6 +77,15 @@ class Principal(Answer):
     """In every workspace, unless revoked."""
     tokens: list[Token]
     """Those that still work."""
+    sessions: list[Token] = []
+    """Likewise, in browsers and terminals. They are revoked as tokens are."""
+    subject: str | None = None
+    """Of a person who signs on: the provider's issuer, a space, and its id for them."""
+
+
+class SignOut(Answer):
+    ended: bool
+    """False if the token is no session's. It then keeps working."""
 
 
 class Identity(Answer):

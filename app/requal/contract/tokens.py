@@ -31,5 +31,11 @@ def hash_token(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
+def login_code(token_hash: str) -> str:
+    """What `requal login` shows, and the console asks for."""
+    digits = f"{int(hash_token(token_hash), 16) % 10**8:08}"
+    return f"{digits[:4]}-{digits[4:]}"
+
+
 def mask_tokens(text: str) -> str:
     return _ANY_TOKEN.sub("[token]", text)

@@ -1,5 +1,6 @@
 """Permission levels, and whether access still stands behind a task."""
 
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Protocol
 
@@ -16,6 +17,14 @@ class AccessFacts(Protocol):
 
 def covers(level: Permission, needed: Permission) -> bool:
     return _RANK[level] >= _RANK[needed]
+
+
+def highest(levels: Iterable[Permission]) -> Permission:
+    return max(levels, key=_RANK.__getitem__)
+
+
+def default_level(roles: Collection[Role]) -> Permission:
+    return "full-access" if "admin" in roles else "workspace-write"
 
 
 def default_snapshot(creator: Permission) -> Permission:

@@ -16,6 +16,7 @@ _QUIET_LIBRARIES = (
     "alembic",
     "apprise",
     "asyncio",
+    "authlib",
     "filelock",
     "httpcore",
     "httpx",

@@ -18,6 +18,7 @@ from requal.server import secret_keys
 from requal.server.database_url import to_dsn
 from requal.server.errors import SetupError
 from requal.server.settings import Settings
+from requal.server.sign_on import sign_on_of
 from requal.services import consequences
 from requal.services.access import principals
 from requal.services.container import Services
@@ -63,7 +64,12 @@ class Replica:
                 passes(self.core, outbound, transports, self._sender, settings.retention_days)
             )
             self.services = Services(
-                self.core, head_revision(), self.watchdog.failing, transports, mcp_transport
+                self.core,
+                head_revision(),
+                self.watchdog.failing,
+                transports,
+                mcp_transport,
+                sign_on_of(settings),
             )
             resources.push_async_callback(self.services.close)
             resources.push_async_callback(self._sender.close)

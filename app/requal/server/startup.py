@@ -105,6 +105,10 @@ def reason(error: BaseException) -> str:
     return str(cause).partition("\n")[0].rstrip(".") or type(cause).__name__
 
 
+def _setting_at(name: str | int, *within: str | int) -> str:
+    return ".".join([f"REQUAL_{str(name).upper()}", *map(str, within)])
+
+
 def _load_settings() -> Settings:
     try:
         return Settings()  # type: ignore[call-arg, unused-ignore]
@@ -113,7 +117,7 @@ def _load_settings() -> Settings:
     except ValidationError as error:
         # Pydantic's own text would quote the value, which may be a secret.
         problems = [
-            f"REQUAL_{str(problem['loc'][0]).upper()}: {problem['msg']}" if problem["loc"] else problem["msg"]
+            f"{_setting_at(*problem['loc'])}: {problem['msg']}" if problem["loc"] else problem["msg"]
             for problem in error.errors()
         ]
         raise SetupError(f"{'; '.join(problems)}.") from None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from requal.outbound.mcp.transport import McpTransport
 from requal.outbound.transports import Transport
 from requal.services.access.authentication import Authenticator
+from requal.services.access.sign_on import SignOn
 from requal.services.gateway.gateway import Gateway
 from requal.services.gateway.tools import Tools
 from requal.services.ledger.exports import Exporter
@@ -21,9 +22,11 @@ class Services:
         failing_passes: Callable[[], list[str]],
         transports: Mapping[str, Transport],
         mcp: McpTransport,
+        sign_on: SignOn | None,
     ) -> None:
         self.core = core
         self.authenticator = Authenticator(core)
+        self.sign_on = sign_on
         self.gateway = Gateway(core, self.authenticator, transports)
         self.tools = Tools(self.gateway, mcp)
         self.exporter = Exporter(core)

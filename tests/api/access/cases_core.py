@@ -151,6 +151,7 @@ CASES = {
     "PUT /v1/principals/{name}/access": Case(ADMIN, a_principal, {"roles": ["admin"]}),
     "DELETE /v1/principals/{name}/access": Case(ADMIN, a_principal),
     "POST /v1/principals/{name}/tokens": Case(ADMIN, a_principal),
+    "DELETE /v1/session": Case(ANY_TOKEN),
     "POST /v1/tokens/{token_id}/revoke": Case(ADMIN, a_principal),
     "GET /v1/workspaces": Case(ADMIN),
     "GET /v1/workspace": Case(READERS),

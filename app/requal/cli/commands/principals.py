@@ -153,7 +153,7 @@ def _access(access: Access) -> str:
 
 
 def _render(out: Output, principal: Principal) -> None:
-    out.fields({"Name": principal.name, "Created": principal.created_at})
+    out.fields({"Name": principal.name, "Created": principal.created_at, "Signs on as": principal.subject})
     out.heading("Access")
     out.table(
         ("Workspace", "Permission", "Roles", "Groups"),
@@ -161,6 +161,9 @@ def _render(out: Output, principal: Principal) -> None:
     )
     out.heading("Tokens")
     _token_table(out, principal.tokens)
+    if principal.sessions:
+        out.heading("Sessions")
+        _token_table(out, principal.sessions)
 
 
 def _token_table(out: Output, found: list[Token]) -> None:

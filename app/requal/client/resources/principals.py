@@ -13,6 +13,7 @@ from requal.contract.principals import (
     IssuedToken,
     Principal,
     PrincipalRequest,
+    SignOut,
     Token,
     TokenRequest,
     TokenRevocation,
@@ -85,3 +86,8 @@ class Tokens(Resource[M]):
     async def revoke(self, token_id: str, *, grace_seconds: int = 0) -> Token:
         body = given(TokenRevocation, grace_seconds=grace_seconds)
         return await self._api.post(f"/v1/tokens/{bodies.name(token_id)}/revoke", body, Token)
+
+    @method
+    async def sign_out(self) -> SignOut:
+        """End the session whose token this client has."""
+        return await self._api.delete("/v1/session", SignOut)

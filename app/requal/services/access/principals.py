@@ -63,7 +63,8 @@ async def ensure(work: Work, name: str, roles: list[Role], token: str) -> bool:
 async def set_access(work: Work, caller: Caller, name: str, given: AccessRequest) -> Access:
     """Changes live access in place. After a revocation it makes new access, which revives no task."""
     chain = await _lock(work, caller, name)
-    access = _grant_access(work, chain, caller.name, name, given, await _own_access(work, name))
+    await _refuse_if_signs_on(work, name)
+    access = grant_access(work, chain, caller.name, name, given, await own_access(work, name))
     await workspaces.reconsider_blocked(work)
     await _keep_an_admin(work)
     return Access.model_validate(access)
@@ -71,18 +72,18 @@ async def set_access(work: Work, caller: Caller, name: str, given: AccessRequest
 
 async def revoke_access(work: Work, caller: Caller, name: str) -> Access:
     chain = await _lock(work, caller, name)
-    if (access := await _own_access(work, name)) is None:
+    if (access := await own_access(work, name)) is None:
         raise not_found("access in this workspace for", name)
-    access.revoked_at = work.now
-    work.db.save(access)
-    work.record(chain, caller.name, "access.revoked", {"access_id": access.id, "principal": name})
+    withdraw_access(work, chain, caller.name, access)
     await _keep_an_admin(work)
     return Access.model_validate(access)
 
 
 async def issue_token(work: Work, caller: Caller, name: str, given: TokenRequest) -> IssuedToken:
     chain = await _lock(work, caller, name)
-    if len(await store.usable_tokens(work.db, [name])) >= limits.TOKENS_PER_PRINCIPAL:
+    await _refuse_if_signs_on(work, name)
+    usable = await store.usable_tokens(work.db, [name])
+    if sum(token.started_with is None for token in usable) >= limits.TOKENS_PER_PRINCIPAL:
         raise refusal("limit_reached", f"{name} has {limits.TOKENS_PER_PRINCIPAL} tokens. Revoke one first.")
     return _issue(
         work, chain, caller.name, name, tokens.PRINCIPAL_PREFIX + caller.mint_secret(), given.ttl_seconds
@@ -98,6 +99,7 @@ async def revoke_token(work: Work, caller: Caller, token_id: str, given: TokenRe
         token.expires_at = min(token.expires_at or ends_at, ends_at)
         token.revoked_at = None if given.grace_seconds else work.now
         work.db.save(token)
+        await store.end_sessions(work.db, token, ends_at)
         data = {"token_id": token.id, "principal": token.principal, "grace_seconds": given.grace_seconds}
         work.record(chain, caller.name, "token.revoked", data)
         await _keep_an_admin(work)
@@ -125,7 +127,7 @@ async def require_role_of(work: Work, name: str, role: Role) -> None:
 
 async def names_of(work: Work, caller: Caller) -> list[str]:
     """All that a policy's `approvers` may call it by: its own name, then its groups in this workspace."""
-    access = await _own_access(work, caller.name)
+    access = await own_access(work, caller.name)
     return [caller.name, *(access.groups if access else [])]
 
 
@@ -137,8 +139,18 @@ async def _lock(work: Work, caller: Caller, existing: str | None = None) -> Work
     return await workspace_store.lock(work.db)
 
 
-async def _own_access(work: Work, name: str) -> AccessRow | None:
+async def own_access(work: Work, name: str) -> AccessRow | None:
     return next((a for a in await store.live_access(work.db, [name]) if a.workspace == work.workspace), None)
+
+
+async def _refuse_if_signs_on(work: Work, name: str) -> None:
+    """Access would be undone at their next sign-on, and a token would outlast their place in a group."""
+    if (principal := await store.find(work.db, name)) and principal.subject:
+        raise refusal(
+            "invalid_request",
+            f"{name} uses single sign-on: their groups decide their access, and they get no token. "
+            "For a script, create a principal of its own.",
+        )
 
 
 async def _keep_an_admin(work: Work) -> None:
@@ -150,10 +162,10 @@ async def _keep_an_admin(work: Work) -> None:
 def _create(work: Work, chain: WorkspaceRow, actor: str, name: str, access: AccessRequest) -> None:
     work.db.add(PrincipalRow(name=name, created_at=work.now))
     work.record(chain, actor, "principal.created", {"principal": name})
-    _grant_access(work, chain, actor, name, access, None)
+    grant_access(work, chain, actor, name, access, None)
 
 
-def _grant_access(
+def grant_access(
     work: Work, chain: WorkspaceRow, actor: str, name: str, given: AccessRequest, access: AccessRow | None
 ) -> AccessRow:
     access = access or AccessRow(
@@ -161,7 +173,7 @@ def _grant_access(
         workspace=work.workspace,
         principal=name,
         roles=[],
-        permission="full-access" if "admin" in given.roles else "workspace-write",
+        permission=permissions.default_level(given.roles),
         created_at=work.now,
     )
     access.roles, access.permission = sorted(set(given.roles)), given.permission or access.permission
@@ -171,6 +183,12 @@ def _grant_access(
         access.groups = data["groups"] = sorted(set(given.groups))
     work.record(chain, actor, "access.set", data)
     return access
+
+
+def withdraw_access(work: Work, chain: WorkspaceRow, actor: str, access: AccessRow) -> None:
+    access.revoked_at = work.now
+    work.db.save(access)
+    work.record(chain, actor, "access.revoked", {"access_id": access.id, "principal": access.principal})
 
 
 def _issue(
@@ -191,11 +209,10 @@ def _issue(
 
 
 async def _show(work: Work, rows: list[PrincipalRow]) -> list[Principal]:
-    shown = {
-        row.name: Principal(name=row.name, created_at=row.created_at, access=[], tokens=[]) for row in rows
-    }
+    shown = {row.name: Principal(**vars(row), access=[], tokens=[]) for row in rows}
     for access in await store.live_access(work.db, shown):
         shown[access.principal].access.append(Access.model_validate(access))
     for token in await store.usable_tokens(work.db, shown):
-        shown[token.principal].tokens.append(Token.model_validate(token))
+        principal = shown[token.principal]
+        (principal.sessions if token.started_with else principal.tokens).append(Token.model_validate(token))
     return list(shown.values())

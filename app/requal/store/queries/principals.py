@@ -1,5 +1,7 @@
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
+from requal.contract import limits
 from requal.store.database.session import AND, LOCK, Paging, Session
 from requal.store.tables.principals import AccessRow, PrincipalRow, TokenRow
 
@@ -74,3 +76,37 @@ async def an_admin_can_stay(db: Session) -> bool:
              AND t.revoked_at IS NULL AND t.expires_at IS NULL)"""
     )
     return found
+
+
+async def find_by_subject(db: Session, subject: str) -> PrincipalRow | None:
+    sql = f"SELECT * FROM principals WHERE {_ANYWHERE} AND subject = $2"
+    return next(iter(await db.rows(PrincipalRow, sql, subject)), None)
+
+
+async def token_by_hash(db: Session, token_hash: str) -> TokenRow | None:
+    sql = f"SELECT * FROM tokens WHERE {_ANYWHERE} AND hash = $2"
+    return next(iter(await db.rows(TokenRow, sql, token_hash)), None)
+
+
+async def end_sessions(db: Session, token: TokenRow, at: datetime) -> None:
+    """All that stem from this token, and itself if it is one."""
+    await db.connection.execute(
+        """WITH RECURSIVE family AS (
+               SELECT $1::text COLLATE "C" AS id
+               UNION SELECT t.id FROM tokens t JOIN family ON t.principal = $2 AND t.started_with = family.id
+           )
+           UPDATE tokens SET expires_at = least(expires_at, $3)
+           WHERE id IN (SELECT id FROM family) AND started_with IS NOT NULL""",
+        token.id,
+        token.principal,
+        at,
+    )
+
+
+async def forget_expired_sessions(db: Session, name: str) -> None:
+    """Not at once, so that the link of a `requal login` cannot revive a session that has just been ended."""
+    await db.connection.execute(
+        f"""DELETE FROM tokens WHERE principal = $1 AND started_with IS NOT NULL
+              AND expires_at < requal_now() - interval '{limits.SESSION_SECONDS} s'""",
+        name,
+    )
