@@ -1,0 +1,5 @@
+apiVersion: v2
+name: requal
+description: A recovery control plane for AI agents
+type: application
+version: 0.1.0

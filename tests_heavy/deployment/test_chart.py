@@ -1,0 +1,89 @@
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from requal.server.settings import Settings
+from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, ROOT
+
+PROJECT = Path(__file__).parents[2]
+CHART = PROJECT / "charts/requal"
+IMAGE = "--set=image=requal:test"
+
+pytestmark = pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
+
+
+@pytest.fixture(scope="session")
+def helm():
+    program = shutil.which("helm") or ROOT / "helm/bin/helm"
+    if not Path(program).exists():
+        if not shutil.which("micromamba"):
+            pytest.fail("The chart's tests need helm on PATH, or micromamba to install it from conda-forge.")
+        source = ["--override-channels", "--channel", "conda-forge", "kubernetes-helm=4.2.0"]
+        subprocess.run(["micromamba", "create", "-qy", "--prefix", ROOT / "helm", *source], check=True)
+    return lambda *words, **options: subprocess.run(
+        [program, *words], capture_output=True, text=True, **options
+    )
+
+
+def rendered(helm, values=""):
+    result = helm("template", "prod", CHART, IMAGE, "--values=-", input=values)
+    assert result.returncode == 0, result.stderr
+    return {each["kind"]: each for each in yaml.safe_load_all(result.stdout) if each}
+
+
+def documented(page, containing):
+    blocks = re.findall(r"```yaml\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
+    return next(block for block in blocks if containing in block)
+
+
+def test_the_chart_passes_lint(helm):
+    result = helm("lint", "--strict", CHART, IMAGE)
+    assert result.returncode == 0, result.stdout
+
+
+async def test_the_probes_are_those_of_the_docs_and_a_server_answers_them(helm, server):
+    objects = rendered(helm)
+    pod = objects["Deployment"]["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
+    described = yaml.safe_load(documented("monitoring.md", "livenessProbe"))
+
+    assert pod["spec"]["terminationGracePeriodSeconds"] == described["terminationGracePeriodSeconds"]
+    for key in ("ports", "startupProbe", "livenessProbe", "readinessProbe"):
+        assert container[key] == described["containers"][0][key]
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        assert (await server.http.get(container[probe]["httpGet"]["path"])).status_code == 200
+    assert objects["Service"]["spec"]["selector"] == pod["metadata"]["labels"]
+    assert f"USER {pod['spec']['securityContext']['runAsUser']}:" in (PROJECT / "Dockerfile").read_text()
+
+
+def test_the_values_in_the_docs_become_settings_that_the_server_takes(helm, monkeypatch):
+    values = documented("deployment.md", "REQUAL_OIDC_ACCESS") + "  REQUAL_REQUESTS_PER_SECOND: 2000000\n"
+    (container,) = rendered(helm, values)["Deployment"]["spec"]["template"]["spec"]["containers"]
+    for variable in container["env"]:
+        monkeypatch.setenv(variable["name"], variable.get("value", ""))
+
+    settings = Settings()
+    assert [entry.group for entry in settings.oidc_access] == ["platform", "finance"]
+    assert settings.requests_per_second == 2_000_000
+
+
+@pytest.mark.parametrize(
+    ("mistake", "why"),
+    [
+        ("image=", "Set image"),
+        ("replicaCount=3", "replicaCount"),
+        *(
+            (f"env.REQUAL_{name.upper()}=x", "is a secret")
+            for name, field in Settings.model_fields.items()
+            if "SecretStr" in str(field.annotation)
+        ),
+    ],
+)
+def test_a_mistake_in_the_values_is_named(helm, mistake, why):
+    result = helm("template", "prod", CHART, IMAGE, "--set", mistake)
+    assert result.returncode != 0
+    assert why in result.stderr
