@@ -85,6 +85,14 @@ def test_the_spec_lists_every_problem_code_under_some_route_and_the_code_raises_
     assert set(re.findall(r'(?<![\w.])refusal\(\s*"(\w+)"', source)) <= PROBLEM_TYPES.keys()
 
 
+def test_a_field_that_may_be_left_out_has_its_default_in_words_so_that_no_generator_requires_it():
+    schemas = App(None).openapi()["components"]["schemas"]
+    for schema in schemas.values():
+        defaulted = {name for name, field in schema.get("properties", {}).items() if "default" in field}
+        assert defaulted <= set(schema.get("required", ()))
+    assert schemas["Claim"]["properties"]["queues"]["description"] == 'Default: `["default"]`.'
+
+
 def test_every_example_in_the_spec_is_a_valid_request():
     models = [Request]
     for model in models:

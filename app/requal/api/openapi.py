@@ -1,5 +1,6 @@
 """The OpenAPI document: FastAPI's, with our problems, headers and security in place of its defaults."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from inspect import cleandoc
@@ -58,6 +59,7 @@ def document(app: FastAPI) -> dict[str, Any]:
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     describe_fields(components["schemas"])
+    _describe_defaults(components["schemas"])
     components["schemas"]["Problem"]["properties"]["code"]["examples"] = list(PROBLEM_TYPES)
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     components["parameters"] = _PARAMETERS
@@ -79,6 +81,15 @@ def describe_fields(schemas: dict[str, Any], models: Iterable[type] = (Request, 
                 properties.get(field.arg_name, {}).setdefault(
                     "description", cleandoc(field.description or "")
                 )
+
+
+def _describe_defaults(schemas: dict[str, Any]) -> None:
+    """In words, since type generators take a field that has the keyword `default` for a required one."""
+    for schema in schemas.values():
+        for name, field in schema.get("properties", {}).items():
+            if "default" in field and name not in schema.get("required", ()):
+                default = json.dumps(field.pop("default"))
+                field["description"] = f"{field.get('description', '')} Default: `{default}`.".lstrip()
 
 
 def _complete(operation: dict[str, Any], method: str, names_something: bool, schemas: dict[str, Any]) -> None:
