@@ -267,6 +267,7 @@ def _administer(client, requests):
     assert client.me().name == "admin" and not client.inbox().operations
     assert client.tasks.list(search="HELD").all() and client.events.page(limit=1).items
     client.events.export(io.BytesIO(), redact=True)
+    assert client.config.apply(client.config.get(), prune=True).changes == []
     assert not client.decisions.list(actor="nobody").all()
 
     kept = client.secrets.set("KEY", "value")

@@ -17,6 +17,7 @@ TRIED_ELSEWHERE |= {
 TRIED_ELSEWHERE |= {"SESSIONS_PER_PRINCIPAL", "SESSION_SECONDS"}  # tests/console/test_sessions.py
 TRIED_ELSEWHERE |= {"CALLS_PER_TARGET", "TARGET_ANSWER_BYTES"}  # tests/services/gateway/test_settling.py
 TRIED_ELSEWHERE |= {"PING_BODY_BYTES", "PINGS_PER_MINUTE"}  # tests/services/schedules/test_pings.py
+TRIED_ELSEWHERE |= {"CONFIG_ENTRIES"}  # tests/services/config/test_apply.py
 
 
 def test_every_stated_limit_is_tried():

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from requal.api import (
     attempts,
     channels,
+    config,
     deliveries,
     direct,
     events,
@@ -51,6 +52,7 @@ _ROUTERS = (
     policies,
     targets,
     secrets,
+    config,
     workspaces,
     principals,
     health,

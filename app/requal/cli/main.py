@@ -19,7 +19,7 @@ SECTIONS = {
     "See what is happening": "status logs summary usage incidents deliveries workers events",
     "Decide what awaits you": "inbox review operations questions",
     "Recover or stop work": "recover grants stop queues skill",
-    "Set up a workspace": "workspace policy secrets targets channels push-workers",
+    "Set up a workspace": "apply config workspace policy secrets targets channels push-workers",
     "Manage access": "login logout whoami principals tokens",
     "Look after the server": "health migrate backup restore restored rotate-key",
     "Check records": "decisions export verify audit",

@@ -11,6 +11,7 @@ from requal.client.endpoints import Locator, setting
 from requal.client.modes import Async, M, Resource, Sync, method
 from requal.client.resources.attempts import Attempts
 from requal.client.resources.channels import Channels
+from requal.client.resources.config import Configs
 from requal.client.resources.decisions import Decisions
 from requal.client.resources.deliveries import Deliveries
 from requal.client.resources.events import Events
@@ -72,6 +73,7 @@ class BaseClient(Resource[M]):
         self._api = api
         self.attempts = Attempts[M](api)
         self.channels = Channels[M](api)
+        self.config = Configs[M](api)
         self.decisions = Decisions[M](api)
         self.deliveries = Deliveries[M](api)
         self.events = Events[M](api)

@@ -67,6 +67,15 @@ class ScheduleRequest(_Timing):
     """Slots fall on the multiples of this in Unix time."""
     task: RunSpec = Field(default_factory=RunSpec)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_what_was_read(cls, given: Any) -> Any:
+        """Only in a whole answer is its state passed over: a lone `paused` must not seem to have worked."""
+        if not (isinstance(given, dict) and {"name", "set_by", "set_at"} <= given.keys()):
+            return given
+        state = Schedule.model_fields.keys() - cls.model_fields.keys()
+        return {name: value for name, value in given.items() if name not in state}
+
     @model_validator(mode="after")
     def _says_when(self) -> Self:
         if (self.cron is None) == (self.every_seconds is None):

@@ -239,6 +239,8 @@ CASES = {
     "PUT /v1/targets/{name}": Case(ADMIN, a_name),
     "DELETE /v1/targets/{name}": Case(ADMIN, a_target),
     "GET /v1/events": Case(READERS),
+    "GET /v1/config": Case(ADMIN),
+    "PUT /v1/config": Case(ADMIN, body={"queues": {"builds": {"capacity": 1}}}),
     "GET /v1/decisions": Case(READERS),
     "GET /v1/export": Case(READERS),
     "GET /v1/restoration": Case(READERS),

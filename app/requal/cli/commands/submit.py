@@ -54,8 +54,7 @@ def _read(file: str, encoding: str | None) -> list[TaskSpec]:
         with click.open_file(file, "rb") as stream:
             return read_tasks(stream, PurePath(file).suffix, encoding)
     except Unreadable as error:
-        name = "Standard input" if file == "-" else file
-        raise Failure(f"{name}{f', line {error.line}' if error.line else ''}: {error}") from None
+        raise Failure(error.in_file(file)) from None
 
 
 def _show(out: Output, tasks: list[Task]) -> None:

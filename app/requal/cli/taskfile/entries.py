@@ -59,7 +59,7 @@ def _yaml_entries(document: yaml.Node) -> Iterator[Entry]:
         members, fields = _members(task), {}
         for name, node in members.items():
             try:
-                fields[name] = _budget(node) if name == "budget" else _value(node, name in _TEXT_FIELDS)
+                fields[name] = _budget(node) if name == "budget" else value_of(node, name in _TEXT_FIELDS)
             except Unreadable as error:
                 label = label_of({key: node.value for key, node in members.items()}, number)
                 raise Unreadable(f"{label}: {name}: {error}", error.line) from None
@@ -75,16 +75,16 @@ def _budget(node: yaml.Node) -> Any:
     cost = _members(node).get("cost_usd")
     if cost and cost.tag == nodes.PLAIN and re.fullmatch(r"[0-9]+\.[0-9]+", cost.value):
         cost.value = repr(float(cost.value))  # 2.50 is money here, and cannot be a version
-    return _value(node, as_text=False)
+    return value_of(node, as_text=False)
 
 
-def _value(node: yaml.Node, as_text: bool, depth: int = 0) -> Any:
+def value_of(node: yaml.Node, as_text: bool, depth: int = 0) -> Any:
     if depth > limits.JSON_DEPTH:
         raise Unreadable(f"this is nested deeper than {limits.JSON_DEPTH} levels.", line_of(node))
     if isinstance(node, yaml.MappingNode):
-        return {key: _value(member, as_text, depth + 1) for key, member in _members(node).items()}
+        return {key: value_of(member, as_text, depth + 1) for key, member in _members(node).items()}
     if isinstance(node, yaml.SequenceNode):
-        return [_value(member, as_text, depth + 1) for member in node.value]
+        return [value_of(member, as_text, depth + 1) for member in node.value]
     if node.tag != nodes.PLAIN or (as_text and node.value not in scalars.NULLS):
         return node.value
     try:

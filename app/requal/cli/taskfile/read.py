@@ -18,8 +18,7 @@ _ELSEWHERE = dict.fromkeys(("depends_on", "dependencies", "needs", "requires", "
 
 
 def read_tasks(file: IO[bytes], suffix: str = "", encoding: str | None = None) -> list[TaskSpec]:
-    text = _decoded(file.read(limits.BODY_BYTES + 1), encoding)
-    text = _CODE_FENCE.sub(r"\1\2", text)  # as copied from a chat or a README
+    text = read_text(file, encoding)
     found = entries(text, suffix.lower()) if text.strip() else []
     if not found:
         raise Unreadable(f"it holds no tasks. {_SHAPES}")
@@ -28,6 +27,11 @@ def read_tasks(file: IO[bytes], suffix: str = "", encoding: str | None = None) -
     specs = [_spec(entry, number) for number, entry in enumerate(found, 1)]
     _refuse_repeated_ids(specs, found)
     return specs
+
+
+def read_text(file: IO[bytes], encoding: str | None) -> str:
+    text = _decoded(file.read(limits.BODY_BYTES + 1), encoding)
+    return _CODE_FENCE.sub(r"\1\2", text)  # as copied from a chat or a README
 
 
 def _decoded(data: bytes, encoding: str | None) -> str:

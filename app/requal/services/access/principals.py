@@ -49,6 +49,15 @@ async def create(work: Work, caller: Caller, given: PrincipalRequest) -> IssuedT
     return _issue(work, chain, caller.name, given.name, token, given.token_ttl_seconds)
 
 
+async def declare(work: Work, caller: Caller, name: str, given: AccessRequest) -> None:
+    """Set its access. If it is new, create it with no token."""
+    chain = await _lock(work, caller)
+    if await store.find(work.db, name):
+        await set_access(work, caller, name, given)
+    else:
+        _create(work, chain, caller.name, name, given)
+
+
 async def ensure(work: Work, name: str, roles: list[Role], token: str) -> bool:
     """For the first start. Says whether the principal had to be created."""
     await store.lock_all(work.db)

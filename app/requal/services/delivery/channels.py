@@ -20,6 +20,7 @@ from requal.store.queries import endpoints as store
 from requal.store.queries import principals, schedules
 from requal.store.tables.channels import ChannelRow
 
+_HTTP = ("http", "https")
 _SETTINGS = {
     "name",
     "kind",
@@ -34,18 +35,22 @@ _SETTINGS = {
 
 async def put(core: Core, caller: Caller, name: str, given: ChannelRequest) -> Channel:
     caller.require("admin")
-    scheme = given.url.partition(":")[0].lower()
-    is_http = scheme in ("http", "https")
-    kind = given.kind or ("webhook" if is_http else "apprise")
-    if kind == "apprise":
+    await check(given)
+    return await core.write(caller, save, name, given)
+
+
+def kind_of(given: ChannelRequest) -> ChannelKind:
+    return given.kind or ("webhook" if _scheme(given) in _HTTP else "apprise")
+
+
+async def check(given: ChannelRequest) -> None:
+    """Before `save`, and outside its transaction."""
+    if kind_of(given) == "apprise":
         await chat.check(given.url)
-    elif is_http:
+    elif _scheme(given) in _HTTP:
         addresses.check_url(given.url)
     else:
         raise refusal("invalid_request", "url: a webhook's starts with http:// or https://.")
-    # In an Apprise URL, even what stands for the host may be a token.
-    origin = addresses.origin(given.url) if kind == "webhook" else f"{scheme}://"
-    return await core.write(caller, _save, name, given, kind, origin)
 
 
 async def remove(work: Work, caller: Caller, name: str) -> Channel:
@@ -90,10 +95,11 @@ async def search(work: Work, caller: Caller, paging: Paging) -> Page[Channel]:
     return Page(items=[endpoints.show(work, Channel, row, caller) for row in rows], next_cursor=cursor)
 
 
-async def _save(
-    work: Work, caller: Caller, name: str, given: ChannelRequest, kind: ChannelKind, origin: str
-) -> Channel:
+async def save(work: Work, caller: Caller, name: str, given: ChannelRequest) -> Channel:
     workspace = await workspaces.lock_to_configure(work, caller)
+    kind = kind_of(given)
+    # In an Apprise URL, even what stands for the host may be a token.
+    origin = addresses.origin(given.url) if kind == "webhook" else f"{_scheme(given)}://"
     workspace.channels = sorted({*workspace.channels, name})
     if len(workspace.channels) > limits.CHANNELS:
         raise refusal("limit_reached", f"A workspace has at most {limits.CHANNELS} channels.")
@@ -113,3 +119,7 @@ async def _save(
     work.record(workspace, caller.name, "channel.set", row.model_dump(include=_SETTINGS), origin=origin)
     await alerts.catch_up(work, row)
     return endpoints.show(work, Channel, row, caller)
+
+
+def _scheme(given: ChannelRequest) -> str:
+    return given.url.partition(":")[0].lower()

@@ -60,10 +60,13 @@ def compiled(work: Work, caller: Caller, given: PolicyRequest, *place: str | int
                 LANGUAGE.check(source, *gives)
         except ExpressionError as error:
             raise invalid_request([{"loc": [*place, field], "msg": error, "type": "value_error"}]) from None
-    identity = given.name or [given.target, given.action, *filter(None, [given.when])]
     return PolicyRow.of(
-        given, id=_id(work, identity), workspace=work.workspace, set_by=caller.name, set_at=work.now
+        given, id=id_of(work, given), workspace=work.workspace, set_by=caller.name, set_at=work.now
     )
+
+
+def id_of(work: Work, given: PolicyRequest) -> str:
+    return _id(work, given.name or [given.target, given.action, *filter(None, [given.when])])
 
 
 def find_id(work: Work, ids: set[str], name_or_id: str) -> str:

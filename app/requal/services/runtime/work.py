@@ -148,8 +148,17 @@ class Work:
         )
         self.events.append(Recorded(subject, kind, data))
         if kind in _DECISIONS:
-            place = {"workspace": self.workspace, "subject": name, "seq": subject.seq, "at": self.now}
-            self.db.add(DecisionRow(**place, actor=actor, kind=kind, operation_id=data.get("operation_id")))
+            self.db.add(
+                DecisionRow(
+                    workspace=self.workspace,
+                    subject=name,
+                    seq=subject.seq,
+                    at=self.now,
+                    actor=actor,
+                    kind=kind,
+                    operation_id=data.get("operation_id"),
+                )
+            )
 
     def saw(self, worker: str, node: str | None, queue: str, *, lost_at: datetime | None = None) -> None:
         self.sightings[worker, node or "", queue] = lost_at

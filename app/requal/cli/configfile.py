@@ -1,0 +1,141 @@
+"""The file of `requal apply` and `requal config`: reading it with its lines, and writing it."""
+
+import difflib
+import json
+import re
+import sys
+from contextlib import suppress
+from typing import IO, Any
+
+import yaml
+from pydantic import ValidationError
+
+from requal.cli.taskfile import nodes, scalars
+from requal.cli.taskfile.entries import value_of
+from requal.cli.taskfile.errors import Unreadable
+from requal.cli.taskfile.read import read_text
+from requal.cli.text import is_hidden
+from requal.contract import documents
+from requal.contract.config import ConfigRequest
+from requal.contract.errors import invalid_request
+
+_SECTIONS = f"Its sections are {', '.join(ConfigRequest.model_fields)}."
+_MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{2}0")
+_SHOWN_KEY_CHARS = 80  # as a problem's `field` has them
+
+
+class ConfigFile:
+    def __init__(self, file: IO[bytes], encoding: str | None = None) -> None:
+        self._lines: dict[str, int] = {}
+        self.request = self._checked(self._document(read_text(file, encoding)))
+
+    def line_of(self, field: str) -> int | None:
+        """Of a dotted path, or of the nearest thing around it that the file has."""
+        around = ".".join(part[:_SHOWN_KEY_CHARS] for part in field.split("."))
+        while around and around not in self._lines:
+            around = around.rpartition(".")[0]
+        return self._lines.get(around)
+
+    def _document(self, text: str) -> Any:
+        with suppress(ValueError):
+            document = documents.parse(text)  # JSON's numbers mean what they say
+            with suppress(Unreadable):
+                self._read(nodes.documents(text)[0], ())  # for its lines
+            return document
+        found = [node for node in nodes.documents(text) if node.value != ""]
+        if len(found) > 1:
+            raise Unreadable(
+                "a second document starts here. Take out the --- above it.", nodes.line_of(found[1])
+            )
+        return self._read(found[0], ()) if found else None
+
+    def _read(self, node: yaml.Node, path: tuple[str, ...]) -> Any:
+        """Scalars stay text, for the models to convert, so that `name: 007` and `max: 2.50` both hold."""
+        if path[:1] == ("schedules",) and path[2:] == ("task", "input"):
+            return value_of(node, as_text=False)
+        if isinstance(node, yaml.MappingNode):
+            return {key.value: self._member(key, one, (*path, key.value)) for key, one in node.value}
+        if isinstance(node, yaml.SequenceNode):
+            return [self._member(one, one, (*path, str(n))) for n, one in enumerate(node.value)]
+        if node.tag == nodes.PLAIN and (
+            node.value in scalars.NULLS or _MAYBE_THOUSANDS.fullmatch(node.value)
+        ):
+            return value_of(node, as_text=False)
+        return node.value
+
+    def _member(self, start: yaml.Node, node: yaml.Node, path: tuple[str, ...]) -> Any:
+        self._lines[".".join(key[:_SHOWN_KEY_CHARS] for key in path)] = nodes.line_of(start)
+        return self._read(node, path)
+
+    def _checked(self, document: Any) -> ConfigRequest:
+        if not isinstance(document, dict) or not document:
+            raise Unreadable(f"it holds no settings. {_SECTIONS}")
+        sections = {name: _filled(name, part) for name, part in document.items() if not name.startswith("x-")}
+        try:
+            return ConfigRequest.model_validate(sections, strict=False)
+        except ValidationError as error:
+            # A misspelt field is also a missing one, and the misspelling says more.
+            failure = min(error.errors(), key=lambda failure: failure["type"] != "extra_forbidden")
+        (first,) = invalid_request([failure]).problem.errors or []
+        message = f"{first.field}: {first.message.rstrip('.')}. {_advice(failure['type'], failure['loc'])}"
+        raise Unreadable(message.rstrip(), self.line_of(first.field))
+
+
+def _filled(name: str, section: Any) -> Any:
+    """A key with nothing under it is an empty section, or an entry with every default."""
+    if section is None:
+        return [] if name == "policies" else {}
+    if isinstance(section, dict):
+        return {key: {} if entry is None else entry for key, entry in section.items()}
+    return section
+
+
+def _advice(failure: str, path: tuple[int | str, ...]) -> str:
+    if failure == "extra_forbidden":
+        schema = ConfigRequest.model_json_schema()
+        models = [schema] if len(path) == 1 else schema["$defs"].values()
+        fields = {field for model in models for field in model.get("properties", ())} - {path[-1]}
+        if close := difflib.get_close_matches(str(path[-1])[:80].lower(), fields, n=1, cutoff=0.7):
+            return f"Did you mean {close[0]}?"
+        return _SECTIONS if len(path) == 1 else ""
+    if len(path) > 1:
+        return ""
+    return {
+        "list_type": "Start each rule with a dash.",
+        "dict_type": "Write each as `NAME:`, with no dash.",
+    }.get(failure, "")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes only what our reader, which is stricter than PyYAML, reads back the same."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_plain = False
+        with suppress(ValueError):
+            is_plain = scalars.value_of(data) == data and "\n" not in data
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if is_plain else '"')
+
+    def represent_float(self, data: float) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:float", repr(data))
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        is_flat = not any(isinstance(item, dict | list) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_flat)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(float, _Dumper.represent_float)
+_Dumper.add_representer(list, _Dumper.represent_list)
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?[0-9]e[-+][0-9]+$"), "-123456789")
+
+
+def as_yaml(document: Any) -> str:
+    """In ASCII if it holds a character that would not show."""
+    shows = not any(map(is_hidden, set(json.dumps(document, ensure_ascii=False))))
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=shows, width=sys.maxsize)
