@@ -6,6 +6,8 @@ import pytest
 
 from requal.contract import limits
 from requal.services.dispatch import claims, gate
+from requal.services.runtime import waiters
+from tests.harness.actors import refused
 from tests.harness.server import eventually
 
 
@@ -89,3 +91,18 @@ async def test_one_signal_wakes_few_claims_and_a_burst_reaches_all(server, pm, w
     assert len(looks) == 9
     await pm.post("/v1/tasks/batch", tasks=[{"title": "t"}] * 29)
     assert [len(found) for found in await asyncio.gather(*polls)] == [1] * 30
+
+
+async def test_a_claim_that_parked_with_no_look_is_still_checked(server, admin, pm, worker, monkeypatch):
+    monkeypatch.setattr(waiters, "_EMPTY_SECONDS", 60)
+    await eventually(lambda: server.replica.core.signals.listening)
+    (first,) = await park(server, worker)
+    await pm.create("a")
+    await first
+    (second,) = await park(server, worker)
+    (token,) = (await admin.get("/v1/principals/worker")).tokens
+    await admin.post(f"/v1/tokens/{token.id}/revoke")
+    await pm.create("b")
+    with refused("unauthenticated"):
+        await second
+    assert (await pm.get("/v1/tasks/b")).state == "inbox"

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from requal.services.runtime import waiters
 from requal.store.database import steps
 from tests.harness.actors import Json
+from tests.harness.server import eventually
 
 
 @contextmanager
@@ -61,6 +63,19 @@ async def test_one_hop_of_a_chain(server, pm, worker):
         (second,) = await poll
     assert second.upstream[0].output == [1]
     assert (claim, hop) == ({"trips": 5, "rows": 0}, {"trips": 8, "rows": 10})
+
+
+async def test_a_claim_that_follows_a_hand_over_parks_with_no_look(server, pm, worker, monkeypatch):
+    monkeypatch.setattr(waiters, "_EMPTY_SECONDS", 60)
+    await eventually(lambda: server.replica.core.signals.listening)
+    for trips in (5, 1):
+        with counted() as claim:
+            poll = asyncio.create_task(worker.pull(wait_seconds=30))
+            await server.parked()
+        await pm.post("/v1/tasks", title="t")
+        assert (len(await poll), claim.trips) == (1, trips)
+    await pm.create("between")
+    assert [one.task.id for one in await worker.pull(wait_seconds=30)] == ["between"]
 
 
 async def test_the_metrics_have_both_counts(pm):

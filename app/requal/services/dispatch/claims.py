@@ -50,19 +50,18 @@ class _Claimer:
 
 async def pull(core: Core, caller: Caller, claim: Claim) -> Assignments:
     caller.require("worker")
-    looks = 0
+    waiter = Waiter(group=(caller.workspace, caller.name, *claim.queues), request=(caller, claim))
 
     async def look() -> Assignments | None:
-        nonlocal looks
-        looks += 1
-        item = Item(caller, "", _Poll(claim, has_waited=looks > 1))
-        return await core.shaped(_pull, item, lambda found: Assignments(assignments=found) if found else None)
+        item = Item(caller, "", _Poll(claim, has_waited=waiter.has_slept))
+        answer = await core.shaped(_pull, item, lambda own: Assignments(assignments=own) if own else None)
+        waiter.took_all = answer is not None and len(answer.assignments) < claim.max_tasks
+        return answer
 
     topics = [
         Topics.room(caller.workspace),
         *(Topics.queue(caller.workspace, queue) for queue in claim.queues),
     ]
-    waiter = Waiter(group=(caller.workspace, caller.name, *claim.queues), request=(caller, claim))
     if found := await core.signals.wait_for(topics, claim.wait_seconds, look, bool, waiter):
         return found
     # A twin with the same key may have taken tasks meanwhile. Idle workers' long polls store nothing.
@@ -132,6 +131,8 @@ async def _hand_out(
             break
         if not (candidates := await store.lock_claimable(work.db, sources, work.now)):
             break
+        if len(candidates) >= limits.BATCH_ITEMS:  # a claim may get less than it asked for, with more left
+            work.topics.update(Topics.queue(work.workspace, queue) for queue in by_queue)
         candidates.sort(key=lambda task: (-task.priority, task.uid))
         candidates = await size.fitting(work, candidates)
         waited = [claimer for claimer in claimers if claimer.has_waited and not claimer.taken]

@@ -109,17 +109,19 @@ class Signals:
         """Look until it is found or the time is up, holding no connection in between."""
         if seconds <= 0:
             return await look()
-        waiter = waiter or Waiter()
+        waiter, topics = waiter or Waiter(), set(topics)
         deadline = asyncio.get_running_loop().time() + seconds
-        with self.waiters.waiting(waiter, set(topics)):
-            while not found(answer := await look()):
+        looks = not (self.listening and self.waiters.would_find_nothing(waiter, topics))
+        with self.waiters.waiting(waiter, topics):
+            while not (looks and found(answer := await look())):
                 look_again = await self._sleep(waiter, deadline)
                 if waiter.reservation and (given := await waiter.reservation) is not None:
                     if isinstance(given, Exception):
                         raise given
                     return cast(T, given)
-                if not look_again:
+                if looks and not look_again:
                     break
+                looks = True
                 waiter.start_look()
             return answer
 
@@ -163,7 +165,7 @@ class Signals:
         waiter.looks_for_group = False
         if self.draining or asyncio.get_running_loop().time() >= deadline:
             return False
-        waiter.is_asleep = True
+        waiter.is_asleep = waiter.has_slept = True
         try:
             async with asyncio.timeout_at(deadline):
                 await waiter.woken.wait()

@@ -1,6 +1,7 @@
 """The requests that wait on one replica, and which of them a signal wakes."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from typing import Any
 
 # Their looks share a transaction, so a burst of work reaches a thousand waiters in four.
 _PASSED_ON_TO = 8
+# For this long after a waiter has taken all that there was, the next of its group need not look first.
+_EMPTY_SECONDS = 0.1
 
 
 @dataclass(eq=False, slots=True)
@@ -20,11 +23,14 @@ class Waiter:
     """What another request's transaction needs to know, to answer this one."""
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     is_asleep: bool = False
+    has_slept: bool = False
     has_left: bool = False
     is_signalled: bool = False
     """Since its last look began."""
     looks_for_group: bool = False
     """Its look is the one that a signal asked of its group."""
+    took_all: bool = False
+    """What it found left nothing for its group."""
     reservation: asyncio.Future[Any] | None = None
 
     def signal(self) -> None:
@@ -46,6 +52,7 @@ class Waiter:
         if answer is None:
             self.reservation = None
         else:
+            self.took_all = True  # whatever is left over is signalled
             self.woken.set()
 
 
@@ -54,6 +61,8 @@ class Waiters:
         self.all: set[Waiter] = set()
         # By topic and group, the longest waiting first.
         self._groups: defaultdict[str, dict[Hashable, dict[Waiter, None]]] = defaultdict(dict)
+        # By topic and group, until when there is known to be nothing. Any signal ends that.
+        self._empty: defaultdict[str, dict[Hashable, float]] = defaultdict(dict)
 
     @contextmanager
     def waiting(self, waiter: Waiter, topics: set[str]) -> Iterator[None]:
@@ -74,17 +83,29 @@ class Waiters:
                     del self._groups[topic][group]
                 if not self._groups[topic]:
                     del self._groups[topic]
-            if waiter.is_signalled or waiter.looks_for_group:
+            if waiter.took_all and not waiter.is_signalled:
+                for topic in topics:
+                    self._empty[topic][group] = time.monotonic() + _EMPTY_SECONDS
+            elif waiter.is_signalled or waiter.looks_for_group:
+                for topic in topics:
+                    self._empty[topic].pop(group, None)
                 for other in islice((one for one in others if one.is_asleep), _PASSED_ON_TO):
                     other.signal()
                 _signal_first(others)
 
+    def would_find_nothing(self, waiter: Waiter, topics: set[str]) -> bool:
+        """It then takes the place of the one that left, which would not have looked either."""
+        now = time.monotonic()
+        return all(self._empty.get(topic, {}).get(waiter.group, 0) > now for topic in topics)
+
     def wake(self, topics: Iterable[str]) -> None:
         for topic in topics:
+            self._empty.pop(topic, None)
             for group in self._groups.get(topic, {}).values():
                 _signal_first(group)
 
     def wake_all(self) -> None:
+        self._empty.clear()
         for waiter in self.all:
             waiter.signal()
 
