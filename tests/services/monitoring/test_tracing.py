@@ -18,6 +18,7 @@ from requal.worker import run_command
 from tests.harness.invariants import check_invariants
 from tests.harness.server import eventually, listening, serving
 from tests.services.gateway.support import SECRET, Agent, Target, lose_reply
+from tests.services.runtime.test_steps import counted
 
 PRIVATE = "ana.private"
 
@@ -192,6 +193,17 @@ async def test_it_is_off_by_default_whatever_the_otel_variables_say(server, rece
     await receiver.named("task default")
     assert assignment.traceparent is None
     assert [span.attributes["requal.task_id"] for span in receiver.spans] == ["traced"]
+
+
+async def test_it_makes_no_query(server, pm, worker):
+    async def cost(replica, task):
+        with counted() as spent:
+            await pm.on(replica).create(task)
+            await worker.on(replica).run(task)
+        return spent
+
+    plain = await server.another()
+    assert await cost(server, "traced") == await cost(plain, "plain") != {"trips": 0, "rows": 0}
 
 
 def test_the_server_imports_no_sdk_by_itself():
