@@ -184,6 +184,18 @@ async def test_a_receiver_that_hangs_holds_up_no_work(receiver, pm, worker):
     await receiver.named("attempt default")
 
 
+async def test_a_replica_sends_its_last_spans_as_it_stops_but_waits_for_no_answer(
+    server, receiver, pm, monkeypatch
+):
+    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "600000")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "600")
+    receiver.answering.clear()
+    async with serving(server.dsn, server.admin.token, tracing=True) as leaving:
+        await pm.on(leaving).create("dev")
+    assert [span.attributes["requal.task_id"] for span in await receiver.named("task default")] == ["dev"]
+    receiver.answering.set()
+
+
 async def test_it_is_off_by_default_whatever_the_otel_variables_say(server, receiver, pm, worker):
     plain = await server.another()
     await pm.on(plain).create("dev")
