@@ -82,7 +82,7 @@ async def test_what_the_provider_gets_wrong_is_refused_by_name(server, browser, 
         ({"wrong_key": True}, "bad_signature"),
         ({"header": {"alg": "none"}}, "algorithm"),
         ({"profile": {"email_verified": False}}, "not verified your email"),
-        ({"profile": {"email": None}}, "`email` is missing"),
+        ({"profile": {"email": None}}, "'email' is missing"),
         ({"profile": {"email": "a" * 129}}, "up to 128 characters"),
     ):
         shown = await sign_on("ana", ["platform"], **faults)
@@ -112,13 +112,14 @@ async def test_an_answer_counts_once_and_only_in_the_browser_that_asked(server, 
     assert "invalid_grant" in (await server.http.get(answer, headers=cookie)).text
 
 
-async def test_an_unmapped_person_is_refused_and_leaves_no_record(server, browser, sign_on):
+async def test_an_unmapped_person_is_refused_and_leaves_no_record(server, browser, sign_on, caplog):
     events = await server.count("events")
     for groups in (["sales", "Platform", {"dev": 1}], [], None):
         shown = await sign_on("eve", groups)
         assert (shown.status, browser.session) == (403, None)
         assert "eve@example.com is in no group that has access" in shown.text
     assert await server.count("events") == events
+    assert "eve@example.com is in no group" in caplog.text
 
 
 async def test_leaving_a_group_holds_within_the_hour_or_at_the_next_sign_on(server, browser, sign_on, worker):

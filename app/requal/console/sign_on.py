@@ -1,5 +1,6 @@
 """Single sign-on: to the provider, and back with a session."""
 
+import logging
 import secrets
 
 from starlette.requests import Request
@@ -14,13 +15,15 @@ from requal.services.container import Services
 CALLBACK = "/console/sign-on/callback"
 _NEXT_CHARS = 1_000  # so that it fits in a cookie, percent-encoded
 
+log = logging.getLogger(__name__)
+
 
 async def begin(services: Services, request: Request) -> Response:
     secret, then = secrets.token_hex(32), request.query_params.get("next", "")
     try:
         address = await _configured(services).provider.address(secret, _callback(services, request))
     except Refused as refused:
-        return sign_in.page(Visit(services, request, refusal=refused.problem), then)
+        return _failed(Visit(services, request), refused, then)
     response = RedirectResponse(address, 303)
     kept = f"{secret} {then if then.isascii() and len(then) <= _NEXT_CHARS else ''}"
     cookies.write(request, response, cookies.SIGN_ON, kept)
@@ -37,12 +40,17 @@ async def finish(services: Services, request: Request) -> Response:
         path, query = sign_in.destination(then)
         visit.choose_workspace({"workspace": query.get("workspace", home)})
     except Refused as refused:
-        visit.refusal = refused.problem
-        return sign_in.page(visit, then)
+        return _failed(visit, refused, then)
     response = RedirectResponse(visit.url(*path, **query), 303)
     cookies.write(request, response, cookies.TOKEN, token)
     cookies.write(request, response, cookies.SIGN_ON, "")
     return response
+
+
+def _failed(visit: Visit, refused: Refused, then: str) -> Response:
+    log.warning("A sign-on failed: %s", refused)  # the ledger has only those that succeed
+    visit.refusal = refused.problem
+    return sign_in.page(visit, then)
 
 
 def _configured(services: Services) -> SignOn:

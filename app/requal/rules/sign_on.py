@@ -45,14 +45,14 @@ class Person(NamedTuple):
 def person_of(claims: Mapping[str, Any], name_claim: str, groups_claim: str) -> Person:
     id_, given, groups = claims["sub"], claims.get(name_claim), claims.get(groups_claim)
     if not (isinstance(id_, str) and re.fullmatch("[ -~]{1,255}", id_)):
-        raise refusal("unauthenticated", "The provider's `sub` is not 1 to 255 ASCII characters.")
+        raise refusal("unauthenticated", "The provider's claim 'sub' is not 1 to 255 ASCII characters.")
     if name_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise refusal("unauthenticated", "The provider has not verified your email address.")
     name = re.sub("[^a-z0-9._:@-]", "_", given.lower()) if isinstance(given, str) else ""
     if not _is_name(name):
         raise refusal(
             "unauthenticated",
-            f"The provider's claim `{name_claim}` is missing, or is no name: one has up to "
+            f"The provider's claim {name_claim!r} is missing, or is no name: one has up to "
             f"{limits.NAME_CHARS} characters, and starts with a letter or a digit. "
             "Ask an admin to check REQUAL_OIDC_SCOPES and REQUAL_OIDC_NAME_CLAIM.",
         )

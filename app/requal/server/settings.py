@@ -50,5 +50,5 @@ class Settings(BaseSettings):
         needed = {name: getattr(self, f"oidc_{name}") for name in ("issuer", "client_id", "access")}
         missing = [f"REQUAL_OIDC_{name.upper()}" for name, value in needed.items() if not value]
         if 0 < len(missing) < len(needed):
-            raise ValueError(f"single sign-on also needs {' and '.join(missing)}")
+            raise ValueError(f"Single sign-on also needs {' and '.join(missing)}")
         return self

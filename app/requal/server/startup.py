@@ -120,4 +120,4 @@ def _load_settings() -> Settings:
             f"{_setting_at(*problem['loc'])}: {problem['msg']}" if problem["loc"] else problem["msg"]
             for problem in error.errors()
         ]
-        raise SetupError(f"{'; '.join(problems)}.") from None
+        raise SetupError(f"{'; '.join(problems).replace('Value error, ', '')}.") from None

@@ -50,8 +50,8 @@ class SignOn:
         if not wanted:
             raise refusal(
                 "no_access",
-                f"{name} is in no group that has access to Requal: the provider's claim "
-                f"`{self.groups_claim}` lists {len(person.groups)}. Ask an admin.",
+                f"{name} is in no group that has access to Requal. Ask an admin. "
+                f"Groups in the provider's claim {self.groups_claim!r}: {len(person.groups)}.",
             )
         token = tokens.new_token()
         await run(home, partial(_start_session, person, name, token, self.session_seconds))
