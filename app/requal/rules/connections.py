@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urlsplit
 
 from requal.contract.connections import Connection
+from requal.contract.documents import canonical, digest
 from requal.contract.errors import refusal
 from requal.contract.targets import TargetRequest
 from requal.rules import addresses, secrets
@@ -20,6 +21,14 @@ _CREDENTIALS = {"authorization", "proxy-authorization", "x-api-key", "cookie"}
 
 def covers(patterns: Sequence[str] | None, action: str, by_default: bool) -> bool:
     return by_default if patterns is None else any(matches(action, pattern) for pattern in patterns)
+
+
+def destination(connection: Connection | None, idempotency_header: str) -> str | None:
+    """Another service, account or header would not know the key of an earlier send."""
+    if connection is None:
+        return None
+    settings = [connection.url, connection.headers, connection.command, connection.env]
+    return digest(canonical([*settings, idempotency_header.lower()]))[-32:]
 
 
 def secret_names(connection: Connection) -> set[str]:

@@ -22,6 +22,8 @@ class SendRecord(Send):
     """The attempt that was told to wait for it, and has not been told since how it ended."""
     due_at: datetime | None = None
     """Set if Requal itself is the sender. With no result by then, the replica that sent it has died."""
+    destination: str | None = None
+    """Likewise: a digest of where it was sent, as whom, and in which header its key went."""
 
 
 def effect_of(sends: Sequence[SendRecord]) -> SendState | None:

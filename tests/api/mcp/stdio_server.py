@@ -27,7 +27,9 @@ def call(params):
         case "babble":
             print(f"{os.environ['KEY']}\n" * 2_000, flush=True)
             time.sleep(60)
-        case "break":
+        case "break, then reject" if len(Path(sys.argv[1]).read_text().splitlines()) > 1:
+            return {"result": {"content": [], "isError": True}}
+        case "break" | "break, then reject":
             return {"error": {"code": -32603, "message": os.environ["KEY"]}}
         case "reject":
             return {"error": {"code": -32602, "message": f"No such thing for {os.environ['KEY']}"}}

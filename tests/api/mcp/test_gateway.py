@@ -203,6 +203,13 @@ async def test_a_rejection_is_the_tools_answer_and_a_fault_proves_nothing(server
     assert len({call["pid"] for call in program.calls}) == 1
 
 
+async def test_an_error_for_a_replay_settles_nothing(server, admin, held, program, allowed):
+    await admin.put("/v1/targets/tools", connection=program.connection, replay_window_seconds=600)
+    async with through_gateway(server, held, "tools") as client:
+        lost = refusal_in(await client.call_tool("write", {"then": "break, then reject"}))
+    assert (lost.code, len(program.calls)) == ("operation_unknown", 4)
+
+
 async def test_evidence_settles_a_call_whose_server_crashed(server, admin, held, program, allowed):
     evidence = {"action": "write", "read": "look", "applied": "!answer.body.isError", "result": "'found'"}
     await admin.put("/v1/targets/tools", connection=program.connection, evidence=[evidence])

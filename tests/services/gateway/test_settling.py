@@ -1,10 +1,12 @@
 """Lost replies, callers that hang up, and targets that are slow."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 
 from requal.contract import limits
+from requal.services.runtime.quotas import Quotas
 from tests.harness.actors import refused
 from tests.harness.ports import free_port
 from tests.harness.server import eventually, serving
@@ -181,3 +183,47 @@ async def test_a_slow_target_holds_no_connection_and_delays_no_other(
     release.set()
 
     assert {answer.status_code for answer in await slow} == {201}
+
+
+@pytest.mark.parametrize("setting", ["url", "idempotency_header"])
+async def test_nothing_is_replayed_to_where_its_key_is_not_known(agent, target, connect, setting):
+    target.honours_keys, target.script = True, [lose_reply]
+    await agent.refund()
+    await connect(replay_window_seconds=600, **{setting: f"{target.url}/v2" if setting == "url" else "X-Key"})
+    refused_again = await agent.refund()
+    assert (code(refused_again), len(target.seen)) == ("operation_unknown", 1)
+    assert not (await agent.operation(refused_again)).replayable
+
+    await connect(replay_window_seconds=600, timeout_seconds=5)
+    assert ((await agent.refund()).status_code, len(target.effects)) == (201, 1)
+
+
+async def test_a_replays_refusal_is_not_passed_off_as_the_answer(agent, target, connect):
+    await connect(replay_window_seconds=600)
+    target.script = [lose_reply, *[response(400, {"error": "already refunded"})] * 3]
+    assert (code(await agent.refund()), len(target.effects)) == ("operation_unknown", 1)
+
+
+async def test_one_attempts_many_writes_do_not_all_wait_for_a_connection(agent, target, monkeypatch):
+    turn, waiting = Quotas.turn, [0]
+
+    @asynccontextmanager
+    async def counted_turn(self, credential):
+        waiting.append(waiting[-1] + 1)
+        async with turn(self, credential):
+            yield
+        waiting.append(waiting[-1] - 1)
+
+    monkeypatch.setattr(Quotas, "turn", counted_turn)
+    answers = await asyncio.gather(*map(agent.refund, range(30)))
+    assert ({answer.status_code for answer in answers}, len(target.effects)) == ({201}, 30)
+    assert 0 < max(waiting) <= 4, "whoever waits too long for a turn gets a 503"
+
+
+@pytest.mark.parametrize(
+    "body", [b"NaN", b"1e999", rb'"\u0000\ud800"', b"[" * 900 + b"]" * 900, b"9" * 5000, b"\xff\0"], ids=len
+)
+async def test_an_answer_that_cannot_be_a_result_is_still_recorded_and_passed_on(agent, admin, target, body):
+    target.script = [response(200, body)]
+    assert [(await agent.refund()).content for _ in range(2)] == [body, body]
+    assert await state(admin) == "succeeded"

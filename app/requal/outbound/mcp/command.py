@@ -35,7 +35,8 @@ async def running(
             [program, *command[1:]], env=env, stderr=subprocess.DEVNULL, start_new_session=True
         )
     except OSError as error:
-        raise CallFailed(f"its command cannot be run ({error.strerror})") from None
+        advice = "an admin should connect it by its full path on Requal's machine"
+        raise CallFailed(f"its command cannot be run ({error.strerror}): {advice}") from None
     answers, received = anyio.create_memory_object_stream[SessionMessage]()
     sent, requests = anyio.create_memory_object_stream[SessionMessage]()
 

@@ -93,9 +93,9 @@ class McpTransport:
         has_failed, result = result.get("isError"), endpoint.scrubber.value(result)
         reply = Reply(200, [], json.dumps(result).encode())
         if has_failed:
-            return Sent(
-                "failed", reply, result, ErrorReport(kind="refusal", message="The tool gave an error")
-            )
+            # An error for a replay says nothing of the earlier call, which may be the very reason for it.
+            error = ErrorReport(kind="refusal", message="The tool gave an error")
+            return Sent("unknown" if outgoing.is_replay else "failed", reply, result, error)
         return Sent("succeeded", reply, result)
 
     async def close(self) -> None:

@@ -47,11 +47,18 @@ async def search(work: Work, caller: Caller, paging: Paging) -> Page[Secret]:
 
 
 async def values(work: Work, names: Collection[str]) -> dict[str, str]:
-    """By name. It refuses unless it has them all."""
+    return decrypted(work, await require(work, names))
+
+
+async def require(work: Work, names: Collection[str]) -> list[SecretRow]:
     rows = await store.by_name(work.db, names)
     if missing := sorted(set(names) - rows.keys()):
         raise refusal(
             "unknown_secret",
             f"No secret is named {', '.join(missing)}. An admin must run `requal secrets set {missing[0]}`.",
         )
-    return {name: work.keyring.decrypt(row.value, f"secret {name}") for name, row in rows.items()}
+    return list(rows.values())
+
+
+def decrypted(work: Work, rows: Collection[SecretRow]) -> dict[str, str]:
+    return {row.name: work.keyring.decrypt(row.value, f"secret {row.name}") for row in rows}

@@ -11,6 +11,7 @@ from requal.rules.eligibility import Circumstances
 from requal.services.access import authentication
 from requal.services.limits import headroom
 from requal.services.limits.headroom import Headroom
+from requal.services.operations.operations import replay_window_at
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import dependencies as edge_store
@@ -93,7 +94,7 @@ async def _unreplayable(work: Work, tasks: list[TaskRow]) -> defaultdict[str, li
     registered = await targets.by_name(work.db, [row.target for row in unknown])
     ids_by_task = defaultdict(list)
     for row in unknown:
-        window = registered[row.target].replay_window_seconds if row.target in registered else None
+        window = replay_window_at(registered.get(row.target), row)
         if not sends.may_replay(row.sends, window, work.now):
             ids_by_task[row.task_id].append(row.id)
     return ids_by_task

@@ -1,19 +1,18 @@
 """From a target's name to all that a call to it needs."""
 
+from requal.contract.connections import Connection
 from requal.contract.errors import refusal
 from requal.outbound.transports import Endpoint
 from requal.rules import connections
 from requal.rules.secrets import Scrubber
-from requal.services.access import secrets
+from requal.services.access import configuration, secrets
 from requal.services.attempts import fencing
 from requal.services.attempts.fencing import Held
 from requal.services.operations import approvals
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import targets
-from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.targets import TargetRow
-from requal.store.tables.tasks import TaskRow
 
 
 def attempt_of(caller: Caller) -> str:
@@ -24,21 +23,21 @@ def attempt_of(caller: Caller) -> str:
     return caller.attempt_id
 
 
-async def kind_of(work: Work, caller: Caller, name: str) -> str | None:
+async def kind_of(work: Work, caller: Caller, name: str) -> str:
     attempt_of(caller)
-    target = await targets.find(work.db, name)
-    return target.connection.kind if target and target.connection else None
+    return (await _connected(work, name))[1].kind
 
 
 async def find(work: Work, name: str, kind: str | None) -> tuple[TargetRow, Endpoint]:
-    target = await targets.find(work.db, name)
-    if target is None or target.connection is None:
-        raise refusal("not_connected", f"No target {name!r} is connected. Ask an admin to connect it.")
-    if kind not in (None, target.connection.kind):
-        door = "an MCP client" if target.connection.kind == "mcp" else "plain HTTP"
+    target, template = await _connected(work, name)
+    if kind not in (None, template.kind):
+        door = "an MCP client" if template.kind == "mcp" else "plain HTTP"
         raise refusal("not_connected", f"The target {name!r} is called with {door}.")
-    values = await secrets.values(work, connections.secret_names(target.connection))
-    connection, scrubber = connections.filled(target.connection, values), Scrubber(values.values())
+    stored = await configuration.cached(
+        work, ("secrets", name), lambda: secrets.require(work, connections.secret_names(template))
+    )
+    values = secrets.decrypted(work, stored)
+    connection, scrubber = connections.filled(template, values), Scrubber(values.values())
     return target, Endpoint(
         work.workspace, name, connection, target.pass_headers, target.idempotency_header, scrubber
     )
@@ -46,9 +45,8 @@ async def find(work: Work, name: str, kind: str | None) -> tuple[TargetRow, Endp
 
 async def require_live(work: Work, caller: Caller) -> Held:
     """For a read, which takes no lock."""
-    attempt = await work.db.require(AttemptRow, attempt_of(caller))
-    caller.require_own(attempt.id, attempt.claimant)
-    held = Held(await work.db.require(TaskRow, attempt.task_id), attempt)
+    attempt_id = attempt_of(caller)
+    held = fencing.own(await fencing.lock(work, [attempt_id], ""), caller, attempt_id)
     fencing.require_working(work, held)
     await approvals.require_access(work, held.task)
     return held
@@ -57,3 +55,13 @@ async def require_live(work: Work, caller: Caller) -> Held:
 async def for_attempt(work: Work, caller: Caller, name: str, kind: str) -> Endpoint:
     await require_live(work, caller)
     return (await find(work, name, kind))[1]
+
+
+async def _connected(work: Work, name: str) -> tuple[TargetRow, Connection]:
+    async def read() -> tuple[TargetRow, Connection]:
+        target = await targets.find(work.db, name)
+        if target is None or target.connection is None:
+            raise refusal("not_connected", f"No target {name!r} is connected. Ask an admin to connect it.")
+        return target, target.connection
+
+    return await configuration.cached(work, ("target", name), read)

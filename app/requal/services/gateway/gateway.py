@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from http import HTTPStatus
+from weakref import WeakValueDictionary
 
 from requal.contract import limits
 from requal.contract.errors import Unavailable, refusal
 from requal.contract.operations import Operation, SendRequest
 from requal.contract.reports import ErrorReport
-from requal.outbound.transports import Endpoint, Sent, Transport
+from requal.outbound.transports import Endpoint, Reply, Sent, Transport
 from requal.services.access.authentication import Authenticator
 from requal.services.gateway import endpoints, evidence, refusals, steps
 from requal.services.gateway.requests import Answer, Request
@@ -30,6 +32,8 @@ _RECORD_SECONDS = 300
 _CLOSE_SECONDS = 2
 # A target that fails leaves many requests looking at once, which must not take the pool from heartbeats.
 _EVIDENCE_TRANSACTIONS = 2
+# An attempt's writes all lock its task, so more at once would only use up their time to get a connection.
+_ATTEMPT_TRANSACTIONS = 2
 
 
 class Gateway:
@@ -40,8 +44,9 @@ class Gateway:
         self._running: set[asyncio.Task[Answer | Write]] = set()
         self._turns = asyncio.Semaphore(_EVIDENCE_TRANSACTIONS)
         self._calls: Counter[tuple[str, str]] = Counter()
+        self._queues: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
 
-    async def kind_of(self, caller: Caller, target: str) -> str | None:
+    async def kind_of(self, caller: Caller, target: str) -> str:
         return await self._core.read(caller, endpoints.kind_of, target)
 
     async def endpoint(self, caller: Caller, target: str, kind: str) -> Endpoint:
@@ -52,7 +57,7 @@ class Gateway:
         write = await self._pursue(caller, endpoints.attempt_of(caller), request, wait_seconds)
         if isinstance(write, Answer):
             return write
-        if reply := write.stored or (write.sent and write.sent.reply):
+        if reply := _answer_to(write):
             return Answer(reply, write.operation.id, replayed=write.stored is not None)
         raise refusals.of_write(write)
 
@@ -114,8 +119,10 @@ class Gateway:
 
     async def _step_to_its_end(self, caller: Caller, attempt_id: str, request: Request) -> Answer | Write:
         """In a task of its own, so that whatever begins is sent and recorded, whoever hangs up."""
-        target = caller.workspace, request.target
+        target, queue = (caller.workspace, request.target), self._queue(attempt_id, "advance")
+        await queue.acquire()  # here, so that a request whose agent hangs up while it waits never begins
         if self._calls[target] >= limits.CALLS_PER_TARGET:
+            queue.release()
             detail = f"{limits.CALLS_PER_TARGET} calls to this target are under way. Try again shortly."
             raise refusal("overloaded", detail)
 
@@ -125,14 +132,22 @@ class Gateway:
             if not task.cancelled():
                 task.exception()  # a refusal that nobody waits for any more is no fault
 
-        task = asyncio.create_task(self._step(caller, attempt_id, request))
+        task = asyncio.create_task(self._step(caller, attempt_id, request, queue))
         self._running.add(task)
         self._calls[target] += 1
         task.add_done_callback(ended)
         return await asyncio.shield(task)
 
-    async def _step(self, caller: Caller, attempt_id: str, request: Request) -> Answer | Write:
-        step = await self._core.step(caller, steps.advance, attempt_id, request, self._transports)
+    def _queue(self, attempt_id: str, step: str) -> asyncio.Semaphore:
+        return self._queues.setdefault((attempt_id, step), asyncio.Semaphore(_ATTEMPT_TRANSACTIONS))
+
+    async def _step(
+        self, caller: Caller, attempt_id: str, request: Request, queue: asyncio.Semaphore
+    ) -> Answer | Write:
+        try:
+            step = await self._core.step(caller, steps.advance, attempt_id, request, self._transports)
+        finally:
+            queue.release()
         if isinstance(step, Write) and step.outgoing is None:
             return step
         assert step.outgoing is not None
@@ -152,11 +167,21 @@ class Gateway:
         deadline = time.monotonic() + _RECORD_SECONDS
         while True:
             try:
-                return await self._core.step(caller, steps.record, attempt_id, write, sent)
+                async with self._queue(attempt_id, "record"):
+                    return await self._core.step(caller, steps.record, attempt_id, write, sent)
             except Unavailable:
                 if time.monotonic() > deadline:
                     raise
             await asyncio.sleep(0.5)
+
+
+def _answer_to(write: Write) -> Reply | None:
+    """Not a replay's refusal, which the agent would take for word that nothing was applied."""
+    if write.sent is None or write.sent.reply is None:
+        return write.stored
+    operation, reply = write.operation, write.sent.reply
+    is_open = operation.state == "unknown" and any(send.state == "unknown" for send in operation.sends[:-1])
+    return None if is_open and reply.status < HTTPStatus.INTERNAL_SERVER_ERROR else reply
 
 
 def _may_try_again(write: Write) -> bool:

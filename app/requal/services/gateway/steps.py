@@ -79,7 +79,7 @@ async def advance(
         is_named = request.key is not None or request.operation_key is not None
         found = {"stored": await repeats.stored_reply(work, held, operation, is_named=is_named)}
     else:
-        found = await _begin(work, held, operation, endpoint, request.content)
+        found = await _begin(work, held, operation, target, endpoint, request.content)
     has_evidence = evidence.about(target.evidence, operation.action) is not None
     shown = await operations.show_to(work, held.attempt, operation)
     return Write(shown, endpoint, has_evidence, has_evidence or target.lookup_url is not None, **found)
@@ -132,13 +132,19 @@ def _proposal(request: Request, target: TargetRow) -> Proposal:
 
 
 async def _begin(
-    work: Work, held: Held, operation: OperationRow, endpoint: Endpoint, content: bytes | None
+    work: Work,
+    held: Held,
+    operation: OperationRow,
+    target: TargetRow,
+    endpoint: Endpoint,
+    content: bytes | None,
 ) -> dict[str, Any]:
     await sends.mark_overdue_unknown(work, held.task, operation)
     is_replay = operation.state == "unknown"
     due_at = work.after(endpoint.connection.timeout_seconds + _RECORD_SECONDS)
+    destination = connections.destination(target.connection, target.idempotency_header)
     try:
-        await sends.begin_locked(work, held, operation, due_at)
+        await sends.begin_locked(work, held, operation, due_at, destination)
     except Refused as refused:
         twin = (
             await store.unsettled_twin(work.db, operation) if refused.code == "operation_unsettled" else None

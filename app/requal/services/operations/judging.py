@@ -1,6 +1,5 @@
 """Putting a request to the workspace's rules, and spending their limits."""
 
-from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from requal.contract.policies import PolicyLimit
 from requal.rules import approvals, policies, sends
 from requal.rules.expressions import ANY, NUMBER, TEXT, ExpressionError, Language
 from requal.rules.policies import Match, Ruling, Spend
+from requal.services.access import configuration
 from requal.services.operations.evaluation import Evaluation
 from requal.services.runtime.work import Work
 from requal.store.queries import policies as store
@@ -25,10 +25,6 @@ LANGUAGE = Language(
     {"target": TEXT, "action": TEXT, "arguments": ANY, "principal": TEXT}
     | {f"task.{name}": kind for name, kind in _TASK_FIELDS.items()}
 )
-
-_VERSIONS_KEPT = 100
-# By the hash at the head of a workspace's chain. Every transaction reads that anyway, so none is ever stale.
-_rules: OrderedDict[str, list[PolicyRow]] = OrderedDict()
 
 
 class Case(NamedTuple):
@@ -50,14 +46,7 @@ class Case(NamedTuple):
 
 
 async def current_rules(work: Work) -> list[PolicyRow]:
-    version = work.settings.hash
-    if (rules := _rules.get(version)) is None:
-        rules = await store.policies(work.db)
-        if await store.version(work.db) == version:
-            _rules[version] = rules
-            if len(_rules) > _VERSIONS_KEPT:
-                _rules.popitem(last=False)
-    return rules
+    return await configuration.cached(work, "rules", lambda: store.policies(work.db))
 
 
 async def refuse_forbidden(work: Work, case: Case) -> None:

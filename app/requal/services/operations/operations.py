@@ -8,7 +8,7 @@ from requal.contract.base import Page
 from requal.contract.operations import Operation
 from requal.contract.reports import Error
 from requal.contract.states import OperationState
-from requal.rules import approvals, sends
+from requal.rules import approvals, connections, sends
 from requal.rules import operations as rules
 from requal.rules.ledger import SERVICE
 from requal.rules.sends import UNSETTLED
@@ -25,6 +25,7 @@ from requal.store.queries import operations as store
 from requal.store.queries import targets
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import OperationRow
+from requal.store.tables.targets import TargetRow
 from requal.store.tables.tasks import TaskRow
 
 # Each carries its arguments and its result, which may be large.
@@ -110,17 +111,25 @@ async def _plan_follow_up(work: Work, operation: OperationRow) -> None:
 
 async def replay_window(work: Work, operation: OperationRow) -> int | None:
     target = await targets.find(work.db, operation.target) if operation.state == "unknown" else None
-    return target.replay_window_seconds if target else None
+    return replay_window_at(target, operation)
+
+
+def replay_window_at(target: TargetRow | None, operation: OperationRow) -> int | None:
+    """None if the target has been connected otherwise since Requal sent this."""
+    if target is None or not operation.sends:
+        return None
+    destination = connections.destination(target.connection, target.idempotency_header)
+    return target.replay_window_seconds if operation.sends[-1].destination in (None, destination) else None
 
 
 async def show_all(work: Work, rows: list[OperationRow]) -> list[Operation]:
     registered = await targets.by_name(work.db, [row.target for row in rows if row.state == "unknown"])
-    windows = {name: target.replay_window_seconds for name, target in registered.items()}
     shown = [Operation.model_validate(row) for row in rows]
     for operation, row in zip(shown, rows, strict=True):
         operation.approval = rules.approval_at(row, work.now)
         operation.state = rules.state_of(operation.approval, row.sends)
-        operation.replayable = sends.may_replay(row.sends, windows.get(row.target), work.now)
+        window = replay_window_at(registered.get(row.target), row)
+        operation.replayable = sends.may_replay(row.sends, window, work.now)
         if retry_at := sends.retry_at(row.sends, work.now):
             operation.retry_after_seconds = (retry_at - work.now).total_seconds()
     return shown

@@ -30,11 +30,15 @@ async def begin(work: Work, caller: Caller, operation_id: str, given: Begin) -> 
 
 
 async def begin_locked(
-    work: Work, held: Held, operation: OperationRow, due_at: datetime | None = None
+    work: Work,
+    held: Held,
+    operation: OperationRow,
+    due_at: datetime | None = None,
+    destination: str | None = None,
 ) -> None:
     """Everything that was checked at the proposal is checked again: the effect comes next.
 
-    The gateway gives `due_at`. It commits after a refusal, so that must leave no send half begun.
+    The gateway gives the last two. It commits after a refusal, so that must leave no send half begun.
     """
     task, attempt = held
     fencing.require_working(work, held)
@@ -52,7 +56,7 @@ async def begin_locked(
     await _refuse_twin(work, operation)
 
     send = evidence.next_send(operation.id, operation.sends, attempt.id, work.now)
-    send.due_at = due_at
+    send.due_at, send.destination = due_at, destination
     operation.sends.append(send)
     judging.spend(work, operation, ruling)
     operation.proposed_by = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))

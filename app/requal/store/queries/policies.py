@@ -19,12 +19,6 @@ async def ids(db: Session) -> set[str]:
     return {id_ for (id_,) in await db.records("SELECT id FROM policies WHERE workspace = $1")}
 
 
-async def version(db: Session) -> str | None:
-    """The head of the workspace's chain, which every change to a rule moves."""
-    found: str | None = await db.value("SELECT hash FROM workspaces WHERE name = $1")
-    return found
-
-
 async def delete_policy(db: Session, policy_id: str) -> None:
     await db.execute("DELETE FROM policies WHERE workspace = $1 AND id = $2", policy_id)
 

@@ -56,3 +56,9 @@ async def queue_counts(db: Session, only: str | None = None) -> dict[str, tuple[
 
 async def set_pause(db: Session, pause: Pause | None) -> None:
     await db.connection.execute("UPDATE service SET paused = $1", pause and pause.model_dump_json().encode())
+
+
+async def version(db: Session) -> str | None:
+    """The head of the workspace's chain, which every change to a rule, a target or a secret moves."""
+    found: str | None = await db.value("SELECT hash FROM workspaces WHERE name = $1")
+    return found
