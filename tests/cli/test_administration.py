@@ -31,7 +31,7 @@ async def test_policy_and_targets_are_set_listed_and_deleted(admin):
     lookup = f"--lookup-url {admin.url}/secret-path --lookup-token-file -"
     await requal(f"targets set prod --replay-window 1d {lookup}", input="secret\n")
     text = await printed("targets")
-    assert row(text, "prod")[2:4] == ["no", "1d"] and "secret" not in text
+    assert row(text, "prod")[3:5] == ["no", "1d"] and "secret" not in text
     await requal("targets delete prod")
     await error_of("targets delete prod", exits=3)
 

@@ -36,15 +36,17 @@ def install(app: FastAPI, services: Services, mcp: TargetDoor) -> None:
 
     It comes first, since it is busy and would otherwise be tried after every route of the API.
     """
-    app.router.routes.insert(0, Route("/gateway/{address:path}", _Door(services, mcp)))
+    app.router.routes.insert(0, _Door(services, mcp).route)
 
 
 class _Door:
     def __init__(self, services: Services, mcp: TargetDoor) -> None:
         self._services = services
         self._mcp = mcp
+        self.route = Route("/gateway/{address:path}", self)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["route"] = self.route  # for the log and the metrics: only FastAPI's own routes set it
         services, request = self._services, JsonRequest(scope, receive)
         caller = await services.authenticator.authenticate(_token(request), request.workspace())
         call = scope[CALL] = HttpCall(services.core, caller, request, services)

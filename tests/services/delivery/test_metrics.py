@@ -38,8 +38,10 @@ async def test_requests_are_counted_by_route_and_never_by_what_a_caller_wrote(se
     for name in "ab":
         await pm.send("GET", f"/v1/tasks/{name}")
         await pm.send("PROPFIND", f"/{name}")
+        await pm.send("GET", f"/gateway/{name}/x")
 
     found = await scrape(pm)
 
     assert found["requal_request_seconds_count", "GET", "/v1/tasks/{task_id}", "404"] == 2
     assert found["requal_request_seconds_count", "OTHER", "(no route)", "404"] == 2
+    assert found["requal_request_seconds_count", "GET", "/gateway/{address:path}", "403"] == 2
