@@ -25,7 +25,10 @@ def outdated(case: Case) -> Iterator[str]:
 
 
 def _holds(ledger: Ledger, release: Event) -> list[Json]:
-    held = (event for event in ledger.before(release) if event.kind == "task.held")
+    """Those that no approver had lifted by then."""
+    earlier = ledger.before(release)
+    lifted = {event.data["grant_id"] for event in earlier if event.kind == "task.hold_lifted"}
+    held = (event for event in earlier if event.kind == "task.held" and event.data["grant_id"] not in lifted)
     return [wanted for event in held for wanted in event.data["prerequisites"]]
 
 
