@@ -16,8 +16,6 @@ from benchmarks.bench.stage import Server, Stage
 from requal import Client
 
 CALLS, RULES, SLOW_SENDS, WAVES = 100, 200, 200, 3
-# One task's writes take turns at its lock, and one that waits 3 s for its turn is told to try again.
-_ARRIVAL_SECONDS = 0.04
 _numbers = itertools.count()
 
 
@@ -70,15 +68,14 @@ def _added(server: Server, target_url: str, token: str, label: str) -> dict[str,
 
 
 def _memory(server: Server, token: str) -> dict[str, float]:
-    def send(number: int) -> None:
-        time.sleep(number * _ARRIVAL_SECONDS)
+    def send() -> None:
         with closing(_connect(server.url)) as gateway:
             _call(gateway, "POST", "/gateway/pay/slow", token)
 
     figures = {"MB before slow sends": server.process.memory_info().rss / 1e6}
     with ThreadPoolExecutor(SLOW_SENDS) as threads:
         for wave in range(1, WAVES + 1):
-            sends, peak = [threads.submit(send, n) for n in range(SLOW_SENDS)], 0
+            sends, peak = [threads.submit(send) for _ in range(SLOW_SENDS)], 0
             while not all(one.done() for one in sends):
                 peak = max(peak, server.process.memory_info().rss)
                 time.sleep(0.1)
