@@ -27,6 +27,12 @@ def before_call(_context, case, _kwargs):
     for part in (case.query, case.body):
         if isinstance(part, dict):
             _defuse(part)
+    if (
+        route == "PUT /v1/config"
+        and isinstance(case.body, dict)
+        and isinstance(case.body.get("access"), dict)
+    ):
+        case.query = {**(case.query or {}), "dry_run": True}  # or it could take the fuzzer's own access
 
 
 @schemathesis.hook
@@ -57,6 +63,9 @@ def _defuse(fields):
     for name in ("url", "lookup_url"):
         if "://" in str(fields.get(name)):
             fields[name] = PLAN["receiver"]
+    for nested in fields.values():
+        if isinstance(nested, dict):
+            _defuse(nested)
     try:
         if 0 < float(fields.get("wait_seconds")) <= PLAN["longest_wait"]:
             fields["wait_seconds"] = _SHORT_WAIT_SECONDS

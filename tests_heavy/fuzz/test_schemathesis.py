@@ -20,7 +20,7 @@ EXAMPLES = os.environ.get("REQUAL_FUZZ_EXAMPLES", "10")
 PHASES = os.environ.get("REQUAL_FUZZ_PHASES", "examples,fuzzing")
 CASES = {route: case for cases in TABLES.values() for route, case in cases.items()}
 # These hold up dispatch or end attempts, so they come after the others.
-DISRUPTIVE = "^/v1/(restoration|workspace$|queues/|policies)"
+DISRUPTIVE = "^/v1/(restoration|workspace$|queues/|policies|config)"
 RECORDS_FOR_EACH_WRITE = 3
 _CHECKS = (
     "not_a_server_error",

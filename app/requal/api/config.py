@@ -5,7 +5,7 @@ from requal.services.config import config
 router = new_router("Configuration")
 
 
-@router.get("/config")
+@router.get("/config", openapi_extra=refuses("role_required"))
 async def get_config(call: Call) -> Config:
     """The workspace's policies, targets, channels, schedules, queues and access. Secrets appear by name."""
     return await call.read(config.get)

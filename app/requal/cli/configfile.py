@@ -21,6 +21,7 @@ from requal.contract.errors import invalid_request
 
 _SECTIONS = f"Its sections are {', '.join(ConfigRequest.model_fields)}."
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{2}0")
+_NEEDS_QUOTES = re.compile(r": +[*@]|\$\{")
 _SHOWN_KEY_CHARS = 80  # as a problem's `field` has them
 
 
@@ -42,7 +43,7 @@ class ConfigFile:
             with suppress(Unreadable):
                 self._read(nodes.documents(text)[0], ())  # for its lines
             return document
-        found = [node for node in nodes.documents(text) if node.value != ""]
+        found = [node for node in _yaml_documents(text) if node.value != ""]
         if len(found) > 1:
             raise Unreadable(
                 "a second document starts here. Take out the --- above it.", nodes.line_of(found[1])
@@ -81,6 +82,17 @@ class ConfigFile:
         raise Unreadable(message.rstrip(), self.line_of(first.field))
 
 
+def _yaml_documents(text: str) -> list[yaml.Node]:
+    try:
+        return nodes.documents(text)
+    except Unreadable as error:
+        line = "".join(text.split("\n")[error.line - 1 : error.line]) if error.line else ""
+        if "not YAML" in str(error) and _NEEDS_QUOTES.search(line):
+            advice = "Quote text that starts with * or @, and within { } or [ ] any that holds ${NAME}."
+            raise Unreadable(f"{error} {advice}", error.line) from None
+        raise
+
+
 def _filled(name: str, section: Any) -> Any:
     """A key with nothing under it is an empty section, or an entry with every default."""
     if section is None:
@@ -98,6 +110,8 @@ def _advice(failure: str, path: tuple[int | str, ...]) -> str:
         if close := difflib.get_close_matches(str(path[-1])[:80].lower(), fields, n=1, cutoff=0.7):
             return f"Did you mean {close[0]}?"
         return _SECTIONS if len(path) == 1 else ""
+    if failure == "string_pattern_mismatch" and "headers" in path:
+        return "A header takes plain ASCII, with no space at either end."
     if len(path) > 1:
         return ""
     return {

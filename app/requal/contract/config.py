@@ -1,5 +1,6 @@
 """A workspace's settings as one document, to keep in git."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -20,7 +21,7 @@ Section = Literal["policies", "targets", "channels", "schedules", "queues", "acc
 
 
 def _by_name(token: str) -> str:
-    if token != KEPT and "${" not in token:
+    if token != KEPT and not re.search(r"\$\{[A-Za-z_][A-Za-z0-9_]*\}", token):
         raise ValueError("a token stays out of this file: run `requal secrets set NAME`, and write ${NAME}")
     return token
 

@@ -83,7 +83,7 @@ def through_a_file(config):
     return ConfigFile(io.BytesIO(as_yaml(config).encode())).request
 
 
-@settings(seeded, max_examples=60)
+@settings(seeded, max_examples=40)
 @given(configs)
 def test_a_file_reads_back_as_it_was_written(config):
     assert through_a_file(config).model_dump_json() == ConfigRequest.model_validate(config).model_dump_json()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from requal.cli.output import Output
     from requal.contract.decisions import Decision
 
+_TERMS = ("grantee", "actions", "tasks", "scope", "automatic", "max_uses", "ttl_seconds")
 _HEADERS = ("At", "By", "Decision", "Task", "Target", "What")
 
 
@@ -45,7 +46,7 @@ def _row(one: Decision) -> list[object]:
     if one.terms is None:
         what = joined(one.action, one.arguments is not None and shortened(exact(one.arguments), 200), by=" ")
     else:
-        terms = {name: term for name, term in one.terms.items() if term not in (None, [])}
+        terms = {name: one.terms[name] for name in _TERMS if one.terms.get(name)}
         what = f"{one.grant_id} {shortened(exact(terms), 200)}"
     decision = joined(one.kind, one.outcome and f"({one.outcome})", by=" ")
     what = joined(what, one.reason and f"reason: {exact(one.reason)}", by="  ")
