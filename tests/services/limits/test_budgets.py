@@ -160,3 +160,23 @@ async def test_an_outside_crons_run_that_is_over_budget_keeps_no_later_run_out(p
     assert (await spend(worker, held, cost_usd=1)).directive == "stop"
     assert (await worker.act(held, "stopped")).state == "interrupted"
     assert (await worker.post("/v1/schedules/nightly/runs")).assignment
+
+
+async def test_a_parent_that_reports_on_its_last_cent_holds_up_its_open_children(server, pm, worker):
+    await pm.create("plan", delegation=TEAM, budget={"cost_usd": 1})
+    await delegate(worker, plan := await worker.claim("plan"))
+    await worker.report(plan, usage={"cost_usd": 1})
+
+    await server.sweep("incidents")
+    assert (await pulled(worker), [one.kind for one in await open_incidents(pm)]) == ([], ["budget_spent"])
+
+
+async def test_a_budget_that_holds_up_a_reopened_child_of_a_done_task_is_not_mended(server, admin, worker):
+    await admin.create("plan", review="waived", delegation=TEAM, budget={"cost_usd": 1})
+    await delegate(worker, plan := await worker.claim("plan"), id="dev", review="waived")
+    await worker.run("dev")
+    await worker.report(plan, usage={"cost_usd": 1})
+    await admin.recover("dev")
+
+    await server.sweep("incidents")
+    assert [one.kind for one in await open_incidents(admin)] == ["budget_spent"]

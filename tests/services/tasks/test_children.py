@@ -235,3 +235,15 @@ async def test_a_tree_is_pruned_whole_or_not_at_all(server, pm, worker, plan):
     assert await left_after_pruning() == 4
     await worker.run("outside")
     assert await left_after_pruning() == 0
+
+
+async def test_a_failure_after_the_limit_was_raised_has_its_own_incident(server, admin, worker):
+    await admin.create("plan", delegation={"max_tasks": 1})
+    plan = await worker.claim("plan")
+    with refused("limit_reached"):
+        await delegate(worker, plan, child("one"), child("two"))
+    await do_as_advised(admin, *await open_incidents(server))
+
+    await worker.report(plan, "failed")
+
+    assert [incident.kind for incident in await open_incidents(server)] == ["failure"]

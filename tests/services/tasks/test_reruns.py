@@ -180,3 +180,18 @@ async def test_a_judge_has_no_say_once_its_creator_is_no_reviewer(admin, lead, w
 
     with refused("access_revoked"):
         await token.review(report)
+
+
+async def test_work_that_was_reopened_past_its_reruns_has_a_new_incident_when_stale_again(
+    server, admin, worker, reviewer
+):
+    await dev_and_qa(admin, max_reruns=0)
+    report = await worker.run("dev")
+    await worker.run("qa")
+    for _ in range(2):
+        await reviewer.review(report, "reject")
+        assert [incident.kind for incident in await open_incidents(server)] == ["stale_result"]
+        report = await worker.run("dev")
+        await admin.recover("qa")
+        await worker.run("qa")
+        assert await open_incidents(server) == []

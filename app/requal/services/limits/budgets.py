@@ -82,7 +82,8 @@ async def follow(work: Work) -> None:
     tasks = [task for task in work.db.held(TaskRow) if task.id in ids]
     reached = await spent(work, tasks)
     for task in tasks:
+        has_work_left = task.state in ("inbox", "active") or task.open_children
         for one in reached[task.id]:
-            # A task that ends on the last of its own budget has nothing left to hold up.
-            if (one.kind, one.name) != ("task", task.id) or task.state in ("inbox", "active"):
+            # A task that ends on the last of its own budget may have nothing left to hold up.
+            if (one.kind, one.name) != ("task", task.id) or has_work_left:
                 work.symptoms.append(one.symptom(task.id, task.attempt_id))

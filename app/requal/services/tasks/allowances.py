@@ -1,5 +1,6 @@
 """Raising the limits at which work that carries on by itself has ended, so that it goes on."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from requal.contract import limits
@@ -33,11 +34,8 @@ async def raise_limits(work: Work, caller: Caller, task_id: str, given: TaskLimi
             data["review_id"] = review_id = task.review_id or ""
             await _return_failed(work, task, "rework", "review", review_id)
     lifecycle.record(work, task, caller.name, "task.limits_raised", data, reason=given.reason)
-    for stuck in filter(_failed_at_limit, tree.values()) if "delegation" in data else ():
-        await _return_failed(work, stuck, "retry", "continuation", stuck.attempt_id or "")
-        lifecycle.record(
-            work, stuck, caller.name, "task.resumed", {"attempt_id": stuck.attempt_id, "task": task.id}
-        )
+    if "delegation" in data:
+        await _resume_refused(work, caller, task, tree.values())
     await propagation.propagate(work)  # for the answer to show a rerun
     return await views.task(work, task)
 
@@ -63,6 +61,17 @@ async def _rerun_judges_as_often(work: Work, caller: Caller, task: TaskRow, more
         if judge.judges == task.id and judge.reruns_when_stale and not (judge.stop or edge.grant_id):
             data = _apply(judge, TaskLimits(max_reruns=min(judge.max_reruns + more, limits.RERUNS)))
             lifecycle.record(work, judge, caller.name, "task.limits_raised", data)
+
+
+async def _resume_refused(work: Work, caller: Caller, raised: TaskRow, tree: Iterable[TaskRow]) -> None:
+    for task in tree:
+        if _failed_at_limit(task):
+            await _return_failed(work, task, "retry", "continuation", task.attempt_id or "")
+            data = {"attempt_id": task.attempt_id, "task": raised.id}
+            lifecycle.record(work, task, caller.name, "task.resumed", data)
+        elif task.state == "active" and task.limited_attempt_id:
+            task.limited_attempt_id = None  # the limit's incident now mends, so a failure needs its own
+            work.db.save(task)
 
 
 def _has_rework_left(task: TaskRow) -> bool:

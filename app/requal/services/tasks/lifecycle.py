@@ -35,7 +35,7 @@ def return_to_inbox(
     task.acceptance = "rejected" if how in ("reject", "rework") else "none"
     if not task.attempt:  # the time that its creator set still stands
         not_before = task.not_before
-    task.not_before, task.unclaimed_noted = not_before, False
+    task.not_before, task.unclaimed_noted, task.reruns_noted = not_before, False, False
     task.ready_at = max(not_before or work.now, task.ending_due_at or work.now)
 
 

@@ -28,7 +28,7 @@ _NAME = "split_part(i.about, '/', 2)"
 _TODAY = "daily_usage WHERE day = (i.last_seen_at AT TIME ZONE 'UTC')::date AND workspace = w.name"
 # Whether the budget of the incident `i` still holds work up at the time {now}.
 STILL_SPENT = f"""CASE WHEN i.about LIKE 'task/%' THEN (
-        SELECT t.state NOT IN ('done', 'stopped')
+        SELECT (t.state NOT IN ('done', 'stopped') OR t.open_children > 0)
            AND {_reaches("t.budget", "task_usage WHERE (task_id, workspace) = (t.id, t.workspace) AND tree")}
         FROM tasks t WHERE (t.id, t.workspace) = ({_NAME}, i.workspace))
     WHEN i.last_seen_at >= date_trunc('day', {{now}}::timestamptz, 'UTC') THEN (
