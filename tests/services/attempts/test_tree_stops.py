@@ -39,7 +39,7 @@ async def test_each_confirms_for_itself_and_a_parent_is_stopped_only_after_its_d
 async def test_a_silent_descendant_is_the_incident_and_a_forced_stop_reaches_it(server, admin, worker, top):
     await delegate(worker, top, child("silent"))
     await await_children(worker, top)
-    await worker.claim("silent")
+    silent = await worker.claim("silent")
     await admin.post("/v1/tasks/top/stop")
     await server.advance(121)
     await server.sweep("attempts", "stops")
@@ -48,6 +48,9 @@ async def test_a_silent_descendant_is_the_incident_and_a_forced_stop_reaches_it(
     forced = await admin.post("/v1/tasks/top/stop", force=True, reason="Its machine is gone.")
 
     assert (forced.state, (await admin.status("silent")).stop.confirmation) == ("stopped", "forced")
+    assert forced.stop.unconfirmed_attempts == [silent.attempt.id]
+    await worker.act(silent, "stopped")
+    assert (await admin.status("top")).stop.unconfirmed_attempts == []
 
 
 async def test_what_was_done_below_a_stopped_task_never_runs_again(admin, worker):

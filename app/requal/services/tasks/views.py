@@ -8,7 +8,7 @@ from requal.contract.errors import Refused
 from requal.contract.stops import Stop
 from requal.contract.tasks import Task, TaskHeader, TaskPrerequisite
 from requal.services.runtime.work import Work
-from requal.store.queries import attempts, dependencies, operations
+from requal.store.queries import attempts, dependencies, operations, trees
 from requal.store.queries import tasks as store
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.tasks import PayloadRow, TaskRow
@@ -70,6 +70,9 @@ async def stops(work: Work, rows: list[TaskRow]) -> dict[str, Stop]:
         for task_id, attempt_id in await attempts.unconfirmed(work.db, list(shown)):
             if shown[task_id].checked_by is None or attempt_id not in latest:
                 shown[task_id].unconfirmed_attempts.append(attempt_id)
+        parents = [row.id for row in rows if row.stop and row.children]
+        for task_id, attempt_id in await trees.forced_below(work.db, parents):
+            shown[task_id].unconfirmed_attempts.append(attempt_id)
         for operation in await operations.unsettled(work.db, [row for row in rows if row.stop]):
             shown[operation.task_id].unsettled_operations.append(operation.id)
     return shown
