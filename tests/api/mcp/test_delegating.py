@@ -2,7 +2,7 @@ import pytest
 
 from tests.api.mcp.support import connected
 from tests.harness.actors import refused
-from tests.services.tasks.support import child, states
+from tests.services.tasks.support import child, delegate, states
 
 
 @pytest.mark.parametrize("by_attempt_token", [True, False])
@@ -34,3 +34,15 @@ async def test_agents_delegate_wait_and_judge(server, admin, worker, by_attempt_
     assert await states(admin, "dev", "qa") == ["done", "done"]
     listed = await call(worker, await worker.claim("plan"), "list_children")
     assert (listed["items"][0].report_id, len(listed["items"])) == (report.id, 2)
+
+
+async def test_usage_that_an_agent_states_counts_towards_its_trees_budget(server, pm, worker):
+    await pm.create("plan", delegation={}, budget={"cost_usd": 1})
+    await delegate(worker, await worker.claim("plan"), child("dev"))
+    async with connected(server, worker.holding(await worker.claim("dev"))) as agent:
+        assert (await agent("heartbeat", usage={"cost_usd": 0.5})).directive == "continue"
+        with refused("usage_fell"):
+            await agent("heartbeat", usage={"cost_usd": 0.25})
+        assert (await agent("heartbeat", usage={"cost_usd": 1})).directive == "stop"
+        await agent("report", outcome="succeeded", usage={"cost_usd": 1.25})
+    assert (await pm.status("plan")).tree_usage.cost_usd == 1.25
