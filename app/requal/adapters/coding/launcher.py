@@ -15,6 +15,7 @@ from requal.adapters.coding.runtime import CHECK_SECONDS, Runtime, Start
 from requal.client.client import Client
 from requal.contract import limits
 from requal.contract.attempts import AttemptRecord
+from requal.contract.errors import Conflict
 from requal.contract.states import Permission
 from requal.worker import Job, Result, run_command
 
@@ -39,8 +40,8 @@ class Launcher:
         if job.task.permission not in get_args(Permission):
             error = f"This worker cannot enforce the permission {job.task.permission!r}. Upgrade Requal."
             return Result("failed", error=error, error_kind="refusal")
-        for target, server in gateway_servers.of(job, self.targets).items():
-            if why := _why_unusable(server):
+        for target in self.targets:
+            if why := _why_unusable(job, target):
                 return Result("failed", error=f"The tools of the target {target} cannot be listed: {why}")
         folder = (folder or Path.cwd()).resolve()
         with _client(job) as client, journal.temporary() as notes:
@@ -123,8 +124,12 @@ def _cost_left(job: Job, client: Client) -> float | None:
     return max(job.task.budget.cost_usd - used.cost_usd, 10**-limits.COST_PLACES)
 
 
-def _why_unusable(server: gateway_servers.Server) -> str | None:
+def _why_unusable(job: Job, target: str) -> str | None:
     """Most runtimes go on without a server that fails, and would finish the task without its tools."""
+    try:
+        server = gateway_servers.of(job, target)[target]
+    except Conflict as refused:
+        return refused.problem.detail
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     headers = {**server.headers, "Accept": "application/json, text/event-stream"}
     try:

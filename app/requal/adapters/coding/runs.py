@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from requal.adapters.coding.prompt import is_agents_call
 from requal.adapters.coding.runtime import RunState, Runtime, as_event
 from requal.client.client import Client
 from requal.client.outcomes import Outcome
+from requal.contract.errors import RequalError
 from requal.contract.operations import Operation
 from requal.contract.states import ErrorKind
 from requal.worker import Job, Result
@@ -72,6 +74,8 @@ class Run:
         if self._awaited(operations) or self._state.budget_spent:
             return self.hand_back()
         state = self._state
+        with suppress(RequalError):  # a short run ends before the worker's own heartbeat names its session
+            self.job.heartbeat(session_id=state.session_id)
         output = {"message": state.last_message, "session_id": state.session_id}
         failures: list[tuple[ErrorKind, str | None]] = [
             ("exception", state.error),
