@@ -46,6 +46,17 @@ def _aim(case, record):
     case.headers.pop("Requal-Workspace", None)
     case.headers.update(record["headers"])
     case.body = _with_references(case.body, record["body"])
+    if case.operation.label == "POST /v1/grants" and isinstance(case.body, dict):
+        _make_one_kind(case.body, record["body"]["tasks"])
+
+
+def _make_one_kind(grant, tasks):
+    """The schema cannot say that a grant has either tasks or a scope, or which names exist."""
+    is_standing = bool(grant.get("scope")) and _calls["POST /v1/grants"] % 2
+    for name in ("grantee", "incident_id", "holds", *(["tasks"] if is_standing else ["scope", "automatic"])):
+        grant.pop(name, None)
+    if not is_standing:
+        grant["tasks"] = tasks
 
 
 def _with_references(generated, real):
