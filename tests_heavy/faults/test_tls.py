@@ -1,9 +1,17 @@
 """The embedded Postgres has no TLS, so Debian's serves here, with a certificate for `localhost` alone."""
 
+import subprocess
+
 import pytest
 
-from tests.server.support import requal
+from tests.server.support import REQUAL, environment
 from tests_heavy.faults.programs import Postgres
+
+
+def requal(*arguments, **variables):
+    """In a process of its own: a command may end before asyncio has finished closing a TLS connection."""
+    variables = environment(**{name: str(value) for name, value in variables.items()})
+    return subprocess.run([*REQUAL, *arguments], env=variables, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
@@ -36,16 +44,16 @@ def test_the_certificate_is_checked(secured, query):
 
     assert "not trusted (self-signed" in migrate("localhost").stderr
     assert "not trusted (IP address mismatch" in migrate("127.0.0.1", SSL_CERT_FILE=certificate).stderr
-    assert migrate("localhost", SSL_CERT_FILE=certificate).exit_code == 0
+    assert migrate("localhost", SSL_CERT_FILE=certificate).returncode == 0
 
 
 def test_a_restore_checks_it_too(secured, tmp_path):
     postgres, certificate = secured
     postgres.sql("CREATE DATABASE restored")
     backup, data_dir = tmp_path / "backup.zip", ("--data-dir", tmp_path / "data")
-    assert requal("migrate", *data_dir).exit_code == requal("backup", backup, *data_dir).exit_code == 0
+    assert requal("migrate", *data_dir).returncode == requal("backup", backup, *data_dir).returncode == 0
     url = f"postgres://postgres@localhost:{postgres.port}/restored?ssl=true"
 
     assert "not trusted" in requal("restore", backup, *data_dir, REQUAL_DATABASE_URL=url).stderr
     trusting = f"{url}&sslrootcert={certificate}"
-    assert requal("restore", backup, *data_dir, REQUAL_DATABASE_URL=trusting).exit_code == 0
+    assert requal("restore", backup, *data_dir, REQUAL_DATABASE_URL=trusting).returncode == 0
