@@ -49,7 +49,7 @@ async def test_the_overview_refreshes_by_itself_and_says_when_it_cannot(server, 
     await expect(warning).to_contain_text("no access to this workspace")
     await page.context.clear_cookies()
     await page.clock.run_for(5000)
-    await expect(warning).to_contain_text("You are signed out")
+    await expect(page.get_by_label("Token")).to_be_visible()
 
 
 async def test_a_refresh_keeps_what_is_being_typed(visit, admin, worker):

@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -11,11 +12,19 @@ from requal.contract import limits
 from requal.contract.errors import Refused, refusal
 
 _FORM_BYTES = 256 * limits.KIB  # the longest reason, in four-byte characters, percent-encoded
-_FORM_FIELDS = 20
+_FORM_FIELDS = 120  # a page of ticked rows, and the fields around them
 
 
 class Form(dict[str, str]):
     """The fields that were filled in."""
+
+    def __init__(self, fields: Sequence[tuple[str, str]] = ()) -> None:
+        super().__init__(fields)
+        self.fields = fields
+
+    def all(self, name: str) -> list[str]:
+        """Of a name that several checkboxes share."""
+        return [value for given, value in self.fields if given == name]
 
     def only(self, *names: str) -> dict[str, Any]:
         return {name: self[name] for name in names if name in self}
@@ -33,7 +42,7 @@ async def read(request: Request) -> Form:
         fields = parse_qsl(body.decode(errors="replace"), max_num_fields=_FORM_FIELDS)
     except ValueError:
         raise refusal("invalid_request", f"A form may have {_FORM_FIELDS} fields.") from None
-    return Form({name: value.replace("\r\n", "\n") for name, value in fields if not value.isspace()})
+    return Form([(name, value.replace("\r\n", "\n")) for name, value in fields if not value.isspace()])
 
 
 def new_ticket(token: str) -> str:

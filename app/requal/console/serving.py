@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from requal.console import actions, cookies, forms
-from requal.console.actions import Done
+from requal.console.actions.base import Done
 from requal.console.visits import Visit
 from requal.contract.base import DEFAULT
 from requal.contract.documents import canonical, digest
@@ -67,7 +67,7 @@ async def _act(visit: Visit) -> Done | None:
     ticket = forms.require_ticket(form, visit.token)
 
     async def fingerprint() -> str:
-        return digest(canonical([visit.here(), form]))
+        return digest(canonical([visit.here(), form.fields]))
 
     try:
         await visit.authenticate(visit.token, Keyed(ticket, fingerprint))
