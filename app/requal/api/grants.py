@@ -1,7 +1,7 @@
 from requal.api.routing import Call, Id, Paged, new_router, refuses
 from requal.api.tasks import BAD_GRAPH
 from requal.contract.base import Name, Page
-from requal.contract.grants import Grant, GrantRequest, HoldLift
+from requal.contract.grants import Grant, GrantFilter, GrantRequest, HoldLift
 from requal.contract.problems import BatchAnswer
 from requal.contract.recoveries import Recovery, RecoveryBatch, RecoveryPlan, RecoveryPlanRequest
 from requal.contract.states import GrantState
@@ -29,7 +29,7 @@ async def request_grant(call: Call, given: GrantRequest) -> Grant:
 async def list_grants(
     call: Call, paging: Paged, state: GrantState | None = None, grantee: Name | None = None
 ) -> Page[Grant]:
-    return await call.read(grants.search, state, grantee, paging)
+    return await call.read(grants.search, GrantFilter(state=state, grantee=grantee), paging)
 
 
 @router.get("/grants/{grant_id}")

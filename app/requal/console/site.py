@@ -9,7 +9,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from requal.console import assets, login, serving, sign_in, sign_on
-from requal.console.pages import decisions, incidents, overview, recovery, reference, task, tasks
+from requal.console.pages import decisions, grants, incidents, overview, recovery, reference, task, tasks
 from requal.console.serving import View
 from requal.console.visits import Visit
 from requal.contract.errors import refusal
@@ -39,7 +39,8 @@ _PAGES: dict[str, View] = {
     "/tasks": tasks.search,
     "/tasks/{id}": task.show,
     "/tasks/{id}/graph": task.graph,
-    "/grants/{id}": decisions.grant,
+    "/grants": grants.search,
+    "/grants/{id}": grants.show,
     "/operations/{id}": decisions.operation,
     "/reports/{id}": decisions.report,
     "/recover": recovery.preview,

@@ -6,7 +6,7 @@ _WORDS = {
     "good": "done succeeded accepted accept satisfied eligible delivered effective approved applied",
     "busy": "active progressing busy in_flight received in_progress running",
     "wait": "waiting pending review awaiting_approval open detected",
-    "warn": "stalled stale stopping unknown warning paused unconfirmed",
+    "warn": "stalled stale stopping unknown warning paused suspended unconfirmed",
     "bad": "failed lost interrupted rejected reject denied critical gone deadline missed error",
 }
 _TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}

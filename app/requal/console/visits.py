@@ -14,7 +14,7 @@ from requal.console import cookies, forms, rendering
 from requal.console.forms import Form
 from requal.contract.base import DEFAULT, Label, Name
 from requal.contract.base import Request as Given
-from requal.contract.errors import invalid_request, refusal
+from requal.contract.errors import Refused, invalid_request, refusal
 from requal.contract.operations import Operation
 from requal.contract.problems import Problem
 from requal.contract.states import Role
@@ -31,6 +31,8 @@ P = ParamSpec("P")
 B = TypeVar("B")
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
+
+_PAGES_REMEMBERED = 20
 
 
 class _Address(Given):
@@ -61,6 +63,8 @@ class Visit:
     form: Form = field(default_factory=Form)
     refusal: Problem | None = None
     """What the service said to `form`, until a template has shown it."""
+    mistakes: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each filter, until a template has shown it."""
 
     @property
     def token(self) -> str:
@@ -118,6 +122,14 @@ class Visit:
         given = {name: self.request.query_params.get(name, "").strip() for name in names}
         return {name: value for name, value in given.items() if value}
 
+    def filters(self, model: type[M], fields: Mapping[str, Any]) -> M | None:
+        """None if any is wrong. The page then shows its form again, with each mistake beside its field."""
+        try:
+            return parse(model, fields)
+        except Refused as refused:
+            self.mistakes = {one.field.partition(".")[0]: one.message for one in refused.problem.errors or []}
+            return None
+
     def choose_workspace(self, given: Mapping[str, Any]) -> None:
         self.workspace = parse(_Address, given).workspace
 
@@ -134,11 +146,23 @@ class Visit:
         return self._address("/".join(["/console", *path]), query)
 
     def here(self, /, **changes: Any) -> str:
-        return self._address(self.request.scope["path"], {**self.request.query_params, **changes})
+        given = self.request.query_params
+        return self._address(
+            self.request.scope["path"], {name: given.getlist(name) for name in given} | changes
+        )
+
+    def next_page(self, parameter: str, cursor: str) -> str:
+        """A cursor leads only forwards, so the address keeps those before it. The first page's is empty."""
+        earlier = self.request.query_params.getlist(parameter) or [""]
+        return self.here(**{parameter: [*earlier[-_PAGES_REMEMBERED:], cursor]})
+
+    def previous_page(self, parameter: str) -> str | None:
+        earlier = self.request.query_params.getlist(parameter)[:-1]
+        return self.here(**{parameter: earlier if any(earlier) else None}) if earlier else None
 
     def _address(self, path: str, query: dict[str, Any]) -> str:
         query["workspace"] = self.workspace if self.workspace != DEFAULT else None
-        text = urlencode({name: value for name, value in query.items() if value})
+        text = urlencode({name: value for name, value in query.items() if value}, doseq=True)
         return quote(path, safe="/:@") + (f"?{text}" if text else "")
 
     # For templates.
@@ -155,5 +179,5 @@ class Visit:
         return taken
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
-        status = self.refusal.status if self.refusal else status
+        status = self.refusal.status if self.refusal else 422 if self.mistakes else status
         return HTMLResponse(rendering.render(template, visit=self, **context), status)

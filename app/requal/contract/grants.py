@@ -117,6 +117,15 @@ class HoldLift(Request):
     reason: Reason | None = None
 
 
+class GrantFilter(Request):
+    state: GrantState | None = None
+    grantee: Name | None = None
+    incident_id: Name | None = None
+    task_id: Name | None = None
+    """A task that it names."""
+    standing: bool | None = None
+
+
 class Grant(Answer):
     id: str
     state: GrantState

@@ -4,12 +4,13 @@ from typing import Any, Literal, get_args
 
 from starlette.responses import Response
 
-from requal.console.visits import Visit, parse
+from requal.console.visits import Visit
 from requal.contract.base import Request
+from requal.contract.grants import GrantFilter
 from requal.contract.incidents import IncidentFilter
 from requal.contract.states import IncidentKind
 from requal.services.monitoring import triage
-from requal.services.recovery import incidents
+from requal.services.recovery import grants, incidents
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 
@@ -20,6 +21,7 @@ _SHOWN = {
     "all": IncidentFilter(),
 }
 _PAGE_ITEMS = 50
+_GRANTS = 10
 
 
 class _Filter(Request):
@@ -28,9 +30,10 @@ class _Filter(Request):
 
 
 async def search(visit: Visit) -> Response:
-    wanted = parse(_Filter, visit.query("show", "kind"))
-    shown = _SHOWN[wanted.show].model_copy(update={"kind": wanted.kind})
-    page = await visit.read(incidents.search, shown, visit.paging(_PAGE_ITEMS))
+    page = None
+    if wanted := visit.filters(_Filter, visit.query("show", "kind")):
+        shown = _SHOWN[wanted.show].model_copy(update={"kind": wanted.kind})
+        page = await visit.read(incidents.search, shown, visit.paging(_PAGE_ITEMS))
     return visit.render("incidents.html", page=page, wanted=wanted, kinds=get_args(IncidentKind))
 
 
@@ -41,6 +44,9 @@ async def show(visit: Visit) -> Response:
         return {
             "incident": await incidents.get(work, caller, visit.id),
             "occurrences": page,
+            "grants": await grants.search(
+                work, caller, GrantFilter(incident_id=visit.id), visit.paging(_GRANTS, "grants")
+            ),
             "statuses": await triage.statuses(work, caller, struck),
         }
 

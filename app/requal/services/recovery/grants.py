@@ -2,7 +2,7 @@
 
 from requal.contract.base import Page
 from requal.contract.errors import Refused, refusal
-from requal.contract.grants import Grant, GrantRequest, Hold, HoldLift, Pin, Scope
+from requal.contract.grants import Grant, GrantFilter, GrantRequest, Hold, HoldLift, Pin, Scope
 from requal.contract.states import GrantState
 from requal.contract.workspaces import Explanation
 from requal.rules import decisions
@@ -130,11 +130,9 @@ async def get(work: Work, caller: Caller, grant_id: str) -> Grant:
     return show(work, await work.db.require(GrantRow, grant_id))
 
 
-async def search(
-    work: Work, caller: Caller, state: GrantState | None, grantee: str | None, paging: Paging
-) -> Page[Grant]:
+async def search(work: Work, caller: Caller, wanted: GrantFilter, paging: Paging) -> Page[Grant]:
     caller.require_reader()
-    rows, cursor = await store.page(work.db, state, grantee, paging)
+    rows, cursor = await store.page(work.db, wanted, paging)
     return Page(items=[show(work, row) for row in rows], next_cursor=cursor)
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from requal.contract.states import GrantState
+from requal.contract.grants import GrantFilter
 from requal.store.database.session import LOCK, Found, Lock, Paging, Session
 from requal.store.tables.grants import GrantRow, GrantUsesRow
 from requal.store.tables.tasks import TaskRow
@@ -11,8 +11,16 @@ _STATE_NOW = (
 )
 
 
-async def page(db: Session, state: GrantState | None, grantee: str | None, paging: Paging) -> Found[GrantRow]:
-    return await db.page(GrantRow, paging, {f"{_STATE_NOW} = {{}}": state, "grantee = {}": grantee})
+async def page(db: Session, wanted: GrantFilter, paging: Paging) -> Found[GrantRow]:
+    filters = {
+        f"{_STATE_NOW} = {{}}": wanted.state,
+        "grantee = {}": wanted.grantee,
+        "incident_id = {}": wanted.incident_id,
+        "EXISTS (SELECT FROM json_array_elements(tasks) pin WHERE pin ->> 'task' = {})": wanted.task_id,
+        "scope IS NOT NULL": wanted.standing,
+        "scope IS NULL": wanted.standing is False,
+    }
+    return await db.page(GrantRow, paging, filters)
 
 
 async def standing(db: Session, tasks: Collection[TaskRow], lock: Lock = "") -> list[GrantRow]:

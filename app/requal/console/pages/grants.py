@@ -1,0 +1,24 @@
+"""Who may recover what, and how much of that they have spent."""
+
+from typing import get_args
+
+from starlette.responses import Response
+
+from requal.console.visits import Visit
+from requal.contract.grants import GrantFilter
+from requal.contract.states import GrantState
+from requal.services.recovery import grants
+
+_PAGE_ITEMS = 50
+
+
+async def search(visit: Visit) -> Response:
+    wanted = visit.filters(GrantFilter, visit.query(*GrantFilter.model_fields))
+    page = wanted and await visit.read(grants.search, wanted, visit.paging(_PAGE_ITEMS))
+    return visit.render(
+        "grants.html", page=page, filtered=wanted != GrantFilter(), states=get_args(GrantState)
+    )
+
+
+async def show(visit: Visit) -> Response:
+    return visit.render("grant.html", grant=await visit.read(grants.get, visit.id))
