@@ -17,6 +17,7 @@ def upgrade() -> None:
     _targets()
     _exchanges()
     op.create_index("operations_by_digest", "operations", ["task_id", "digest"])
+    op.create_index("operations_of_target", "operations", ["workspace", "target", "uid"])
 
 
 def _targets() -> None:

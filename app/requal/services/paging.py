@@ -7,7 +7,7 @@ from requal.contract.base import Page
 from requal.contract.errors import Refused, refusal
 from requal.store.database.session import Paging
 
-__all__ = ["Paging", "bad_cursor", "number_cursor", "page_of"]
+__all__ = ["Paging", "bad_cursor", "number_cursor", "page_of", "slice_of"]
 
 T = TypeVar("T")
 
@@ -30,3 +30,9 @@ def page_of(items: Sequence[T], paging: Paging, cursor_of: Callable[[T], object]
     """From all that follows the cursor, or at least one item more than a page of it."""
     shown = list(items[: paging.limit])
     return Page(items=shown, next_cursor=str(cursor_of(shown[-1])) if len(items) > paging.limit else None)
+
+
+def slice_of(items: Sequence[T], paging: Paging) -> Page[T]:
+    """Of a bounded list that is read whole. The cursor is a position in it."""
+    start = number_cursor(paging) or 0
+    return page_of(items[start:], paging, lambda _: start + paging.limit)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from requal.contract.errors import refusal
-from requal.contract.usage import Budget
+from requal.contract.usage import Budget, Usage
 from requal.rules import budgets as rules
 from requal.rules.budgets import Spent
 from requal.services.limits import usage
+from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import usage as store
 from requal.store.tables.attempts import AttemptRow
@@ -22,6 +23,27 @@ class Covered(Protocol):
     def queue(self) -> str: ...
     @property
     def may_have_budget(self) -> bool: ...
+
+
+class BudgetUse(NamedTuple):
+    kind: Literal["task", "queue", "workspace"]
+    name: str
+    budget: Budget
+    used: Usage
+
+
+async def covering(work: Work, caller: Caller, task_id: str) -> list[BudgetUse]:
+    """Its own and its ancestors', then its queue's and the workspace's for today."""
+    caller.require_reader()
+    queue = (await work.db.require(TaskRow, task_id)).queue
+    over = await store.budgets_over(work.db, [task_id])
+    found = [BudgetUse("task", holder, budget, used.usage) for _, holder, budget, used in over]
+    today = await usage.today(work)
+    if (own := work.settings.queue_limits.get(queue)) and own.budget:
+        found.append(BudgetUse("queue", queue, own.budget, today[queue].usage))
+    if shared := work.settings.budget:
+        found.append(BudgetUse("workspace", work.workspace, shared, rules.total([*today.values()]).usage))
+    return found
 
 
 async def spent(work: Work, tasks: Collection[Covered]) -> defaultdict[str, list[Spent]]:

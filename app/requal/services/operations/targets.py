@@ -48,6 +48,13 @@ async def remove(work: Work, caller: Caller, name: str) -> Target:
     return _show(work, row, caller)
 
 
+async def get(work: Work, caller: Caller, name: str) -> Target:
+    caller.require_reader()
+    if (row := await store.find(work.db, name)) is None:
+        raise not_found("target", name)
+    return _show(work, row, caller)
+
+
 async def search(work: Work, caller: Caller, paging: Paging) -> Page[Target]:
     caller.require_reader()
     rows, cursor = await work.db.page(TargetRow, paging, order="name", newest_first=False)

@@ -1,7 +1,7 @@
 """Raising the limits at which work that carries on by itself has ended, so that it goes on."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from requal.contract import limits
 from requal.contract.errors import not_found, refusal
@@ -15,6 +15,33 @@ from requal.store.queries import dependencies as edge_store
 from requal.store.queries import tasks as store
 from requal.store.queries import trees
 from requal.store.tables.tasks import TaskRow
+
+
+class Reached(NamedTuple):
+    task_id: str
+    """Whose limits they are. A delegation's may be an ancestor's."""
+    limits: dict[str, int]
+    """As they stand, by their names in `TaskLimits`."""
+
+
+async def reached(work: Work, caller: Caller, task_id: str) -> list[Reached]:
+    """The limits that hold this task up, and that `raise_limits` would let it go past."""
+    caller.require_reader()
+    task = await work.db.require(TaskRow, task_id)
+    if task.stop or task.ancestor_stopped or task.external:
+        return []
+    found = []
+    if task.state == "failed" and task.acceptance == "rejected" and not _has_rework_left(task):
+        found.append(Reached(task.id, {"max_rework": task.max_rework}))
+    if task.stale and task.reruns_noted:
+        found.append(Reached(task.id, {"max_reruns": task.max_reruns}))
+    lineage = [task]
+    while task.limited_attempt_id and lineage[-1].parent:
+        lineage.append(await work.db.require(TaskRow, lineage[-1].parent))
+    for one in lineage:
+        if one.delegation and one.delegation_noted and one.state != "done":
+            found.append(Reached(one.id, one.delegation.model_dump(include={"max_tasks", "max_depth"})))
+    return found
 
 
 async def raise_limits(work: Work, caller: Caller, task_id: str, given: TaskLimits) -> Task:

@@ -55,6 +55,18 @@ async def spent(db: Session, spends: Sequence[Spend], key: str, now: datetime) -
     return [total for (total,) in records]
 
 
+async def sums(db: Session, counter: str, since: datetime) -> tuple[Decimal, int]:
+    """The largest of a limit's sums in its window, and how many it has."""
+    ((largest, count),) = await db.records(
+        f"""SELECT coalesce(max(total), 0), count(*) FROM (
+                SELECT sum(amount) AS total FROM policy_spends s
+                WHERE {_COUNTED} AND counter = $2 AND spent_at > $3 GROUP BY bucket) totals""",
+        counter,
+        since,
+    )
+    return largest, count
+
+
 async def any_spent(db: Session, counter: str, since: datetime) -> bool:
     sql = f"SELECT EXISTS (SELECT FROM policy_spends s WHERE {_COUNTED} AND counter = $2 AND spent_at > $3)"
     return bool(await db.value(sql, counter, since))

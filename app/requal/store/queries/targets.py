@@ -1,6 +1,8 @@
 from collections.abc import Iterable
+from typing import Any
 
 from requal.store.database.session import Session
+from requal.store.tables.operations import IS_UNSETTLED
 from requal.store.tables.targets import TargetRow
 
 
@@ -17,3 +19,24 @@ async def find(db: Session, name: str) -> TargetRow | None:
 
 async def delete(db: Session, name: str) -> None:
     await db.execute("DELETE FROM targets WHERE workspace = $1 AND name = $2", name)
+
+
+async def latest_sent(db: Session, names: list[str], most: int, before: str | None = None) -> list[Any]:
+    """Of each target, the latest operations that have been sent, without their arguments."""
+    return await db.records(
+        f"""SELECT o.* FROM unnest($2::text[]) AS name, LATERAL (
+                SELECT id, uid, task_id, target, action, state, sends FROM operations
+                WHERE workspace = $1 AND target = name AND sends -> 0 IS NOT NULL
+                  AND {"uid < $4" if before else "$4::text IS NULL"}
+                ORDER BY uid DESC LIMIT $3
+            ) o ORDER BY uid DESC""",
+        names,
+        most,
+        before,
+    )
+
+
+async def unknown_counts(db: Session) -> dict[str, int]:
+    sql = f"""SELECT target, count(*) FROM operations
+              WHERE workspace = $1 AND {IS_UNSETTLED} AND state = 'unknown' GROUP BY target"""
+    return dict(await db.records(sql))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from requal.contract.states import TaskState
 from requal.store.database.session import LOCK, Session
 from requal.store.tables.tasks import TaskRow
 
@@ -54,6 +55,19 @@ async def forced_below(db: Session, task_ids: list[str]) -> list[tuple[str, str]
                      FROM tasks WHERE workspace = $1 AND parent = below.id OFFSET 0) child
              ) SELECT top, forced FROM below WHERE forced IS NOT NULL ORDER BY forced"""
     return await db.records(sql, task_ids) if task_ids else []
+
+
+async def outline(db: Session, task_id: str) -> list[tuple[str, TaskState]]:
+    """Its descendants' ids and states, each after its parent, and siblings in the order of their creation."""
+    sql = """WITH RECURSIVE below (id, state, children, path) AS (
+                 SELECT id, state, children, ARRAY[uid] FROM tasks WHERE workspace = $1 AND parent = $2
+                 UNION ALL
+                 SELECT child.id, child.state, child.children, path || child.uid FROM below, LATERAL (
+                     SELECT id, state, children, uid FROM tasks
+                     WHERE workspace = $1 AND parent = below.id OFFSET 0) child
+                 WHERE below.children > 0
+             ) SELECT id, state FROM below ORDER BY path"""
+    return await db.records(sql, task_id)
 
 
 async def awaited_children(db: Session, parent_ids: list[str]) -> list[TaskRow]:
