@@ -1,8 +1,11 @@
 """Situations for the console to show. The browser tests and the screenshots use them too."""
 
+import json
 from datetime import datetime
 
 from tests.harness.actors import Json
+from tests.services.gateway.support import SECRET, Agent, Target, lose_reply, response
+from tests.services.tasks.support import await_children, child, delegate
 
 
 async def unknown_operation(worker, approver, assignment, error="No reply within 30 s.", **proposal):
@@ -84,6 +87,7 @@ async def everything_written_as(text, server):
     await agent.act(stops, "stopped", failed=True, error=text)
     await admin.post("/v1/tasks/forced/stop", reason=text, force=True)
 
+    await _new_capabilities_written_as(text, server, pm, agent)
     pending, denied = [await pm.post("/v1/grants", tasks=["fails"], reason=text) for _ in range(2)]
     await admin.post(f"/v1/grants/{denied.id}/deny", reason=text)
     await pm.post("/v1/queues/default/pause", reason=text)
@@ -98,8 +102,28 @@ async def everything_written_as(text, server):
         *(f"/console/operations/{operation.id}" for operation in (proposed, unknown, resolved)),
         *(f"/console/grants/{grant.id}" for grant in (pending, denied)),
         f"/console/reports/{report.id}",
-        "/console/recover?task_id=fails",
+        *(
+            "/console/recover?task_id=fails",
+            "/console/policies",
+            "/console/targets/api",
+            "/console/decisions",
+        ),
     ]
+
+
+async def _new_capabilities_written_as(text, server, pm, agent):
+    admin, quoted = server.admin, json.dumps(text, ensure_ascii=False)
+    limit = {"max": 5, "per_seconds": 60, "by": quoted}
+    await admin.post("/v1/policies", decision="allow", target="api", when=f"action != {quoted}", limit=limit)
+    await admin.post("/v1/policies", decision="forbid", target=f"not {text}", action=text)
+    await admin.put("/v1/targets/api")
+    await pm.create("parent", title=text, delegation={}, lease_seconds=600)
+    await delegate(agent, parent := await agent.claim("parent"), child("below", title=text))
+    await agent.act(parent, "logs", lines=[text])
+    sent = await agent.act(parent, "operations", key="sent", target="api", action=f"do {text}")
+    path, attempt = f"/v1/operations/{sent.id}", parent.attempt.id
+    await agent.post(f"{path}/begin", attempt_id=attempt)
+    await agent.post(f"{path}/result", attempt_id=attempt, send=1, outcome="failed", error=text)
 
 
 _RELEASE = [
@@ -151,3 +175,83 @@ async def _support_work(server, pm, dev):
     await dev.run("deps", "failed", exit_code=1, error={"kind": "exit", "message": "3 tests failed"})
     await server.sweep()
     return {"operation": unknown, "report": report}
+
+
+DAY = 86_400
+AMOUNT = "int(arguments.body.amount)"
+REFUNDS = {"target": "payments", "action": "POST /v1/refunds"}
+
+
+async def refunds_behind_the_gateway(server):
+    """Small refunds have gone through, one reply was lost, and a large one has one of its two approvals."""
+    admin, agent = server.admin, await server.actor("billing-agent", "worker")
+    ana, _ = [await server.actor(name, "approver") for name in ("ana", "ben")]
+    small = {"when": f"{AMOUNT} <= 5000", "limit": {"max": 50_000, "of": AMOUNT, "per_seconds": DAY}}
+    large = {"when": f"{AMOUNT} > 100000", "approvals": 2, "approvers": ["ana", "ben", "admin"]}
+    await admin.post("/v1/policies", name="small-refunds", decision="allow", **REFUNDS, **small)
+    await admin.post("/v1/policies", name="large-refunds", decision="approve", **REFUNDS, **large)
+    await admin.post("/v1/policies", name="no-deletes", decision="forbid", action="DELETE *")
+    await admin.put("/v1/secrets/PAYMENTS_KEY", value=SECRET)
+    await admin.put("/v1/targets/deploys", replay_window_seconds=3600)
+    await admin.create(
+        "refunds", title="Refund yesterday's double charges", queue="billing", lease_seconds=DAY
+    )
+    billing = Agent(agent, await agent.claim("refunds", node="desk-2"))
+
+    async def refund(charge, amount):
+        body = {"charge": charge, "amount": amount, "note": "Charged twice on 30 December.\nWe are sorry."}
+        return await billing.call(path="/v1/refunds", json=body)
+
+    async with Target().listening() as target:
+        connection = {
+            "kind": "http",
+            "url": target.url,
+            "headers": {"Authorization": "Bearer ${PAYMENTS_KEY}"},
+        }
+        await admin.put("/v1/targets/payments", connection=connection)
+        target.script = [None] * 5 + [response(402, {"error": "The charge is disputed."}), None, lose_reply]
+        for number in range(9):
+            await refund(f"ch_{4100 + number}", 4500)
+        denied, waiting = [await billing.operation(await refund("ch_4200", n)) for n in (2_500_000, 250_000)]
+    await ana.post(f"/v1/operations/{denied.id}/deny", reason="That is ten times the charge.")
+    await ana.post(
+        f"/v1/operations/{waiting.id}/approve", digest=waiting.digest, reason="Matches the invoice."
+    )
+    return waiting
+
+
+_PORT = ("lexer", "parser", "printer", "errors")
+_PRINTED = (
+    "Reading 41 files in src/",
+    "Plan: one task for each module",
+    "Created 4 tasks",
+    "Waiting for them",
+)
+
+
+async def a_team_at_its_limits(server):
+    """A planner's tree: one child has spent its budget, one its rework, and one is printing."""
+    admin, agent = server.admin, await server.actor("port-agent", "worker")
+    await admin.put("/v1/queues/port", capacity=4, budget={"cost_usd": 200})
+    terms = {"queue": "port", "budget": {"cost_usd": 40}, "delegation": {"max_depth": 2}}
+    await admin.create("port", title="Port the compiler to Rust", **terms)
+    plan = await agent.claim("port")
+    own = {
+        "parser": {"delegation": {"max_tasks": 5}, "lease_seconds": DAY},
+        "printer": {"budget": {"cost_usd": 5, "tokens": 2_000_000}},
+        "errors": {"review": "required", "max_rework": 1},
+    }
+    await delegate(agent, plan, *(child(id_, title=f"Port the {id_}", **own.get(id_, {})) for id_ in _PORT))
+    await agent.act(plan, "logs", lines=_PRINTED)
+    await await_children(agent, plan)
+    await agent.run("lexer", usage={"cost_usd": 3.2, "input_tokens": 410_000, "output_tokens": 22_000})
+    for _ in range(2):
+        await admin.review(await agent.run("errors"), "reject", comment="The spans are still off by one.")
+    printer = await agent.claim("printer")
+    await agent.act(printer, "heartbeat", usage={"cost_usd": 5.14, "input_tokens": 880_000})
+    await agent.act(printer, "stopped")
+    parser = await agent.claim("parser", node="build-2")
+    await delegate(agent, parser, *(child(id_, title=f"Parse {id_}") for id_ in ("patterns", "macros")))
+    await agent.run("patterns", usage={"cost_usd": 1.75})
+    await agent.act(parser, "heartbeat", progress="240 of 312 tests", usage={"cost_usd": 12.4})
+    await agent.act(parser, "logs", lines=[f"test parse::case_{n:03} ... ok" for n in range(1, 241)])

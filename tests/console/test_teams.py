@@ -1,17 +1,66 @@
-from tests.services.tasks.support import await_children, child, delegate
+from tests.harness.actors import refused
+from tests.services.tasks.support import await_children, child, delegate, states
 
 
-async def test_a_person_goes_from_a_parent_to_its_children_and_back(console, pm, worker):
-    await pm.create("plan", delegation={"max_tasks": 5, "queues": ["dev", "qa"]})
+def tree_on(page):
+    rows = page.response.text.partition('id="tree"')[2].partition("</section>")[0].split('<li class="level-')
+    return [(int(row[0]), row.partition("/console/tasks/")[2].partition('"')[0]) for row in rows[1:]]
+
+
+async def test_a_tree_is_shown_in_order_a_page_at_a_time_and_by_state(console, pm, worker):
+    await pm.create("plan", delegation={"max_tasks": 50, "max_depth": 2})
     await pm.create("stranger")
-    await delegate(worker, plan := await worker.claim("plan"), child("one"), child("two"))
+    plan, others = await worker.claim("plan"), [f"c{number}" for number in range(28)]
+    await delegate(worker, plan, child("lead", delegation={}), *map(child, others))
     await await_children(worker, plan)
-    await worker.run("one")
+    await delegate(worker, await worker.claim("lead"), child("deep"))
+    await worker.run("deep", "failed")
 
     page = await console.open("/console/tasks/plan")
-    assert "2, of which 1 open" in page.text
-    assert "2 of 5 tasks used, to depth 1, in dev, qa" in page.text
-    listed = await console.open("/console/tasks", parent="plan")
-    assert any("parent=plan" in link for link in page.links)
-    assert "/console/tasks/two" in listed.links and "/console/tasks/stranger" not in listed.links
-    assert "/console/tasks/plan" in (await console.open("/console/tasks/two")).links
+    assert "All 30 inbox 28 active 1 failed 1" in page.text and "It waits for 24 more tasks" in page.text
+    (onward,) = page.having("a", "href", rel="next")
+    shown = tree_on(page) + tree_on(await console.open(onward))
+    assert shown == [(1, "lead"), (2, "deep"), *((1, id_) for id_ in others)]
+    assert tree_on(await console.open("/console/tasks/plan", below="failed")) == [(1, "deep")]
+    assert "/console/tasks/lead" in (await console.open("/console/tasks/deep")).links
+
+
+async def test_an_approver_raises_each_limit_that_has_stopped_a_task(server, browser, admin, pm, worker):
+    await pm.create("dev", max_rework=0)
+    await pm.create("qa", prerequisites=[{"task": "dev"}], on_stale="rerun", max_reruns=0)
+    report = await worker.run("dev")
+    await worker.run("qa")
+    await admin.review(report, "reject")
+    await pm.create("plan", delegation={"max_tasks": 1, "max_depth": 2})
+    await delegate(worker, await worker.claim("plan"), child("lead", delegation={"max_tasks": 1}))
+    lead = await worker.claim("lead")
+    with refused("limit_reached"):
+        await delegate(worker, lead, child("extra"))
+    await worker.report(lead, "failed")
+
+    await browser.sign_in(pm)
+    page = await browser.open("/console/tasks/dev")
+    assert "rejected after all of its 0 rounds" in page.text and "raise_limits" not in page.actions
+
+    await browser.sign_in(await server.actor("ana", "approver"))
+    for id_, limit in (("dev", "max_rework"), ("qa", "max_reruns"), ("lead", "max_tasks")):
+        page = await browser.open(f"/console/tasks/{id_}")
+        assert page.having("input", "name", name=limit)
+        raised = await browser.press(page, "raise_limits", **{limit: "4"})
+        assert raised.status == 200 and "raise_limits" not in raised.actions
+    assert await states(pm, "dev", "qa", "lead") == ["inbox"] * 3
+
+
+async def test_the_main_button_of_a_stale_task_in_review_runs_it_again(console, admin, worker):
+    await admin.create("dev")
+    await admin.create("qa", prerequisites=[{"task": "dev"}])
+    report = await worker.run("dev")
+    await worker.run("qa")
+
+    async def main_buttons():
+        page = await console.open("/console/tasks/qa")
+        return set(page.having("a", "href", **{"class": "button primary"}))
+
+    assert await main_buttons() == {"#report"}
+    await admin.review(report, "reject")
+    assert await main_buttons() == {"/console/recover?task_id=qa"}

@@ -7,7 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from requal import __version__
 from requal.console import assets, text, tones
 from requal.contract import limits
-from requal.contract._usage import budget_text, usage_text
+from requal.contract._usage import budget_text, dollars, usage_text
+from requal.rules.addresses import origin
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader("requal.console"),
@@ -23,10 +24,13 @@ _ENVIRONMENT.filters.update(
     budget=budget_text,
     usage=usage_text,
     counted=text.counted,
+    dollars=dollars,
     duration=text.duration,
     exact=text.exact,
     exact_word=text.exact_word,
     excerpt=text.excerpt,
+    number=text.number,
+    origin=origin,
     prose=text.prose,
     relative=text.relative,
     short_id=text.short_id,

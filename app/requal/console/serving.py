@@ -62,9 +62,12 @@ async def _offer_workspace(visit: Visit) -> Response:
 
 
 async def _act(visit: Visit) -> Done | None:
-    """None if the service refused, which leaves its words with the visit."""
+    """None if the page is to answer the form itself, as when the service has refused it."""
     form = await forms.read(visit.request)
     ticket = forms.require_ticket(form, visit.token)
+    if form.get("do") == "ask":
+        visit.form = form  # It changes nothing, and is posted only to keep what was typed out of addresses.
+        return None
 
     async def fingerprint() -> str:
         return digest(canonical([visit.here(), form.fields]))

@@ -9,7 +9,21 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from requal.console import assets, login, serving, sign_in, sign_on
-from requal.console.pages import decisions, grants, incidents, overview, recovery, reference, task, tasks
+from requal.console.pages import (
+    decisions,
+    grants,
+    incidents,
+    logs,
+    overview,
+    policies,
+    record,
+    recovery,
+    reference,
+    targets,
+    task,
+    tasks,
+    usage,
+)
 from requal.console.serving import View
 from requal.console.visits import Visit
 from requal.contract.errors import refusal
@@ -39,10 +53,18 @@ _PAGES: dict[str, View] = {
     "/tasks": tasks.search,
     "/tasks/{id}": task.show,
     "/tasks/{id}/graph": task.graph,
+    "/tasks/{id}/log": logs.follow,
+    "/logs/{id}": logs.as_text,
     "/grants": grants.search,
     "/grants/{id}": grants.show,
     "/operations/{id}": decisions.operation,
     "/reports/{id}": decisions.report,
+    "/policies": policies.search,
+    "/targets": targets.search,
+    "/targets/{id}": targets.show,
+    "/decisions": record.search,
+    "/decisions.csv": record.as_csv,
+    "/usage": usage.show,
     "/recover": recovery.preview,
     "/{page:path}": _missing,
 }

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime
+from decimal import Decimal
 from html import escape
 from typing import Any
 
@@ -74,6 +75,10 @@ def relative(at: datetime, now: datetime) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float | Decimal) -> str:
+    return f"{Decimal(str(value)).normalize():,f}"
 
 
 def words(code: str) -> str:

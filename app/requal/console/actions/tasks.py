@@ -1,4 +1,4 @@
-"""Stopping tasks, changing their budgets, and pausing their dispatch."""
+"""Stopping tasks, and pausing their dispatch or their schedules."""
 
 from operator import attrgetter
 
@@ -6,11 +6,11 @@ from requal.console.actions.base import Action, Done, write
 from requal.console.forms import Form
 from requal.console.visits import Visit, parse
 from requal.contract.stops import StopCheck, StopRequest
-from requal.contract.usage import BudgetRequest
 from requal.contract.workspaces import Explanation, Resumption
 from requal.services.attempts import stops
 from requal.services.recovery import restorations
-from requal.services.tasks import own_limits, queues
+from requal.services.schedules import schedules
+from requal.services.tasks import queues
 
 
 async def _stop(visit: Visit, task_id: str, form: Form) -> Done | None:
@@ -28,7 +28,10 @@ ACTIONS = {
     ),
     "resume_queue": write(queues.resume, Resumption, "The queue is resumed."),
     "resume_dispatch": Action(_resume_dispatch, "Dispatch is resumed."),
-    "set_budget": write(own_limits.set_budget, BudgetRequest, "The budget is changed."),
+    "pause_schedule": write(
+        schedules.pause, Explanation, "The schedule is paused. Its open runs go on.", attrgetter("paused.by")
+    ),
+    "resume_schedule": write(schedules.resume, Resumption, "The schedule is resumed."),
     "stop": Action(_stop, "The task is stopped."),
     "check_stop": write(stops.check, StopCheck, "Your check is recorded."),
 }

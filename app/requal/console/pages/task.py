@@ -1,21 +1,26 @@
 """All that is known of one task."""
 
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 from starlette.responses import Response
 
 from requal.console.drawing import draw
-from requal.console.visits import Visit
+from requal.console.visits import Visit, parse
 from requal.contract import limits
-from requal.contract.states import OperationState
+from requal.contract.base import Request
+from requal.contract.states import OperationState, TaskState
+from requal.rules.sends import UNSETTLED
 from requal.services.attempts import attempts, logs, reports
 from requal.services.delivery import channels
-from requal.services.monitoring import status, triage
+from requal.services.limits import budgets
+from requal.services.monitoring import status, trees, triage
 from requal.services.operations import operations, questions
 from requal.services.paging import Paging
 from requal.services.recovery import incidents
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
+from requal.services.tasks import allowances
 
 _EVENTS = 50
 _SECTION_ITEMS = 20
@@ -25,20 +30,26 @@ _GRAPH_TASKS = 1_000
 _UNDECIDED: list[OperationState] = ["awaiting_approval", "unknown"]
 
 
+class _TreeFilter(Request):
+    below: TaskState | None = None
+
+
 async def show(visit: Visit) -> Response:
     id_, few = visit.id, Paging(limit=_SECTION_ITEMS)
+    below = parse(_TreeFilter, visit.query("below")).below
+    paged = partial(visit.paging, _SECTION_ITEMS)
 
     async def look(work: Work, caller: Caller) -> dict[str, Any]:
         task = await status.task(work, caller, id_)
         graph = await triage.around(work, caller, id_, _NEAREST_TASKS)
-        tried = await attempts.of_task(work, caller, id_, visit.paging(few.limit, "attempts"))
-        chosen = visit.query("log").get("log")
-        logged = next((one for one in tried.items if chosen in (None, one.id)), None)
+        latest = task.attempt_id
         return {
-            "logged": logged,
-            "log": logged and await logs.read(work, caller, logged.id, Paging(limit=_LOG_LINES), _LOG_LINES),
+            "log": latest and await logs.read(work, caller, latest, Paging(limit=_LOG_LINES), _LOG_LINES),
             "task": task,
             "status": graph.tasks[0],
+            "budgets": await budgets.covering(work, caller, id_),
+            "reached": await allowances.reached(work, caller, id_),
+            "tree": await trees.below(work, caller, id_, below, paged("tree")) if task.children else None,
             "queue_pause": work.settings.paused_queues.get(task.queue),
             "dispatch_pause": work.paused,
             "drawing": draw(graph),
@@ -47,14 +58,13 @@ async def show(visit: Visit) -> Response:
             "incidents": await incidents.still_open(work, caller, id_, few),
             "questions": await questions.search(work, caller, id_, "open", few),
             "undecided": await operations.search(work, caller, id_, _UNDECIDED, few),
-            "operations": await operations.search(
-                work, caller, id_, [], visit.paging(few.limit, "operations")
-            ),
-            "attempts": tried,
+            "operations": await operations.search(work, caller, id_, [], paged("operations")),
+            "unsettled": (await operations.search(work, caller, id_, [*UNSETTLED], Paging(limit=1))).items,
+            "attempts": await attempts.of_task(work, caller, id_, paged("attempts")),
             "events": await triage.latest_events(work, caller, id_, visit.paging(_EVENTS, "timeline")),
         }
 
-    return visit.render("task.html", **await visit.read(look))
+    return visit.render("task.html", states=get_args(TaskState), **await visit.read(look))
 
 
 async def _channel_names(work: Work, caller: Caller) -> list[str]:

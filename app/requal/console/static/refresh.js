@@ -113,7 +113,7 @@ function follow(seconds) {
   }
 
   toggle.addEventListener("click", () => {
-    paused = !paused;
+    paused = document.body.classList.toggle("paused");
     toggle.textContent = paused ? "Resume updates" : "Pause updates";
     say();
     refresh();
