@@ -52,6 +52,7 @@ IncidentKind = Literal[
     "unclaimed",
     "budget_spent",
     "delegation_limit",
+    "blocked",
 ]
 WorkerState = Literal["busy", "idle", "gone"]
 

@@ -17,8 +17,9 @@ from requal.services.recovery import grants, incidents
 from requal.services.runtime.core import Core
 from requal.services.runtime.signals import Topics
 from requal.services.schedules import slots
-from requal.services.tasks import queues, reruns
+from requal.services.tasks import blocked, queues, reruns
 from requal.store.queries import due
+from requal.store.queries.blocked import BLOCKED
 from requal.store.queries.headroom import IDLE_KEYS
 from requal.store.queries.incidents import MENDABLE
 from requal.watchdog import housekeeping, retention
@@ -57,6 +58,7 @@ def passes(
         "keys": Pass(30, partial(sweep, core, IDLE_KEYS, keys.let_through)),
         "reruns": Pass(5, partial(sweep, core, due.RERUNS, reruns.sweep)),
         "unclaimed": Pass(30, unclaimed),
+        "blocked": Pass(30, partial(sweep, core, BLOCKED, blocked.sweep)),
         "incidents": Pass(5, partial(sweep, core, MENDABLE, incidents.sweep_mended)),
         "feed": Pass(2, partial(sweep, core, due.FEEDS, events.place_committed)),
         "housekeeping": Pass(60, partial(housekeeping.forget, core)),

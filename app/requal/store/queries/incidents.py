@@ -2,6 +2,7 @@ from datetime import datetime
 
 from requal.contract.incidents import IncidentFilter
 from requal.store.database.session import LOCK, Found, Paging, Session
+from requal.store.queries import blocked
 from requal.store.queries.usage import STILL_SPENT
 from requal.store.tables.incidents import IS_OPEN, IncidentRow, OccurrenceRow
 from requal.store.tables.operations import IS_UNSETTLED
@@ -22,6 +23,7 @@ _OCCURRENCE_HAS_PASSED = f"""CASE i.kind
     WHEN 'delegation_limit' THEN (
         SELECT state IN ('done', 'stopped') OR NOT delegation_noted
         FROM tasks WHERE (id, workspace) = (i.about, i.workspace))
+    WHEN 'blocked' THEN t.attempt_id IS DISTINCT FROM o.attempt_id OR {blocked.CAUSE} IS NULL
     WHEN 'unknown_operation' THEN NOT EXISTS (
         SELECT FROM operations WHERE id = o.operation_id AND {IS_UNSETTLED})
     WHEN 'undelivered_result' THEN t.delivery_state IN ('delivered', 'suppressed')
