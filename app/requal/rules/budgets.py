@@ -86,7 +86,7 @@ class Spent:
             subject=self.name,
         )
 
-    def symptom(self, task_id: str, attempt_id: str | None) -> Symptom:
+    def symptom(self, task_id: str | None = None, attempt_id: str | None = None) -> Symptom:
         about = f"{self.kind}/{self.name}"
         return Symptom("budget_spent", "critical", self.detail, self.detail, task_id, attempt_id, about=about)
 

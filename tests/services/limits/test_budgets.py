@@ -180,3 +180,21 @@ async def test_a_budget_that_holds_up_a_reopened_child_of_a_done_task_is_not_men
 
     await server.sweep("incidents")
     assert [one.kind for one in await open_incidents(admin)] == ["budget_spent"]
+
+
+async def test_a_budget_that_is_set_below_what_is_used_has_its_incident_at_once(server, admin, worker):
+    await admin.create("dev")
+    await spend(worker, await worker.claim("dev"), cost_usd=2)
+    for path, name, body in (
+        ("/v1/tasks/dev/budget", "task dev", lambda most: {"cost_usd": most}),
+        ("/v1/queues/default", "queue default", lambda most: {"budget": {"cost_usd": most}}),
+        ("/v1/workspace", "workspace default", lambda most: {"budget": {"cost_usd": most}}),
+    ):
+        for most in (3, 1, 1):
+            await admin.put(path, **body(most))
+        await server.sweep("incidents")
+        (incident,) = await open_incidents(admin)
+        assert (incident.kind, incident.count, name in incident.title) == ("budget_spent", 1, True)
+        await admin.put(path, **body(3))
+        await server.sweep("incidents")
+        assert await open_incidents(admin) == []

@@ -4,7 +4,7 @@ from requal.contract.base import Page
 from requal.contract.errors import refusal
 from requal.contract.usage import Budget
 from requal.contract.workspaces import Workspace, WorkspaceSettings
-from requal.rules.budgets import for_ledger, total
+from requal.rules.budgets import Amounts, for_ledger, spent, total
 from requal.services.paging import Paging, page_of
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.signals import Topics
@@ -29,12 +29,20 @@ async def configure(work: Work, caller: Caller, given: WorkspaceSettings) -> Wor
     # A released client knows only the capacity, and must not remove a budget by setting that.
     if given.model_fields_set != {"budget"}:
         workspace.capacity = given.capacity
+    before = workspace.budget
     if "budget" in given.model_fields_set:
         workspace.budget = Budget.model_validate(given.budget) if given.budget else None
     data = {"capacity": workspace.capacity, "budget": for_ledger(workspace.budget)}
     work.record(workspace, caller.name, "workspace.configured", data)
     work.topics.add(Topics.room(work.workspace))
-    return await get(work, caller)
+    shown = await get(work, caller)
+    if shown.budget != before and (
+        reached := spent(
+            "workspace", shown.name, shown.budget, Amounts.of(shown.usage_today), work.now.date()
+        )
+    ):
+        work.symptoms.append(reached.symptom())
+    return shown
 
 
 async def get(work: Work, caller: Caller) -> Workspace:

@@ -24,10 +24,15 @@ async def set_budget(work: Work, caller: Caller, task_id: str, given: BudgetRequ
     budget = Budget.model_validate(given) if given.model_dump(exclude_none=True) else None
     if task.parent:
         await budgets.check_under(work, task.parent, [budget])
-    task.budget = budget
+    is_changed, task.budget = budget != task.budget, budget
     lifecycle.record(work, task, caller.name, "task.budget_set", {"budget": rules.for_ledger(budget)})
     await headroom.lock_budgets(work)
     await workspaces.reconsider_blocked(work)
+    if is_changed and (task.state in ("inbox", "active") or task.open_children):
+        await work.flush()
+        for one in (await budgets.spent(work, [task]))[task.id]:
+            if (one.kind, one.name) == ("task", task.id):
+                work.symptoms.append(one.symptom(task.id, task.attempt_id))
     return await views.task(work, task)
 
 

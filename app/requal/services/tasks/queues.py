@@ -5,7 +5,7 @@ from requal.contract.base import Page
 from requal.contract.errors import refusal
 from requal.contract.workspaces import Explanation, Pause, Queue, QueueLimits, QueueSettings, Resumption
 from requal.rules import decisions
-from requal.rules.budgets import Amounts, for_ledger
+from requal.rules.budgets import Amounts, for_ledger, spent
 from requal.rules.incidents import Symptom
 from requal.rules.ledger import SERVICE
 from requal.services.limits import headroom, usage
@@ -41,6 +41,7 @@ async def get(work: Work, caller: Caller, name: str) -> Queue:
 async def configure(work: Work, caller: Caller, name: str, given: QueueSettings) -> Queue:
     caller.require("coordinator")
     workspace = await workspaces.lock(work.db)
+    before = workspace.queue_limits.get(name, QueueLimits())
     wanted = workspace.queue_limits[name] = QueueLimits.model_validate(given)
     if wanted == QueueLimits():
         del workspace.queue_limits[name]
@@ -48,6 +49,10 @@ async def configure(work: Work, caller: Caller, name: str, given: QueueSettings)
         raise refusal("limit_reached", f"At most {limits.LIMITED_QUEUES} queues can have limits.")
     data = {**wanted.model_dump(), "queue": name, "budget": for_ledger(wanted.budget)}
     work.record(workspace, caller.name, "queue.configured", data)
+    if wanted.budget != before.budget and (
+        reached := spent("queue", name, wanted.budget, (await usage.today(work))[name], work.now.date())
+    ):
+        work.symptoms.append(reached.symptom())
     work.topics.add(Topics.queue(work.workspace, name))
     return await _one(work, workspace, name)
 
