@@ -12,13 +12,19 @@ _RULES_NAMED = 3
 class ApprovalRecord(GivenApproval):
     groups: list[str] = []
     """Its giver's at the time, since a rule may change while the approval holds."""
+    destination: str | None = None
+    """A digest of the target's connection at the time. The approval holds for no other."""
 
 
 def holding(
-    given: Sequence[ApprovalRecord], proposers: Collection[str], now: datetime
+    given: Sequence[ApprovalRecord], proposers: Collection[str], destination: str | None, now: datetime
 ) -> list[ApprovalRecord]:
     # An approver who later claims the task would otherwise be sending on their own word.
-    return [one for one in given if one.expires_at > now and one.by not in proposers]
+    return [
+        one
+        for one in given
+        if one.expires_at > now and one.by not in proposers and one.destination == destination
+    ]
 
 
 def tally(rules: Sequence[AppliedRule], given: Sequence[ApprovalRecord]) -> list[AppliedRule]:

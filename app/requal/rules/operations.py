@@ -110,7 +110,9 @@ def check_unsent(operation: OperationFacts, replay_window_seconds: int | None, n
         )
 
 
-def check_allowed(operation: OperationFacts, ruling: Ruling, sender: str, now: datetime) -> None:
+def check_allowed(
+    operation: OperationFacts, ruling: Ruling, sender: str, destination: str | None, now: datetime
+) -> None:
     name = f"Operation {operation.id}"
     if ruling.decision == "forbid":
         raise refusal("policy_forbids", f"{name} is forbidden by policy. Only an admin can change that.")
@@ -123,12 +125,14 @@ def check_allowed(operation: OperationFacts, ruling: Ruling, sender: str, now: d
     if operation.approval == "awaiting_approval":
         needs = approvals.needs(approvals.tally(ruling.rules, operation.approvals))
         raise refusal("approval_required", f"{name} awaits {needs}. Wait, or yield until it is decided.")
-    if not is_approved_for(operation, ruling, sender, now):
+    if not is_approved_for(operation, ruling, sender, destination, now):
         raise refusal("approval_required", f"{name} has no approval that still holds. Propose it again.")
 
 
-def is_approved_for(operation: OperationFacts, ruling: Ruling, sender: str, now: datetime) -> bool:
+def is_approved_for(
+    operation: OperationFacts, ruling: Ruling, sender: str, destination: str | None, now: datetime
+) -> bool:
     if approval_at(operation, now) != "approved" or ruling.decision == "forbid":
         return False
-    given = approvals.holding(operation.approvals, [*operation.proposed_by, sender], now)
+    given = approvals.holding(operation.approvals, [*operation.proposed_by, sender], destination, now)
     return ruling.decision == "allow" or approvals.suffice(ruling.rules, given)

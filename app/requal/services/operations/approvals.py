@@ -4,7 +4,7 @@ from requal.contract import limits
 from requal.contract.errors import Refused, refusal
 from requal.contract.operations import Approval, Denial, Operation, Proposal
 from requal.contract.states import ApprovalState
-from requal.rules import approvals, decisions, permissions, sends
+from requal.rules import approvals, connections, decisions, permissions, sends
 from requal.rules import operations as rules
 from requal.rules.approvals import ApprovalRecord
 from requal.rules.ledger import SERVICE
@@ -18,7 +18,7 @@ from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.database.session import LOCK
 from requal.store.queries import operations as store
-from requal.store.queries import principals
+from requal.store.queries import principals, targets
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.tasks import TaskRow
@@ -66,7 +66,11 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
         if not approvals.may_approve(operation.rules, names):
             raise refusal("not_an_approver", f"Operation {operation.id} needs {needs}.")
     mine = ApprovalRecord(
-        by=caller.name, groups=names[1:], reason=given.reason, expires_at=work.after(given.ttl_seconds)
+        by=caller.name,
+        groups=names[1:],
+        reason=given.reason,
+        expires_at=work.after(given.ttl_seconds),
+        destination=await _destination(work, operation),
     )
     operation.approvals = [*(one for one in operation.approvals if one.by != mine.by), mine]
     data = {"digest": operation.digest, "ttl_seconds": given.ttl_seconds}
@@ -182,10 +186,13 @@ async def _seek_approval(work: Work, held: Held, operation: OperationRow) -> Non
     ruling = await judging.judge(work, task, attempt.claimant, operation)
     is_new, before = not operation.proposed_by, _standing(operation)
     denied_by_person = operation.approval == "denied" and operation.decided_by is not None
-    stands = denied_by_person or rules.is_approved_for(operation, ruling, attempt.claimant, work.now)
+    destination = await _destination(work, operation) if operation.approvals else None
+    stands = denied_by_person or rules.is_approved_for(
+        operation, ruling, attempt.claimant, destination, work.now
+    )
     proposers = list(dict.fromkeys([*operation.proposed_by, attempt.claimant]))
     if not stands:
-        operation.approvals = approvals.holding(operation.approvals, proposers, work.now)
+        operation.approvals = approvals.holding(operation.approvals, proposers, destination, work.now)
         await _follow(work, task, operation, ruling)
     is_news = is_new or before != _standing(operation)
     if not is_news and attempt.id == operation.attempt_id:
@@ -232,9 +239,15 @@ async def _review_needs(work: Work, task: TaskRow, operation: OperationRow) -> N
     """Bring up to date who is needed. Only a proposal turns a wait into an `allow` or a `forbid`."""
     proposer = (await work.db.require(AttemptRow, operation.attempt_id)).claimant
     ruling = await judging.judge(work, task, proposer, operation)
-    operation.approvals = approvals.holding(operation.approvals, operation.proposed_by, work.now)
+    destination = await _destination(work, operation)
+    operation.approvals = approvals.holding(operation.approvals, operation.proposed_by, destination, work.now)
     asking = [rule for rule in ruling.rules if rule.decision == "approve"]
     operation.rules = approvals.tally(asking, operation.approvals)
+
+
+async def _destination(work: Work, operation: OperationRow) -> str | None:
+    target = await targets.find(work.db, operation.target)
+    return connections.destination(target.connection, target.idempotency_header) if target else None
 
 
 def _standing(operation: OperationRow) -> object:

@@ -52,7 +52,7 @@ async def begin_locked(
     await budgets.require_unspent(work, task)
     rules.check_unsent(operation, await operations.replay_window(work, operation), work.now)
     ruling = await judging.judge(work, task, attempt.claimant, operation, to_spend=True)
-    rules.check_allowed(operation, ruling, attempt.claimant, work.now)
+    rules.check_allowed(operation, ruling, attempt.claimant, destination, work.now)
     await _refuse_twin(work, operation)
 
     send = evidence.next_send(operation.id, operation.sends, attempt.id, work.now)
