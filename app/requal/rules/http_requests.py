@@ -89,8 +89,8 @@ def canonical_path(path: str) -> str:
         segments = [unquote(segment, errors="strict") for segment in path.removeprefix("/").split("/")]
     except UnicodeError:
         raise _invalid("The path's escapes are not UTF-8") from None
-    folded = (unicodedata.normalize("NFKC", segment) for segment in segments)
-    if "" in segments[:-1] or any(map(_AMBIGUOUS_IN_SEGMENT.search, folded)):
+    normal = (unicodedata.normalize("NFKC", segment) for segment in segments)
+    if "" in segments[:-1] or any(map(_AMBIGUOUS_IN_SEGMENT.search, normal)):
         raise _invalid(
             "The path could be read as another one. It takes no empty or dot segment, no control character, "
             r"no escaped slash or escape, and none of \ ; ? #"
@@ -100,7 +100,17 @@ def canonical_path(path: str) -> str:
 
 def root_of(name: str) -> str:
     """The variable that a field sets, however lenient the parser: `Amount[0]` sets `amount`."""
-    return _folded(name.partition("[")[0])
+    return folded(name.partition("[")[0])
+
+
+def folded(name: str) -> str:
+    return name.strip().upper().casefold()
+
+
+def is_opaque(arguments: dict[str, Any]) -> bool:
+    """Whether they name the body only by its digest."""
+    content_type = str(arguments.get("content_type", JSON))
+    return content_type != FORM and not _is_json(content_type)
 
 
 def _media_type(content_type: str) -> str:
@@ -192,11 +202,11 @@ def _check_field_names(names: Collection[str], part: str) -> None:
     if any(name.count("[") > limits.JSON_DEPTH for name in names):
         raise _invalid(f"A {part} field is nested deeper than {limits.JSON_DEPTH} levels")
     _check_distinct(names)
-    folded = {_folded(name): name for name in names}
-    for name in folded:
+    by_folded = {folded(name): name for name in names}
+    for name in by_folded:
         for bracket in re.finditer(r"\[", name):
-            if outer := folded.get(name[: bracket.start()]):
-                raise _two_readings(outer, folded[name])
+            if outer := by_folded.get(name[: bracket.start()]):
+                raise _two_readings(outer, by_folded[name])
 
 
 def _check_members(value: Any) -> None:
@@ -210,7 +220,7 @@ def _check_distinct(names: Iterable[str]) -> None:
     """Go and .NET match a name in any letter case, and PHP trims it."""
     seen: dict[str, str] = {}
     for name in names:
-        if (other := seen.setdefault(_folded(name), name)) != name:
+        if (other := seen.setdefault(folded(name), name)) != name:
             raise _two_readings(other, name)
 
 
@@ -231,10 +241,6 @@ def _passed(headers: Any, pass_headers: Collection[str]) -> dict[str, str]:
         if not isinstance(value, str) or not _HEADER_VALUE.fullmatch(value):
             raise _invalid(f"The header {name} must be printable ASCII")
     return dict(headers)
-
-
-def _folded(name: str) -> str:
-    return name.strip().upper().casefold()
 
 
 def _two_readings(one: str, other: str) -> Refused:

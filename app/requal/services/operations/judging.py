@@ -7,6 +7,7 @@ from requal.contract.errors import refusal
 from requal.contract.policies import PolicyLimit
 from requal.rules import approvals, policies, sends
 from requal.rules.expressions import ANY, NUMBER, TEXT, ExpressionError, Language
+from requal.rules.fields import Fields
 from requal.rules.policies import Match, Ruling, Spend
 from requal.services.access import configuration
 from requal.services.operations.evaluation import Evaluation
@@ -42,7 +43,26 @@ class Case(NamedTuple):
 
     def evaluation(self) -> Evaluation:
         task = {f"task.{name}": getattr(self.task, name) for name in _TASK_FIELDS if self.task}
-        return Evaluation(LANGUAGE, task | {name: getattr(self, name) for name in self._fields[1:]})
+        values = task | {name: getattr(self, name) for name in self._fields[1:]}
+        is_http = " /" in self.action and isinstance(self.arguments, dict)
+        return _HttpEvaluation(values) if is_http else Evaluation(LANGUAGE, values)
+
+
+class _HttpEvaluation(Evaluation):
+    """An expression that would miss a field gets no arguments, and so errs unless the rest decides it."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__(LANGUAGE, values)
+        self._fields = Fields(values["arguments"])
+
+    async def value(self, source: str) -> Any:
+        if (missed := self._fields.missed_by(source)) is None or self.is_out_of_time:
+            return await super().value(source)
+        rest = {name: value for name, value in self._values.items() if name != "arguments"}
+        try:
+            return await Evaluation(LANGUAGE, rest).value(source)
+        except ExpressionError:
+            raise ExpressionError(missed) from None
 
 
 async def current_rules(work: Work) -> list[PolicyRow]:
