@@ -24,7 +24,7 @@ async def claim_many(worker, count, **claim):
     return held
 
 
-async def insist(actor, path, /, **body):
+async def post_until_answered(actor, path, /, **body):
     """Post until there is an answer, under one Idempotency-Key, as a client should."""
     headers = {"Idempotency-Key": secrets.token_hex(8)}
     while True:

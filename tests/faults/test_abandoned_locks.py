@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.faults.support import insist
+from tests.faults.support import post_until_answered
 from tests.harness.actors import refused
 from tests.harness.server import eventually
 
@@ -35,7 +35,9 @@ async def test_a_lock_that_is_never_released_does_not_keep_the_service_out(serve
     async with server.connect() as connection, connection.transaction(), asyncio.timeout(60):
         await connection.execute(_HOLD, locked.attempt.id)
         await server.outage(600)
-        assert (await insist(worker, f"/v1/attempts/{free.attempt.id}/heartbeat")).directive == "continue"
+        assert (
+            await post_until_answered(worker, f"/v1/attempts/{free.attempt.id}/heartbeat")
+        ).directive == "continue"
 
 
 async def test_a_creation_does_not_wait_long_for_a_locked_table(server, admin):

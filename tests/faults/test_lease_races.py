@@ -5,7 +5,7 @@ import random
 from collections import Counter
 
 from requal.contract.errors import LeaseLost
-from tests.faults.support import claim_many, create_many, insist
+from tests.faults.support import claim_many, create_many, post_until_answered
 from tests.harness.server import eventually
 
 TASKS = 500
@@ -31,7 +31,9 @@ async def test_reports_either_side_of_expiry_give_each_attempt_one_ending(server
     async def report(assignment):
         try:
             sender = worker.on(chance.choice([server, other]))
-            await insist(sender, f"/v1/attempts/{assignment.attempt.id}/report", outcome="succeeded")
+            await post_until_answered(
+                sender, f"/v1/attempts/{assignment.attempt.id}/report", outcome="succeeded"
+            )
         except LeaseLost:
             return
         acknowledged.add(assignment.task.id)

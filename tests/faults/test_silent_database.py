@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from requal.store.database import silence
-from tests.faults.support import insist, is_well
+from tests.faults.support import is_well, post_until_answered
 from tests.faults.wire import Wire
 from tests.harness.server import eventually, serving
 
@@ -40,7 +40,9 @@ async def test_requests_get_a_503_and_the_service_recovers_with_its_leases(serve
         wire.come_up()
         async with asyncio.timeout(BOUND_SECONDS):
             await eventually(lambda: is_well(replica, "database"))
-            await asyncio.gather(*(insist(caller, "/v1/tasks", title="again") for _ in range(10)))
+            await asyncio.gather(
+                *(post_until_answered(caller, "/v1/tasks", title="again") for _ in range(10))
+            )
         assert (await worker.on(replica).act(assignment, "heartbeat")).directive == "continue"
 
 

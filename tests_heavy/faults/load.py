@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from contextlib import asynccontextmanager
 
-from tests.faults.support import claim_many, create_many, insist
+from tests.faults.support import claim_many, create_many, post_until_answered
 from tests.harness.server import eventually
 
 _HOLDERS = 10
@@ -66,4 +66,4 @@ class Load:
         self.reports[assignment.task.id] = report.id
 
     async def _post(self, path, /, **body):
-        return await insist(next(self._admins), path, **body)
+        return await post_until_answered(next(self._admins), path, **body)

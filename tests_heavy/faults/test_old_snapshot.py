@@ -8,7 +8,7 @@ import asyncio
 import asyncpg
 import pytest
 
-from tests.faults.support import claim_many, create_many, insist
+from tests.faults.support import claim_many, create_many, post_until_answered
 from tests_heavy.faults.programs import Postgres
 from tests_heavy.faults.replicas import replicas
 
@@ -46,7 +46,7 @@ async def test_no_lease_expires_falsely_and_a_vacuum_brings_the_speed_back(postg
     async def keep(assignments):
         items = [{"attempt_id": assignment.attempt.id} for assignment in assignments]
         while True:
-            answer = await insist(admin, "/v1/batch/heartbeats", items=items)
+            answer = await post_until_answered(admin, "/v1/batch/heartbeats", items=items)
             assert {item.status for item in answer["items"]} == {"ok"}
             await asyncio.sleep(1)
 
