@@ -3,6 +3,7 @@ from datetime import datetime
 from typing import Any
 
 from requal.contract.tasks import TaskFilter
+from requal.rules import search
 from requal.store.database.session import LOCK_OR_SKIP, Found, Paging, Session
 from requal.store.tables.dependencies import UNMET_HOLD
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
@@ -46,7 +47,7 @@ async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow
         "assignee = {}": wanted.assignee,
         "schedule = {}": wanted.schedule,
         "parent = {}": wanted.parent,
-        "strpos(lower(id || ' ' || title), lower({} COLLATE \"C\")) > 0": wanted.search,
+        "id || ' ' || title ~ {}": wanted.search and search.pattern(wanted.search),
         _SUSPECT: wanted.attention,
     }
     return await db.page(TaskRow, paging, filters, order="uid", newest_first=wanted.order == "newest")

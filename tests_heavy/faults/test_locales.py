@@ -1,0 +1,21 @@
+"""Another Postgres may have any locale, and each has its own idea of letter case."""
+
+from requal.store.database.migrations import migrate
+from tests.harness.postgres import Cluster
+from tests.harness.server import serving
+from tests.services.tasks.test_search import check_search
+
+LOCALES = {
+    "plain": "LOCALE 'C'",
+    "unicode": "LOCALE 'C.UTF-8'",
+    "turkish": "LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'tr'",
+}
+
+
+async def test_search_finds_the_same_in_every_locale(postgres):
+    cluster = Cluster(postgres.url)
+    for name, locale in LOCALES.items():
+        await cluster.execute(f"CREATE DATABASE {name} TEMPLATE template0 {locale}")
+        await migrate(cluster.url_for(name))
+        async with serving(cluster.url_for(name)) as server:
+            await check_search(server.admin)
