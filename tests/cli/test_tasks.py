@@ -97,6 +97,8 @@ async def test_a_stop_is_unconfirmed_until_its_worker_speaks_or_for_ever_if_forc
     assert "It ignores signals" in text
     assert "needs a reason" in await error_of("stop dev --force", exits=2)
     assert "NO: forced by admin" in await printed(offered(text, "stop dev --force"))
+    for line in ("status dev", "tasks show dev", "tasks list --search PARSER"):
+        assert "stopped, unconfirmed" in await printed(line)
 
 
 async def test_stopping_several_stops_those_that_it_can(admin):

@@ -2,6 +2,7 @@
 
 from requal.audit.verify import verify
 from requal.rules.dependencies import shortfall
+from requal.store.database.reads import build
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.tasks import TaskRow
 from tests.harness.actors import Actor
@@ -37,7 +38,7 @@ async def check_invariants(server):
         """SELECT to_json(p), to_json(u)
            FROM prerequisites p JOIN tasks u ON (u.id, u.workspace) = (p.upstream_id, p.workspace)"""
     ):
-        assert edge["met"] == (shortfall(EdgeRow(**edge), TaskRow(**upstream)) is None), edge
+        assert edge["met"] == (shortfall(EdgeRow(**edge), *build(TaskRow, [upstream])) is None), edge
 
     auditor = Actor(server.http, f"auditor-{server.admin.token}")  # the test may have revoked its admin
     await server.replica.ensure_principal("auditor", ["admin"], auditor.token)

@@ -15,6 +15,8 @@ class Tally(Answer):
     delivery: DeliveryVerdict
     acceptance: AcceptanceVerdict
     concern: Literal["stalled", "stale", "unknown_operation"] | None
+    unconfirmed: bool = False
+    """Their stops were forced, and nobody has since seen that the work has ended."""
     count: int
     light: Light
 

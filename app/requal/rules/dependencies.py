@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Protocol
 
+from requal.contract._states import Stoppable, state_text
 from requal.contract.errors import refusal
 from requal.contract.facts import Blocker, ClearedBy
 from requal.contract.states import AcceptanceVerdict, Condition, Outcome, ReviewMode, TaskState
@@ -17,9 +18,8 @@ class Edge(Protocol):
     child: bool
 
 
-class Upstream(Protocol):
+class Upstream(Stoppable, Protocol):
     id: str
-    state: TaskState
     stale: bool
     attempt: int
     report_id: str | None
@@ -57,7 +57,7 @@ def shortfall(edge: Edge, upstream: Upstream) -> str | None:
     if edge.child:
         return None if has_ended(upstream) else _why_open(upstream)
     if upstream.report_id is None and upstream.state in STOP_STATES:
-        return f"is {upstream.state}, so it will never report"
+        return f"is {state_text(upstream)}, so it will never report"
     if upstream.report_id is None:
         return f"has no current report (it is {upstream.state})"
     if upstream.stale:
@@ -99,7 +99,9 @@ def blocker(edge: Edge, upstream: Upstream) -> Blocker | None:
 def _why_open(child: Upstream) -> str:
     if child.open_children:
         return "has open children of its own"
-    return "is stale" if child.stale and child.state != "inbox" else f"has not ended (it is {child.state})"
+    return (
+        "is stale" if child.stale and child.state != "inbox" else f"has not ended (it is {state_text(child)})"
+    )
 
 
 def _who_clears(edge: Edge, upstream: Upstream) -> ClearedBy:

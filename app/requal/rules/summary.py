@@ -9,7 +9,7 @@ WORST_FIRST: tuple[Light, ...] = ("red", "yellow", "green")
 
 
 def of_tally(tally: Tally) -> Light:
-    if tally.delivery in ("failed", "unknown"):
+    if tally.delivery in ("failed", "unknown") or tally.unconfirmed:
         return "red"
     if tally.state == "stopped":  # a person has dealt with it
         return "yellow"

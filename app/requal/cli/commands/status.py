@@ -10,6 +10,7 @@ import click
 from requal.cli.errors import Exit, leave
 from requal.cli.options import connected
 from requal.cli.text import counted, joined, relative, shortened
+from requal.contract._states import state_text
 
 if TYPE_CHECKING:
     from requal import Client
@@ -37,7 +38,7 @@ def _render(out: Output, status: Status) -> None:
 
     out.line(f"{status.id}: {status.title}", "bold")
     attempt = f"attempt {status.attempt}" if status.attempt else "never dispatched"
-    out.line(joined(status.state, attempt, f"revision {status.revision}"))
+    out.line(joined(state_text(status), attempt, f"revision {status.revision}"))
     if status.attention:
         out.line(f"Needs attention: {joined(*status.attention_reasons)}", "bold red")
     out.line()

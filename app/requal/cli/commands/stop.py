@@ -10,6 +10,7 @@ from requal.cli.commands.status import show_stop
 from requal.cli.errors import Exit, leave
 from requal.cli.options import connected, reason_option
 from requal.cli.text import joined
+from requal.contract._states import state_text
 
 if TYPE_CHECKING:
     from requal import Client
@@ -55,7 +56,7 @@ def stop(
 
 
 def _render(out: Output, task: TaskHeader) -> None:
-    out.line(f"{task.id} is {task.state}.", "bold")
+    out.line(f"{task.id} is {state_text(task)}.", "bold")
     if task.stop:
         show_stop(out, task.stop)
     if task.state == "stopping":

@@ -50,7 +50,7 @@ def _rows(out: Output, group: Group) -> Iterator[list[object]]:
     if slots and slots.missed:
         yield [group.name, out.verdict("red"), slots.missed, out.verdict("missed"), None, None, None]
     for tally in group.tallies:
-        state = joined(tally.state, tally.concern)
+        state = joined(tally.state, tally.unconfirmed and "unconfirmed", tally.concern)
         words = (state, tally.outcome, tally.delivery, tally.acceptance)
         yield [
             group.name,

@@ -23,6 +23,7 @@ from requal.cli.options import (
     reason_option,
 )
 from requal.cli.text import duration, joined, moment, relative, shortened
+from requal.contract._states import state_text
 from requal.contract.states import OnStale, OnStall, Permission, ReviewMode, TaskState
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:
 
     def row(task: TaskSummary) -> list[object]:
         facts = task.verdicts
-        words = (task.state, facts.liveness, facts.dependencies, facts.delivery, facts.acceptance)
+        words = (state_text(task), facts.liveness, facts.dependencies, facts.delivery, facts.acceptance)
         title = shortened(task.title)
         return ["!" if task.attention else "", task.id, *map(out.verdict, words), task.queue, title]
 
@@ -251,7 +252,7 @@ def _render(out: Output, task: Task) -> None:
     )
     out.fields(
         {
-            "State": out.verdict(task.state),
+            "State": out.verdict(state_text(task)),
             "Stale": task.stale or None,
             "Revision": task.revision,
             "Attempt": task.attempt,

@@ -159,18 +159,30 @@ def _pause(paused: Pause) -> str:
 
 
 @click.command()
-@click.option("--state", type=choice(WorkerState), multiple=True, help="Repeatable.")
+@click.option(
+    "--state",
+    type=choice(WorkerState),
+    multiple=True,
+    help="Repeatable. Busy takes in stalled, and gone takes in left.",
+)
 @connected
 @paged
 def workers(client: Client, out: Output, window: Window, **wanted: Any) -> None:
-    """List who is busy, idle or gone."""
+    """List who is busy, stalled or idle, and who has left or is gone."""
     show_list(
         out,
         client.workers.list(**wanted),
         window,
         "workers",
         ("Name", "Node", "State", "Last seen", "Queues", "Tasks"),
-        lambda w: (w.name, w.node, out.verdict(w.state), relative(w.last_seen_at), w.queues, w.tasks),
+        lambda w: (
+            w.name,
+            w.node,
+            out.verdict(w.verdict or w.state),
+            relative(w.last_seen_at),
+            w.queues,
+            w.tasks,
+        ),
     )
 
 

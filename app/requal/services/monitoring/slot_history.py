@@ -62,5 +62,6 @@ def _cell(slot: Slot, run: Status | None) -> Cell:
         "delivery": run.delivery.verdict,
         "acceptance": run.acceptance.verdict,
         "concern": next((_CONCERNS[why] for why in run.attention_reasons if why in _CONCERNS), None),
+        "unconfirmed": "stop_unconfirmed" in run.attention_reasons,
     }
     return Cell(slot, run, rules.of_tally(Tally.model_validate({**tally, "count": 1, "light": "red"})))

@@ -1,5 +1,6 @@
 """Reading tasks: the five facts, side by side, from one snapshot and the database's clock."""
 
+from requal.contract._states import state_text
 from requal.contract.base import Page
 from requal.contract.errors import not_found
 from requal.contract.facts import (
@@ -181,7 +182,7 @@ def _prerequisite(edge: EdgeRow, upstream: TaskRow, bound: Binding | None) -> Pr
     elif shortfall:
         verdict, detail = "waiting", f"{upstream.id!r} {shortfall}."
     elif not dependencies.is_bound(edge, upstream):
-        verdict, detail = "satisfied", "This child has ended, with no report that holds."
+        verdict, detail = "satisfied", f"This child has ended ({state_text(upstream)}), and no report holds."
     else:
         verdict, detail = "satisfied", f"Met by report {upstream.report_id}, of attempt {upstream.attempt}."
     return PrerequisiteStatus(

@@ -9,7 +9,7 @@ from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import summary as store
 
-_IN_COMMON = ("state", "outcome", "delivery", "acceptance", "concern")
+_IN_COMMON = ("state", "outcome", "delivery", "acceptance", "concern", "unconfirmed")
 
 _Counts = Counter[tuple[Any, ...]]
 

@@ -1,4 +1,4 @@
-"""Who is busy, idle or gone."""
+"""Who is busy, stalled or idle, and who has left or is gone."""
 
 from datetime import timedelta
 
@@ -29,24 +29,42 @@ async def search(core: Core, caller: Caller, states: list[WorkerState], paging: 
 
 async def everyone(work: Work, caller: Caller) -> list[Worker]:
     caller.require_reader()
+    presences = await store.presences(work.db, work.now)
+    left = await _left(work, [presence for presence in presences if _state(work, presence) == "gone"])
     return [
         Worker(
             name=presence.name,
             node=presence.node or None,
-            state=_state(work, presence),
+            state=(state := _state(work, presence)),
+            verdict="stalled" if presence.is_stalled else "left" if presence[:2] in left else state,
             queues=presence.queues,
             tasks=presence.leased,
             last_seen_at=presence.seen_at,
         )
-        for presence in await store.presences(work.db, work.now)
+        for presence in presences
     ]
 
 
 def _state(work: Work, presence: Presence) -> WorkerState:
     if presence.leased:
         return "busy"
-    lost = presence.lost_at is not None and presence.lost_at >= presence.seen_at
-    return "gone" if lost or work.now - presence.seen_at > _GONE_AFTER else "idle"
+    return "gone" if _is_lost(presence) or work.now - presence.seen_at > _GONE_AFTER else "idle"
+
+
+def _is_lost(presence: Presence) -> bool:
+    return presence.lost_at is not None and presence.lost_at >= presence.seen_at
+
+
+async def _left(work: Work, gone: list[Presence]) -> set[tuple[str, str]]:
+    """The name and node of those that owe nothing. A push worker is silent only because it is broken."""
+    if not (silent := {(one.name, one.node): one for one in gone if not _is_lost(one)}):
+        return set()
+    unconfirmed, pushed_to = await store.unconfirmed(work.db), await store.pushed_to(work.db)
+    return {
+        key
+        for key, one in silent.items()
+        if one.name not in pushed_to and not (key in unconfirmed and unconfirmed[key] >= one.seen_at)
+    }
 
 
 def _sort_key(worker: Worker) -> str:

@@ -21,13 +21,15 @@ async def tallies(db: Session, since: datetime, now: datetime) -> list[Any]:
                            SELECT FROM operations
                            WHERE (task_id, workspace) = (t.id, t.workspace) AND state = 'unknown'
                        ) THEN 'unknown_operation' END AS concern,
+                  (t.stop ->> 'confirmation' = 'forced' AND t.stop ->> 'checked_by' IS NULL) IS TRUE
+                      AS unconfirmed,
                   count(*) AS count
            FROM tasks t
            LEFT JOIN attempts a ON a.id = t.attempt_id AND a.ended_at IS NULL
            LEFT JOIN deliveries d ON d.id = t.delivery_id AND d.receipt_due_at <= $3
            WHERE t.workspace = $1 AND (t.updated_at >= $2 OR t.delivery_state = 'pending'
                                        OR t.state IN ('inbox', 'active', 'review', 'stopping'))
-           GROUP BY 1, 2, 3, 4, 5, 6, 7""",
+           GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
         since,
         now,
     )
