@@ -10,7 +10,13 @@ from requal.contract import limits
 TOKEN = "requal_token"
 NOTICE = "requal_notice"
 SIGN_ON = "requal_sign_on"
-_SECONDS = {TOKEN: limits.SESSION_SECONDS, NOTICE: limits.MINUTE, SIGN_ON: 10 * limits.MINUTE}
+SEEN = "requal_seen"
+_SECONDS = {
+    SEEN: 30 * limits.DAY,
+    TOKEN: limits.SESSION_SECONDS,
+    NOTICE: limits.MINUTE,
+    SIGN_ON: 10 * limits.MINUTE,
+}
 
 
 def read(request: Request, name: str) -> str:
@@ -24,13 +30,13 @@ def write(request: Request, response: Response, name: str, value: str) -> None:
         quote(value, safe=""),
         max_age=_SECONDS[name] if value else 0,
         path="/console",
-        secure=_is_https(request),
+        secure=is_https(request),
         httponly=True,
         samesite="lax",  # Strict would withhold it from an alert's link, which is followed from another site
     )
 
 
-def _is_https(request: Request) -> bool:
+def is_https(request: Request) -> bool:
     # A proxy that ends TLS may not say so, but the browser does. Believing either can only add protection.
     said = [request.headers.get("origin", ""), request.headers.get("x-forwarded-proto", "")]
     if sign_on := request.app.state.services.sign_on:  # whose requests are GETs, with no Origin

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from requal import __version__
 from requal.console import assets, text, tones
 from requal.contract import limits
+from requal.contract._states import state_text
 from requal.contract._usage import budget_text, dollars, usage_text
 from requal.rules.addresses import origin
 
@@ -38,6 +39,8 @@ _ENVIRONMENT.filters.update(
     words=text.words,
     reasons=tones.reasons,
     slot_kind=tones.slot_kind,
+    state=state_text,
+    state_tone=tones.state_tone,
     tone=tones.tone,
 )
 

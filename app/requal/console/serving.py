@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from requal.console import actions, cookies, forms
+from requal.console import absences, actions, cookies, forms, tones
 from requal.console.actions.base import Done
 from requal.console.visits import Visit
 from requal.contract.base import DEFAULT
@@ -15,7 +15,6 @@ from requal.contract.errors import Refused, Unauthenticated
 from requal.services.access import workspaces
 from requal.services.access.authentication import Keyed
 from requal.services.container import Services
-from requal.services.paging import Paging
 from requal.services.runtime.idempotency import Replayed
 
 View = Callable[[Visit], Awaitable[Response]]
@@ -25,13 +24,17 @@ async def serve(services: Services, view: View, request: Request) -> Response:
     visit = Visit(services, request)
     try:
         visit.choose_workspace(visit.query("workspace"))
+        await visit.enter(visit.token, anywhere=_names_nothing(visit))
+        if visit.workspace != visit.query("workspace").get("workspace", DEFAULT):
+            return RedirectResponse(visit.here(), 303)
         if await _is_new_workspace(visit):
             return await _offer_workspace(visit)
-        if request.method == "POST" and visit.token and (done := await _act(visit)):
+        if request.method == "POST" and (done := await _act(visit)):
             response: Response = RedirectResponse(done.then or visit.here(), 303)
             cookies.write(request, response, cookies.NOTICE, done.notice)
             return response
-        await visit.authenticate(visit.token)
+        if visit.refusal:  # the refused form's key must not go with what the page itself does
+            await visit.authenticate(visit.token)
         return await _show(visit, view)
     except Unauthenticated:
         return RedirectResponse(f"/console/sign-in?{urlencode({'next': visit.here()})}", 303)
@@ -43,12 +46,15 @@ def problem_page(visit: Visit, refused: Refused) -> Response:
     return visit.render("problem.html", refused.problem.status, problem=refused.problem)
 
 
+def _names_nothing(visit: Visit) -> bool:
+    """An id or a form belongs to one workspace, and must not be taken for its namesake in another."""
+    return visit.request.method == "GET" and not (visit.request.path_params or visit.request.query_params)
+
+
 async def _is_new_workspace(visit: Visit) -> bool:
     """Only an admin gets into one, where any form would create it."""
-    if visit.workspace == DEFAULT:
-        return False
-    await visit.authenticate(visit.token)
-    return visit.may("admin") and not await visit.read(workspaces.exists)
+    is_known = visit.workspace in (DEFAULT, *visit.workspaces)
+    return not is_known and visit.may("admin") and not await visit.read(workspaces.exists)
 
 
 async def _offer_workspace(visit: Visit) -> Response:
@@ -58,7 +64,7 @@ async def _offer_workspace(visit: Visit) -> Response:
         if form.get("do") == "create_workspace":
             await visit.services.authenticator.authenticate(visit.token, visit.workspace, writes=True)
             return RedirectResponse(visit.url(), 303)
-    return visit.render("new_workspace.html", 404, others=await visit.read(workspaces.search, Paging()))
+    return visit.render("new_workspace.html", 404)
 
 
 async def _act(visit: Visit) -> Done | None:
@@ -86,9 +92,12 @@ async def _act(visit: Visit) -> Done | None:
 
 async def _show(visit: Visit, view: View) -> Response:
     # A page that refreshes itself in another tab must not take the notice that is meant for this one.
-    if "requal-refresh" not in visit.request.headers:
-        visit.notice = actions.NOTICES.get(cookies.read(visit.request, cookies.NOTICE))
+    if not (is_refresh := absences.is_refresh(visit.request)):
+        key = cookies.read(visit.request, cookies.NOTICE)
+        visit.notice, visit.notice_tone = actions.NOTICES.get(key), tones.notice_tone(key)
     response = await view(visit)
     if visit.notice:
         cookies.write(visit.request, response, cookies.NOTICE, "")
+    if visit.now and not is_refresh:
+        absences.note(visit.request, response, visit.now)
     return response

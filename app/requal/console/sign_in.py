@@ -30,8 +30,6 @@ async def enter(services: Services, request: Request) -> Response:
             return await _admit(visit, form.get("token", "").strip(), path, query)
     except Refused as refused:
         visit.refusal = refused.problem
-        if refused.code == "no_access":
-            refused.problem.detail = f"This token has no access to workspace {visit.workspace!r}."
     return page(visit, then, query.get("workspace"))
 
 
@@ -59,7 +57,7 @@ async def leave(services: Services, request: Request) -> Response:
 
 async def _admit(visit: Visit, token: str, path: list[str], query: dict[str, str]) -> Response:
     visit.choose_workspace({"workspace": query["workspace"]} if query["workspace"] else {})
-    await visit.authenticate(token)
+    await visit.enter(token, anywhere=not query["workspace"])
     session = tokens.new_token()
     await visit.services.core.step(visit.caller, sessions.start, tokens.hash_token(session))
     response = RedirectResponse(visit.url(*path, **query), 303)

@@ -1,5 +1,6 @@
 """How good or bad each state and verdict is. A tone has a shape as well as a colour."""
 
+from requal.contract._states import Stoppable
 from requal.services.monitoring.slot_history import Cell
 
 _WORDS = {
@@ -10,6 +11,9 @@ _WORDS = {
     "bad": "failed lost interrupted rejected reject denied critical gone deadline missed error",
 }
 _TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}
+
+# Green says that nothing is left to do.
+_NOTICES = {"forced": "warn", "stopping": "wait", "requested": "wait", "partly_approved": "wait"}
 
 _REASONS = {
     "lost": "Its worker went silent",
@@ -36,12 +40,22 @@ def tone(word: str) -> str:
     return _TONES.get(word, "quiet")
 
 
+def notice_tone(key: str) -> str:
+    return _NOTICES.get(key, "good")
+
+
+def state_tone(task: Stoppable) -> str:
+    return "warn" if task.stop and task.stop.is_unchecked else tone(task.state)
+
+
 def slot_kind(cell: Cell) -> str:
     """Red has several shapes: a run that failed and one that nobody heard of need different remedies."""
     if cell.slot.state != "ran":
         return cell.slot.state
     if cell.light != "red":
         return "good" if cell.light == "green" else "open"
+    if cell.run and "stop_unconfirmed" in cell.run.attention_reasons:
+        return "unconfirmed"
     return "undelivered" if cell.run and cell.run.attention_reasons == ["undelivered"] else "failed"
 
 

@@ -1,5 +1,6 @@
 """One request from a browser, as pages and templates see it."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,7 +15,7 @@ from requal.console import cookies, forms, rendering
 from requal.console.forms import Form
 from requal.contract.base import DEFAULT, Label, Name
 from requal.contract.base import Request as Given
-from requal.contract.errors import Refused, invalid_request, refusal
+from requal.contract.errors import Forbidden, Refused, invalid_request, refusal
 from requal.contract.operations import Operation
 from requal.contract.problems import Problem
 from requal.contract.states import Role
@@ -55,11 +56,14 @@ class Visit:
     request: Request
     signed_in: Caller | None = None
     workspace: str = DEFAULT
+    workspaces: list[str] = field(default_factory=list)
+    """Those that the token may enter."""
     names: list[str] = field(default_factory=list)
     """An approver's own, and those of its groups."""
     now: datetime | None = None
     """The database's clock at the latest read."""
     notice: str | None = None
+    notice_tone: str = "good"
     form: Form = field(default_factory=Form)
     refusal: Problem | None = None
     """What the service said to `form`, until a template has shown it."""
@@ -86,6 +90,19 @@ class Visit:
         self.request.scope["requal.call"] = self  # for the request log
         if caller.may("approver"):
             self.names = await self.services.core.read(caller, names_of)
+
+    async def enter(self, token: str, *, anywhere: bool) -> None:
+        """With `anywhere`, someone who has no access here is let into a workspace of their own."""
+        try:
+            await self.authenticate(token)
+        except Forbidden:
+            self.workspaces = await self.services.authenticator.workspaces_of(token)
+            if not (anywhere and self.workspaces):
+                raise refusal("no_access", f"You have no access to workspace {self.workspace!r}.") from None
+            self.workspace = self.workspaces[0]
+            await self.authenticate(token)
+        else:
+            self.workspaces = await self.services.authenticator.workspaces_of(token)
 
     def decisions_on(self, operation: Operation) -> set[str]:
         """Those that its rules leave to this approver."""
@@ -166,6 +183,11 @@ class Visit:
         return quote(path, safe="/:@") + (f"?{text}" if text else "")
 
     # For templates.
+
+    def flags(self) -> str:
+        """Those with which a command reaches this server and this workspace."""
+        url = self.request.base_url.replace(scheme="https" if cookies.is_https(self.request) else "http")
+        return shlex.join(["--url", str(url).removesuffix("/"), "--workspace", self.workspace])
 
     def ticket(self) -> str:
         return forms.new_ticket(self.token)

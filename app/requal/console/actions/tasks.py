@@ -15,6 +15,8 @@ from requal.services.tasks import queues
 
 async def _stop(visit: Visit, task_id: str, form: Form) -> Done | None:
     task = await visit.one(stops.stop, task_id, parse(StopRequest, form.only("reason", "force")))
+    if task.stop and task.stop.is_unchecked:
+        return Done("forced")
     return Done("stopping") if task.state == "stopping" else None
 
 
@@ -37,5 +39,6 @@ ACTIONS = {
 }
 
 NOTICES = {
+    "forced": "The stop is forced, and unconfirmed: the work may still be running.",
     "stopping": "The stop is requested. It ends when the worker confirms it.",
 }

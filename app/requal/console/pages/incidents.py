@@ -4,6 +4,7 @@ from typing import Any, Literal, get_args
 
 from starlette.responses import Response
 
+from requal.console import selections
 from requal.console.visits import Visit
 from requal.contract.base import Request
 from requal.contract.grants import GrantFilter
@@ -33,7 +34,7 @@ async def search(visit: Visit) -> Response:
     page = None
     if wanted := visit.filters(_Filter, visit.query("show", "kind")):
         shown = _SHOWN[wanted.show].model_copy(update={"kind": wanted.kind})
-        page = await visit.read(incidents.search, shown, visit.paging(_PAGE_ITEMS))
+        page = await visit.read(incidents.search, shown, visit.paging(selections.MOST))
     return visit.render("incidents.html", page=page, wanted=wanted, kinds=get_args(IncidentKind))
 
 

@@ -1,15 +1,19 @@
-"""What needs attention, then who is working, on what, and on which schedule."""
+"""What happened while you were away, what needs attention, and who is working on what."""
 
 from collections import Counter
 from typing import Any, get_args
 
+from pydantic import Field
 from starlette.responses import Response
 
-from requal.console.visits import Visit
+from requal.console import absences
+from requal.console.visits import Visit, parse
+from requal.contract import limits
+from requal.contract.base import Request
 from requal.contract.states import Severity
 from requal.contract.tasks import TaskFilter
 from requal.services.access import workspaces
-from requal.services.monitoring import inbox, slot_history, triage, workers
+from requal.services.monitoring import inbox, recap, slot_history, triage, workers
 from requal.services.paging import Paging
 from requal.services.recovery import incidents, restorations
 from requal.services.runtime.callers import Caller
@@ -21,12 +25,20 @@ _COUNTED = 50
 _ROWS = 20
 _SLOTS = 20
 _WORST_FIRST = get_args(Severity)[::-1]
-_WORKERS_FIRST = ("gone", "busy", "idle")
+_WORKERS_FIRST = ("gone", "stalled", "busy", "idle", "left")
+
+
+class _Window(Request):
+    hours: int | None = Field(default=None, ge=1, le=30 * 24)
 
 
 async def show(visit: Visit) -> Response:
+    hours = parse(_Window, visit.query("hours")).hours
+
     async def look(work: Work, caller: Caller) -> dict[str, Any]:
+        since = work.after(-limits.HOUR * hours) if hours else absences.began(visit.request, work.now)
         return {
+            "recap": await recap.since(work, caller, since),
             **await _trouble(work, caller),
             **await _workers(work, caller, show_idle=bool(visit.query("idle"))),
             "has_tasks": bool((await triage.search(work, caller, TaskFilter(), Paging(limit=1))).items),
@@ -37,7 +49,7 @@ async def show(visit: Visit) -> Response:
         }
 
     found = await visit.read(look)
-    return visit.render("overview.html", health=await visit.services.health.full(), **found)
+    return visit.render("overview.html", health=await visit.services.health.full(visit.workspace), **found)
 
 
 async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:
@@ -54,6 +66,6 @@ async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:
 
 async def _workers(work: Work, caller: Caller, *, show_idle: bool) -> dict[str, Any]:
     everyone = await workers.everyone(work, caller)
-    wanted = [worker for worker in everyone if show_idle or worker.state != "idle"]
-    wanted.sort(key=lambda worker: _WORKERS_FIRST.index(worker.state))
-    return {"workers": wanted, "worker_counts": Counter(worker.state for worker in everyone)}
+    wanted = [worker for worker in everyone if show_idle or worker.verdict not in ("idle", "left")]
+    wanted.sort(key=lambda worker: _WORKERS_FIRST.index(worker.verdict))
+    return {"workers": wanted, "worker_counts": Counter(worker.verdict for worker in everyone)}

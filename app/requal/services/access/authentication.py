@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from requal.contract import tokens
+from requal.contract import limits, tokens
 from requal.contract.base import DEFAULT
 from requal.contract.errors import Refused, refusal
 from requal.services.runtime import idempotency
@@ -68,6 +68,11 @@ class Authenticator:
         if writes and not found.workspace_exists:
             await self._core.transactions.run(acting_in, lambda work: workspaces.lock(work.db))
         return caller
+
+    async def workspaces_of(self, token: str) -> list[str]:
+        """For a token that `authenticate` has just known, whether or not it was let in."""
+        async with self._core.database.connection() as connection:
+            return await workspaces.open_to(connection, tokens.hash_token(token), limits.PAGE_ITEMS)
 
     async def close(self) -> None:
         await self._batcher.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from requal import __version__
@@ -32,7 +33,8 @@ class HealthService:
     async def ready(self) -> Health:
         return _worst_of(self._readiness(await self._ask(beats.service_state)))
 
-    async def full(self) -> Health:
+    async def full(self, workspace: str | None = None) -> Health:
+        """Given a workspace, it counts nothing of any other."""
         service_state = await self._ask(beats.service_state)
         checks = self._readiness(service_state)
         if service_state:
@@ -41,9 +43,9 @@ class HealthService:
         if (
             service_state
             and service_state.revision == self._revision
-            and (reach := await self._ask(beats.reach))
+            and (reach := await self._ask(partial(beats.reach, only=workspace)))
         ):
-            checks["channels"] = _channels(reach)
+            checks["channels"] = _channels(reach, workspace)
             if lacking := {*(await self._ask(secrets.key_ids) or ())} - {
                 *self._core.transactions.keyring.ids
             }:
@@ -89,14 +91,13 @@ class HealthService:
         return check
 
 
-def _channels(reach: ChannelCounts) -> HealthCheck:
+def _channels(reach: ChannelCounts, workspace: str | None) -> HealthCheck:
     """Counts only, since health needs no token."""
     if reach.broken_endpoints:
         detail = f"Channels and push workers whose latest try failed: {reach.broken_endpoints}."
         return HealthCheck(status="warn", detail=f"{detail} See `requal channels` and `requal push-workers`.")
-    missing = (
-        f"Workspaces whose incidents reach no channel: {reach.unheard_workspaces}. See `requal channels set`."
-    )
+    missing = f"Workspaces whose incidents reach no channel: {reach.unheard_workspaces}."
+    missing = f"{'No channel hears of incidents here.' if workspace else missing} See `requal channels set`."
     return _check(not reach.unheard_workspaces, "Set up, and none is failing.", "warn", missing)
 
 

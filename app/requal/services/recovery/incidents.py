@@ -1,6 +1,7 @@
 """Grouping symptoms into incidents, and what people then do about them."""
 
 from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 
 from requal.contract.base import Page
@@ -17,6 +18,8 @@ from requal.store.database.session import LOCK, LOCK_OR_SKIP
 from requal.store.queries import incidents as store
 from requal.store.tables.incidents import IncidentRow, OccurrenceRow
 from requal.store.tables.tasks import TaskRow
+
+Decide = Callable[[Work, Caller, str, IncidentNote], Awaitable[Incident]]
 
 _TASKS_SHOWN = 20
 # The title of such an incident names the first worker.
@@ -87,6 +90,26 @@ async def close(work: Work, caller: Caller, incident_id: str, given: IncidentNot
     else:
         _check_repeat(incident, incident.closed_by, incident.closed_at, caller, given)
     return Incident.model_validate(incident)
+
+
+async def decide_each(
+    work: Work, caller: Caller, decide: Decide, counts: Mapping[str, int], reason: str | None
+) -> Page[Incident]:
+    """Acknowledge or close them all, each at the count that was read; or none."""
+    notes = {id_: IncidentNote(count=counts[id_], reason=reason) for id_ in sorted(counts)}  # in lock order
+    return Page(items=[await decide(work, caller, id_, note) for id_, note in notes.items()])
+
+
+async def require_counts(work: Work, caller: Caller, counts: Mapping[str, int]) -> None:
+    caller.require_reader()
+    for id_, count in counts.items():
+        _require_count(await work.db.require(IncidentRow, id_), count)
+
+
+def _require_count(incident: IncidentRow, count: int | None) -> None:
+    if count not in (None, incident.count):
+        how = f"its count of occurrences is {incident.count}, not {count}"
+        raise decisions.changed(f"Incident {incident.id}", how)
 
 
 async def get(work: Work, caller: Caller, incident_id: str) -> Incident:
@@ -169,9 +192,8 @@ def _join(work: Work, incident: IncidentRow, symptoms: list[Symptom], *, is_news
 async def _lock(work: Work, caller: Caller, incident_id: str, given: IncidentNote) -> IncidentRow:
     caller.require("coordinator", "approver")
     incident = await work.db.require(IncidentRow, incident_id, LOCK)
-    if incident.state != "closed" and given.count not in (None, incident.count):
-        how = f"its count of occurrences is {incident.count}, not {given.count}"
-        raise decisions.changed(f"Incident {incident.id}", how)
+    if incident.state != "closed":
+        _require_count(incident, given.count)
     return incident
 
 

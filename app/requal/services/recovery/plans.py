@@ -1,5 +1,7 @@
 """Recovery in one step: work out what each task needs, make a grant that fits, and spend it."""
 
+from collections.abc import Mapping
+
 from requal.contract import limits
 from requal.contract.documents import canonical, digest
 from requal.contract.errors import Refused, refusal
@@ -9,6 +11,7 @@ from requal.contract.states import RecoveryAction
 from requal.rules import grants as rules
 from requal.services.dispatch.context import DispatchContext, load_context
 from requal.services.recovery import grants, recoveries
+from requal.services.recovery.incidents import require_counts
 from requal.services.recovery.recoveries import LockedTasks
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
@@ -26,13 +29,53 @@ _MENDED_BY_RECOVERY = {"access_revoked", "revision_changed"}
 async def carry_out(work: Work, caller: Caller, given: RecoveryPlanRequest) -> RecoveryPlan:
     caller.require("coordinator")
     wanted, more = await _wanted(work, given)
-    locked = await LockedTasks.lock(work, list(wanted))
+    return await _carry_out(work, caller, given, await LockedTasks.lock(work, list(wanted)), wanted, more)
+
+
+async def carry_out_for_each(
+    work: Work, caller: Caller, given: RecoveryPlanRequest, counts: Mapping[str, int]
+) -> RecoveryPlan:
+    """Recover several incidents, each at the count that was read and under a grant of its own.
+
+    A task that several have struck goes with the first. The plan names the last grant.
+    """
+    caller.require("coordinator")
+    await require_counts(work, caller, counts)
+    shares: dict[str, dict[str, bool]] = {}
+    taken: set[str] = set()
+    whole = RecoveryPlan(grant=None, applied=False, steps=[], skipped=[])
+    for id_ in counts:
+        affected = await incidents.affected_tasks(work.db, id_, limits.BATCH_ITEMS + 1)
+        own = [
+            task_id for task_id, still_needs_it in affected.items() if still_needs_it and task_id not in taken
+        ]
+        room = limits.BATCH_ITEMS - len(taken)
+        shares[id_], whole.more = dict.fromkeys(own[:room], True), whole.more or len(own) > room
+        taken.update(shares[id_])
+    locked = await LockedTasks.lock(work, list(taken))
+    for id_, wanted in shares.items():
+        plan = await _carry_out(work, caller, given.model_copy(update={"incident_id": id_}), locked, wanted)
+        whole.steps += plan.steps
+        whole.skipped += plan.skipped
+        if plan.grant:
+            whole.grant, whole.applied = plan.grant, plan.applied
+    return whole
+
+
+async def _carry_out(
+    work: Work,
+    caller: Caller,
+    given: RecoveryPlanRequest,
+    locked: LockedTasks,
+    wanted: dict[str, bool],
+    more: bool = False,
+) -> RecoveryPlan:
     grant = await work.db.require(GrantRow, given.grant_id, LOCK) if given.grant_id else None
     if grant:
         rules.check_spendable(grant, caller.name, work.now)
 
     plan = RecoveryPlan(grant=None, applied=False, steps=[], skipped=[], more=more)
-    context = await load_context(work, list(locked.tasks.values()), None)
+    context = await load_context(work, [locked.tasks[id_] for id_ in wanted if id_ in locked.tasks], None)
     for task_id, still_needs_it in wanted.items():
         try:
             task = locked.task(task_id)
@@ -119,10 +162,12 @@ def digest_of(plan: RecoveryPlan) -> str:
 
 
 async def carry_out_previewed(
-    work: Work, caller: Caller, given: RecoveryPlanRequest, previewed: str
+    work: Work, caller: Caller, given: RecoveryPlanRequest, counts: Mapping[str, int], previewed: str
 ) -> RecoveryPlan:
-    """Do what a person was shown, or nothing."""
-    plan = await carry_out(work, caller, given)
+    """Do what a person was shown, or nothing. `counts` names the incidents, if they chose several."""
+    plan = await (
+        carry_out_for_each(work, caller, given, counts) if counts else carry_out(work, caller, given)
+    )
     if digest_of(plan) != previewed:  # raising rolls the recovery back
         raise refusal(
             "attempt_mismatch", "The tasks have changed since the preview, so nothing was done. Look again."

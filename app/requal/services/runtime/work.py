@@ -97,7 +97,7 @@ class Work:
         self.sightings: dict[tuple[str, str, str], datetime | None] = {}
 
         self._at = ledger.timestamp(moment.now)
-        self._stamp = f"{round(moment.now.timestamp() * 1e6):013x}"
+        self._stamp = _stamp(moment.now)
         self._ids = 0
         self._batch_id: str | None = None
 
@@ -173,3 +173,12 @@ class Work:
             self._batch_id = self.new_id("evb")
             self.db.add(BatchRow(id=self._batch_id, workspace=self.workspace))
         return self._batch_id
+
+
+def first_id(prefix: str, since: datetime) -> str:
+    """It sorts after every id that was made before that time, and before all others."""
+    return f"{prefix}_{_stamp(since)}"
+
+
+def _stamp(at: datetime) -> str:
+    return f"{round(at.timestamp() * 1e6):013x}"

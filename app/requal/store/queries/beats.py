@@ -60,16 +60,19 @@ async def service_state(connection: Connection) -> ServiceState:
     return ServiceState(*record)
 
 
-async def reach(connection: Connection) -> ChannelCounts:
+async def reach(connection: Connection, only: str | None) -> ChannelCounts:
     """A workspace is unheard if no channel takes its incidents. One that was never used needs none."""
+    broken = "status = 'broken' AND workspace = coalesce($1, workspace)"
     (record,) = await connection.fetch(
-        f"""SELECT (SELECT count(*) FROM channels WHERE status = 'broken')
-                   + (SELECT count(*) FROM push_workers WHERE status = 'broken'),
+        f"""SELECT (SELECT count(*) FROM channels WHERE {broken})
+                   + (SELECT count(*) FROM push_workers WHERE {broken}),
                    count(*)
             FROM workspaces w
-            WHERE NOT EXISTS (SELECT FROM channels WHERE workspace = w.name AND 'incidents' = ANY(topics))
+            WHERE w.name = coalesce($1, w.name)
+              AND NOT EXISTS (SELECT FROM channels WHERE workspace = w.name AND 'incidents' = ANY(topics))
               AND (NOT EXISTS (SELECT FROM channels)
                    OR EXISTS (SELECT FROM tasks WHERE workspace = w.name AND {LISTED} OFFSET 0)
-                   OR w.name IN (SELECT workspace FROM schedules WHERE NOT removed))"""
+                   OR w.name IN (SELECT workspace FROM schedules WHERE NOT removed))""",
+        only,
     )
     return ChannelCounts(*record)

@@ -1,8 +1,10 @@
 from datetime import date
 
+from requal.contract.base import DEFAULT
 from requal.contract.workspaces import Pause, Workspace
 from requal.rules.budgets import total
 from requal.rules.ledger import GENESIS
+from requal.store.database.pool import Connection
 from requal.store.database.session import LOCK, Paging, Session
 from requal.store.tables.tasks import OCCUPIES
 from requal.store.tables.workspaces import WorkspaceRow
@@ -21,6 +23,21 @@ async def lock(db: Session) -> WorkspaceRow:
 
 async def exists(db: Session) -> bool:
     return bool(await db.value("SELECT EXISTS (SELECT FROM workspaces WHERE name = $1)"))
+
+
+async def open_to(connection: Connection, token_hash: str, most: int) -> list[str]:
+    """Where this token's principal has access: the default workspace first, and then by name."""
+    records = await connection.fetch(
+        """WITH own AS (SELECT workspace, roles FROM access JOIN tokens t USING (principal)
+                        WHERE t.hash = $1 AND access.revoked_at IS NULL)
+           SELECT name FROM workspaces
+           WHERE name IN (SELECT workspace FROM own) OR EXISTS (SELECT FROM own WHERE 'admin' = ANY(roles))
+           ORDER BY name <> $2, name LIMIT $3""",
+        token_hash,
+        DEFAULT,
+        most,
+    )
+    return [name for (name,) in records]
 
 
 async def occupied(db: Session) -> int:
