@@ -198,6 +198,23 @@ async def test_nothing_is_replayed_to_where_its_key_is_not_known(agent, target, 
     assert ((await agent.refund()).status_code, len(target.effects)) == (201, 1)
 
 
+async def test_a_send_is_not_disproved_by_a_target_that_it_never_went_to(
+    agent, admin, server, target, connect
+):
+    target.script = [lose_reply, *[response(200, {"finding": "absent_final"})] * 2]
+    await agent.refund()
+
+    async def state_after_a_poll(url):
+        await connect(url=url, lookup_url=f"{url}/lookup", rejects_late_requests=True)
+        await server.advance(300)
+        await server.sweep("lookups")
+        return await state(admin)
+
+    assert await state_after_a_poll(f"{target.url}/v2") == "unknown"
+    assert (code(await agent.refund()), len(target.effects)) == ("operation_unknown", 1)
+    assert await state_after_a_poll(f"{target.url}/api") == "not_applied"
+
+
 async def test_a_replays_refusal_is_not_passed_off_as_the_answer(agent, target, connect):
     await connect(replay_window_seconds=600)
     target.script = [lose_reply, *[response(400, {"error": "already refunded"})] * 3]

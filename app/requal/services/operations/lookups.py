@@ -110,11 +110,15 @@ async def record_poll(work: Work, poll: Poll, answer: LookupAnswer | None) -> No
     task, operation = await operations.lock(work, poll.query.operation_id)
     target = await targets.find(work.db, operation.target)
     url = target and work.keyring.read(target.lookup_url)
-    is_final = target is not None and target.rejects_late_requests and url == poll.url
-    finding = answer.finding if answer else "error"
-    await _apply(
-        work, task, operation, operation.sends[poll.send - 1], SERVICE, finding, answer, is_final=is_final
+    send = operation.sends[poll.send - 1]
+    is_final = (
+        target is not None
+        and target.rejects_late_requests
+        and url == poll.url
+        and all(operations.went_to(target, one) for one in evidence.open_with_key(operation.sends, send))
     )
+    finding = answer.finding if answer else "error"
+    await _apply(work, task, operation, send, SERVICE, finding, answer, is_final=is_final)
 
 
 async def record_read(work: Work, operation_id: str, number: int, answer: LookupAnswer | None) -> None:

@@ -11,7 +11,7 @@ from requal.contract.states import OperationState
 from requal.rules import approvals, connections, sends
 from requal.rules import operations as rules
 from requal.rules.ledger import SERVICE
-from requal.rules.sends import UNSETTLED
+from requal.rules.sends import UNSETTLED, SendRecord
 from requal.services.attempts import waiting
 from requal.services.operations import judging
 from requal.services.paging import Paging
@@ -118,8 +118,12 @@ def replay_window_at(target: TargetRow | None, operation: OperationRow) -> int |
     """None if the target has been connected otherwise since Requal sent this."""
     if target is None or not operation.sends:
         return None
-    destination = connections.destination(target.connection, target.idempotency_header)
-    return target.replay_window_seconds if operation.sends[-1].destination in (None, destination) else None
+    return target.replay_window_seconds if went_to(target, operation.sends[-1]) else None
+
+
+def went_to(target: TargetRow, send: SendRecord) -> bool:
+    """As it is connected now. Otherwise its promises are about some other place than the send's."""
+    return send.destination in (None, connections.destination(target.connection, target.idempotency_header))
 
 
 async def show_all(work: Work, rows: list[OperationRow]) -> list[Operation]:
