@@ -7,11 +7,17 @@ from typing import Literal, NamedTuple, Self
 from requal.contract import limits
 from requal.contract._usage import dollars
 from requal.contract.errors import refusal
-from requal.contract.facts import Blocker
+from requal.contract.facts import Blocker, ClearedBy
 from requal.contract.usage import Budget, Usage
+from requal.rules.blockers import Code, blocked
 from requal.rules.incidents import Symptom
 
 MICROS_PER_USD: int = 10**limits.COST_PLACES
+_BLOCKERS: dict[str, Code] = {
+    "task": "budget_spent",
+    "queue": "queue_budget_spent",
+    "workspace": "workspace_budget_spent",
+}
 
 
 class Amounts(NamedTuple):
@@ -79,12 +85,8 @@ class Spent:
 
     @property
     def blocker(self) -> Blocker:
-        return Blocker(
-            code="budget_spent" if self.kind == "task" else f"{self.kind}_budget_spent",
-            detail=self.detail,
-            cleared_by="admin" if self.kind == "workspace" else "coordinator",
-            subject=self.name,
-        )
+        cleared_by: ClearedBy = "admin" if self.kind == "workspace" else "coordinator"
+        return blocked(_BLOCKERS[self.kind], cleared_by, self.detail, self.name)
 
     def symptom(self, task_id: str | None = None, attempt_id: str | None = None) -> Symptom:
         about = f"{self.kind}/{self.name}"

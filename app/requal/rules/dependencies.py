@@ -8,6 +8,7 @@ from requal.contract._states import Stoppable, state_text
 from requal.contract.errors import refusal
 from requal.contract.facts import Blocker, ClearedBy
 from requal.contract.states import AcceptanceVerdict, Condition, Outcome, ReviewMode, TaskState
+from requal.rules.blockers import blocked
 from requal.rules.moves import STOP_STATES
 
 
@@ -80,19 +81,12 @@ def blocker(edge: Edge, upstream: Upstream) -> Blocker | None:
         return None
     if edge.child:
         detail = f"It has yielded until its children end, and {upstream.id!r} {why}."
-        return Blocker(
-            code="awaiting_children",
-            detail=detail,
-            cleared_by=_who_clears(edge, upstream),
-            subject=upstream.id,
-        )
+        return blocked("awaiting_children", _who_clears(edge, upstream), detail, upstream.id)
     needs = f"Grant {edge.grant_id} holds it until" if edge.grant_id else "It waits until"
     verb = "is" if edge.condition == "accepted" else "has"
-    return Blocker(
-        code="held" if edge.grant_id else "prerequisite_unmet",
-        detail=f"{needs} {upstream.id!r} {verb} {edge.condition}, and {upstream.id!r} {why}.",
-        cleared_by=_who_clears(edge, upstream),
-        subject=upstream.id,
+    detail = f"{needs} {upstream.id!r} {verb} {edge.condition}, and {upstream.id!r} {why}."
+    return blocked(
+        "held" if edge.grant_id else "prerequisite_unmet", _who_clears(edge, upstream), detail, upstream.id
     )
 
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from requal.contract.facts import Blocker, ClearedBy
 from requal.contract.states import TaskState
+from requal.rules.blockers import Code, blocked
 
 
 class TaskFacts(Protocol):
@@ -35,7 +36,7 @@ class Circumstances:
     at_capacity: bool
 
 
-_NOT_IN_INBOX: dict[TaskState, tuple[str, ClearedBy, str]] = {
+_NOT_IN_INBOX: dict[TaskState, tuple[Code, ClearedBy, str]] = {
     "active": ("already_active", "worker", "An attempt holds it, until that ends or is recovered."),
     "review": ("awaiting_review", "reviewer", "Its report awaits a review."),
     "done": ("task_done", "coordinator", "It is done. Only a grant to reopen it runs it again."),
@@ -56,59 +57,55 @@ NEEDING_ATTENTION = frozenset({"access_revoked", "revision_changed", "operation_
 def blockers(task: TaskFacts, around: Circumstances, now: datetime) -> list[Blocker]:
     advice = "Resolve it, and the task goes on by itself." if task.state == "inbox" else "Resolve it."
     unknown = [
-        _blocker("operation_unknown", "approver", f"Operation {id_} may have been applied. {advice}", id_)
+        blocked("operation_unknown", "approver", f"Operation {id_} may have been applied. {advice}", id_)
         for id_ in around.unknown_operations
     ]
     if task.external and task.state in ("failed", "interrupted"):
-        return [_blocker("external_run", "nobody", ONLY_ITS_CRON, task.schedule), *unknown]
+        return [blocked("external_run", "nobody", ONLY_ITS_CRON, task.schedule), *unknown]
     if task.state != "inbox":
-        return [_blocker(*_NOT_IN_INBOX[task.state]), *unknown]
+        return [blocked(*_NOT_IN_INBOX[task.state]), *unknown]
     return [*_authority(task, around), *unknown, *_waits(task, now), *_room(task, around)]
 
 
 def claimant_blockers(task: TaskFacts, claimant: str, *, by_name: bool) -> list[Blocker]:
     if task.external and not by_name:
-        return [_blocker("external_run", "nobody", ONLY_ITS_CRON, task.schedule)]
+        return [blocked("external_run", "nobody", ONLY_ITS_CRON, task.schedule)]
     if task.assignee in (None, claimant):
         return []
     detail = f"It is assigned to {task.assignee}, not to {claimant}. Reassign it under a grant."
-    return [_blocker("assigned_elsewhere", "coordinator", detail, task.assignee)]
+    return [blocked("assigned_elsewhere", "coordinator", detail, task.assignee)]
 
 
 def _authority(task: TaskFacts, around: Circumstances) -> Iterator[Blocker]:
     if not around.access_holds:
         detail = "The access behind it was revoked or lowered. Recover it, on the recoverer's access."
-        yield _blocker("access_revoked", "coordinator", detail)
+        yield blocked("access_revoked", "coordinator", detail)
     if task.authority_revision not in (None, task.revision):
         detail = f"Revision {task.authority_revision} was recovered, but it is now at {task.revision}."
-        yield _blocker("revision_changed", "coordinator", f"{detail} Recover it under a new grant.")
+        yield blocked("revision_changed", "coordinator", f"{detail} Recover it under a new grant.")
 
 
 def _waits(task: TaskFacts, now: datetime) -> Iterator[Blocker]:
     if id_ := task.until_operation:
-        yield _blocker("awaiting_approval", "approver", f"It yielded until operation {id_} is decided.", id_)
+        yield blocked("awaiting_approval", "approver", f"It yielded until operation {id_} is decided.", id_)
     if id_ := task.until_question:
-        yield _blocker("awaiting_answer", "approver", f"It yielded until question {id_} is answered.", id_)
+        yield blocked("awaiting_answer", "approver", f"It yielded until question {id_} is answered.", id_)
     if task.ending_due_at and task.ending_due_at > now:
-        yield _blocker(
+        yield blocked(
             "attempt_ending",
             "time",
             f"The work of attempt {task.attempt} may still be running. It waits until its worker says that "
             f"the work has ended, or until {task.ending_due_at:%Y-%m-%d %H:%M:%S} UTC.",
         )
     if task.not_before and task.not_before > now:
-        code, what = ("backoff", "Its retry") if task.attempt else ("not_before", "It")
-        yield _blocker(code, "time", f"{what} is due at {task.not_before:%Y-%m-%d %H:%M:%S} UTC.")
+        detail = f"{'Its retry' if task.attempt else 'It'} is due at {task.not_before:%Y-%m-%d %H:%M:%S} UTC."
+        yield blocked("backoff" if task.attempt else "not_before", "time", detail)
 
 
 def _room(task: TaskFacts, around: Circumstances) -> Iterator[Blocker]:
     if around.dispatch_paused:
-        yield _blocker("dispatch_paused", "admin", "Dispatch is paused after a restore.")
+        yield blocked("dispatch_paused", "admin", "Dispatch is paused after a restore.")
     if around.queue_paused:
-        yield _blocker("queue_paused", "coordinator", f"Queue {task.queue} is paused.", task.queue)
+        yield blocked("queue_paused", "coordinator", f"Queue {task.queue} is paused.", task.queue)
     if around.at_capacity:
-        yield _blocker("at_capacity", "worker", "The workspace is at its capacity, until running work ends.")
-
-
-def _blocker(code: str, cleared_by: ClearedBy, detail: str, subject: str | None = None) -> Blocker:
-    return Blocker(code=code, detail=detail, cleared_by=cleared_by, subject=subject)
+        yield blocked("at_capacity", "worker", "The workspace is at its capacity, until running work ends.")

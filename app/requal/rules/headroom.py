@@ -8,6 +8,7 @@ from requal.contract import limits
 from requal.contract.facts import Blocker
 from requal.contract.tasks import Concurrency
 from requal.contract.workspaces import QueueLimits
+from requal.rules.blockers import blocked
 
 
 @dataclass(slots=True)
@@ -38,13 +39,13 @@ class QueueUse:
         capacity, rate = self.limits.capacity, self.limits.rate
         if capacity is not None and self.running >= capacity:
             detail = f"Queue {self.name} is at its capacity of {capacity}, until running work ends."
-            yield Blocker(code="queue_at_capacity", detail=detail, cleared_by="worker", subject=self.name)
+            yield blocked("queue_at_capacity", "worker", detail, self.name)
         if rate and (at := self.rate_allows_at):
             detail = (
                 f"Queue {self.name} has had its {rate.max} in {rate.per_seconds} s. "
                 f"There is room again at {at:%Y-%m-%d %H:%M:%S} UTC."
             )
-            yield Blocker(code="queue_at_rate", detail=detail, cleared_by="time", subject=self.name)
+            yield blocked("queue_at_rate", "time", detail, self.name)
 
     def take(self) -> None:
         self.running += 1
@@ -62,7 +63,7 @@ class KeyUse:
             detail = (
                 f"The concurrency key {wanted.key!r} is at its limit of {limit}, until running work ends."
             )
-            yield Blocker(code="key_at_limit", detail=detail, cleared_by="worker", subject=wanted.key)
+            yield blocked("key_at_limit", "worker", detail, wanted.key)
 
     def take(self, wanted: Concurrency) -> None:
         self.running += 1
