@@ -117,6 +117,7 @@ class Status(Answer):
     """With that of its descendants: what its budget is measured against."""
     budget: Budget | None = None
     attention: bool
+    """Something is wrong, and no retry, rework or rerun will mend it. To dismiss a failure, stop the task."""
     attention_reasons: list[str]
     blockers: list[Blocker]
     """All that stands between the task and a dispatch."""

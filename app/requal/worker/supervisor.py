@@ -28,6 +28,8 @@ _PAST_DEADLINE = "The work was ended at its deadline."
 
 
 class Supervisor:
+    """The part of a worker that looks after one attempt."""
+
     def __init__(
         self,
         assignment: Assignment,

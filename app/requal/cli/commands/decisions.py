@@ -29,7 +29,12 @@ _HEADERS = ("At", "By", "Decision", "Task", "Target", "What")
 @connected
 @paged
 def decisions(client: Client, out: Output, window: Window, as_csv: bool, **filters: Any) -> None:
-    """List who approved, denied, resolved or granted what, newest first."""
+    """List who approved, denied, resolved or granted what, newest first.
+
+    What policy allowed by itself is not listed. Days and months are local. In the CSV, an apostrophe goes
+    before text that a spreadsheet would take for a formula or a number, and a cell is cut at 32,000
+    characters.
+    """
     listing = client.decisions.list(**filters)
     if not as_csv:
         show_list(out, listing, window, "decisions", _HEADERS, _row)

@@ -76,7 +76,10 @@ def approve(
     send: int | None,
     **settings: Any,
 ) -> None:
-    """Show an operation's exact arguments, and approve the digest shown."""
+    """Show an operation's exact arguments, and approve the digest shown.
+
+    Invisible characters are shown as escapes, with a warning. Letters that merely look alike are not.
+    """
     shown = client.operations.get(operation)
     _render(out.aside if out.as_json else out, shown)
     if digest is None:

@@ -85,6 +85,20 @@ def run(
 
     \b
       0 * * * *  requal run --schedule backup --cron '0 * * * *' -- ./backup.sh
+
+    COMMAND gets cron's environment and open files, with the attempt's REQUAL_* variables and no terminal.
+    The last 8 KiB of its output is the run's summary (from a file, on Linux only), and what it leaves in the
+    background lives on. SIGTERM and Ctrl-C end it in good order; any other signal that ends this command
+    kills it. While its queue is paused, it is not run.
+
+    \b
+    The exit code is COMMAND's own, or:
+      0         it was skipped for overlap
+      1         it succeeded, but its output could not be written
+      2 to 7    it was not run, for the reason on standard error
+      124       the deadline ended it
+      125       it was cut off before it started, or would not end
+      130, 143  Ctrl-C ended it; or SIGTERM, a stop or a lost lease did
     """
     from requal.worker.runs import Run
 

@@ -34,6 +34,10 @@ def submit(client: Client, out: Output, file: str, dry_run: bool, encoding: str 
           title: Verify the fix
           input: {build: 412}
           prerequisites: [dev]
+
+    A task has the fields of TaskSpec, on the server's /docs page. A file takes up to 1,000 tasks and 16 MiB,
+    in one YAML document or several. Beside `tasks`, keys that start with x- may hold anchors. Dates stay
+    text. What YAML readers disagree on, such as an unquoted no, 1.10 or 0755, is refused: quote it.
     """
     specs = _read(file, encoding)
     if not dry_run:

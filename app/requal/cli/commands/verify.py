@@ -23,7 +23,20 @@ _FAULTS_SHOWN = 50
 @click.argument("file", type=click.File("rb"))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def verify(file: io.BufferedReader, as_json: bool) -> None:
-    """Check the chains and the releases in the output of `requal export`. It needs no server."""
+    """Check the chains and the releases in the output of `requal export`. It needs no server.
+
+    \b
+    It checks that:
+    - each chain is whole, in order, and gives its hashes;
+    - each release binds, for every prerequisite, an earlier event that meets the condition;
+    - each task's creator had the role, unless that was an admin of another workspace;
+    - each retry, yield, rework and rerun follows its cause, within the task's limit and before any stop;
+    - each grant was approved, and was spent within its terms;
+    - each child stayed within its ancestors' permission and delegation;
+    - a judge reviewed the report that it was bound to, and nobody reviewed their own.
+
+    It exits 1 on a fault, and 2 if it cannot read the file.
+    """
     from requal.audit import verify as ledger
     from requal.cli.output import Output
 

@@ -23,6 +23,8 @@ from requal.store.tables.tasks import TaskRow
 
 @dataclass(slots=True)
 class DispatchContext:
+    """What the rules need, beyond a task's row, to say whether it may be dispatched."""
+
     work: Work
     free_slots: int | None
     headroom: Headroom

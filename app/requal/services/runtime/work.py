@@ -71,6 +71,8 @@ class Tracer(Protocol):
 
 
 class Work:
+    """One transaction, as a use case sees it."""
+
     def __init__(self, db: Session, moment: Moment, keyring: Keyring, tracer: Tracer | None = None) -> None:
         self.db = db
         self.tracer = tracer
