@@ -18,7 +18,7 @@ services:
       # Without it, no secret can be set. Make one with `openssl rand -hex 32`: see docs/secrets.md.
       REQUAL_SECRET_KEY: ${REQUAL_SECRET_KEY:-}
       REQUAL_LOST_SECRET_KEYS: ${REQUAL_LOST_SECRET_KEYS:-}
-      # The rest of docs/configuration.md. An empty one counts as unset.
+      # The rest of docs/reference.md. An empty one counts as unset.
       REQUAL_TARGET_COMMANDS: ${REQUAL_TARGET_COMMANDS:-}
       REQUAL_PUBLIC_URL: ${REQUAL_PUBLIC_URL:-}
       REQUAL_POOL_SIZE: ${REQUAL_POOL_SIZE:-}

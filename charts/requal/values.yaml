@@ -8,7 +8,7 @@ replicas: 2
 # It needs REQUAL_DATABASE_URL and REQUAL_ADMIN_TOKEN, and may have REQUAL_SECRET_KEY and REQUAL_OIDC_CLIENT_SECRET.
 secretName: requal
 
-# Any other variable of docs/configuration.md. A list or a map, as for REQUAL_OIDC_ACCESS, is passed as JSON.
+# Any other variable of docs/reference.md. A list or a map, as for REQUAL_OIDC_ACCESS, is passed as JSON.
 env: {}
 
 service:

@@ -7,7 +7,6 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import click
 import pytest
@@ -119,15 +118,12 @@ async def test_following_prints_each_event_at_once_and_ends_on_ctrl_c(admin, ser
     assert (errors, process.returncode) == (b"", 130)
 
 
-async def test_the_help_and_the_manual_put_every_command_in_the_same_section():
+async def test_the_help_puts_every_command_in_a_section():
     shown = (await requal("--help")).stdout
-    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     assert sorted(" ".join(SECTIONS.values()).split()) == sorted(main.commands)
     for title, names in SECTIONS.items():
         listed = shown.partition(f"{title}:\n")[2].partition("\n\n")[0]
         assert re.findall(r"(?m)^  (\S+)", listed) == names.split()
-        table = manual.partition(f"### {title}\n")[2].partition("\n#")[0]
-        assert re.findall(r"(?m)^\| `([\w-]+)", table) == names.split()
 
 
 def test_help_loads_no_heavy_library():

@@ -13,15 +13,24 @@ from requal.cli.text import printable
 
 
 class Exit(IntEnum):
-    NOT_GOOD = 1  # the command ran, and its answer is bad, or it did only a part of what was asked
+    NOT_GOOD = 1
+    """It ran, but the news is bad, or it did only part of what you asked."""
     BAD_INPUT = 2
+    """The usage, a file or the request is invalid."""
     NOT_FOUND = 3
+    """There is no such thing."""
     NOT_ALLOWED = 4
+    """The token is missing, or may not do this."""
     CONFLICT = 5
+    """The present state does not allow it."""
     UNREACHABLE = 6
+    """Requal is unreachable or busy."""
     FAULT = 7
+    """The server has a fault."""
     INTERRUPTED = 130
+    """You interrupted it."""
     CLOSED_PIPE = 141
+    """The reader closed the pipe."""
 
 
 _EXIT_BY_STATUS = {

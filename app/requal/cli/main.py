@@ -11,7 +11,7 @@ from requal.cli import commands
 from requal.cli.errors import one_line_errors
 from requal.cli.options import connection_options
 
-# By what a person is doing. docs/cli.md has the same sections.
+# By what a person is doing.
 SECTIONS = {
     "Get started": "demo serve",
     "Create work": "submit tasks schedules",

@@ -3,6 +3,15 @@
 from typing import Literal
 
 Role = Literal["admin", "approver", "coordinator", "worker", "reviewer", "observer"]
+"""
+- An `admin` may do everything in every workspace, and manages principals, policy, targets and channels.
+- An `approver` decides operations, grants and questions, forces stops, and raises a task's limits.
+- A `coordinator` creates, stops and recovers tasks, requests grants, and manages queues and schedules.
+- A `worker` claims tasks, and acts on its own attempts.
+- A `reviewer` accepts or rejects reports.
+- An `observer` only reads, which every role may.
+"""
+
 Permission = Literal["read-only", "workspace-write", "full-access"]
 
 TaskState = Literal["inbox", "active", "review", "done", "failed", "interrupted", "stopping", "stopped"]
@@ -54,6 +63,24 @@ IncidentKind = Literal[
     "delegation_limit",
     "blocked",
 ]
+"""
+- `lost`: a lease ran out.
+- `stalled`: an attempt stopped making progress.
+- `deadline`: an attempt took too long.
+- `failure`: a task failed with no retry or rework left, or an automatic grant suspended itself.
+- `unknown_operation`: nobody knows whether an operation happened.
+- `undelivered_result`, `undelivered_alert`: a message did not arrive, or may not have.
+- `overdue_stop`: a stop has failed, or was not confirmed in time.
+- `stale_result`: work became stale, and will not rerun by itself.
+- `missed_run`: a schedule's run did not start.
+- `unclaimed`: a task has been ready for five minutes, and no worker serves it.
+- `budget_spent`: a spent budget holds up work.
+- `delegation_limit`: a child was refused for `max_tasks` or `max_depth`.
+
+`failure`, `stale_result`, `unclaimed` and `delegation_limit` start as warnings, and so do the first three
+kinds when no person needs to recover the task. The rest, and a suspended grant, are critical.
+"""
+
 WorkerState = Literal["busy", "idle", "gone"]
 
 DeliveryMode = Literal["channel", "worker", "suppressed", "not_required"]
