@@ -1,5 +1,6 @@
 import pytest
 
+from tests.harness.actors import refused
 from tests.services.tasks.support import await_children, child, delegate, open_incidents, states
 
 
@@ -50,3 +51,24 @@ async def test_a_judge_that_ends_with_no_verdict_leaves_an_incident(server, admi
     await admin.review(report)
     assert (await incidents(server), await states(admin, "dev")) == ([], ["done"])
     assert (await worker.claim("plan")).attempt.number == 2
+
+
+async def test_an_edit_of_a_delegation_mends_its_incident_only_by_resuming_the_work(server, admin, worker):
+    async def edit(**delegation):
+        headers = {"If-Match": (await admin.send("GET", "/v1/tasks/plan")).headers["ETag"]}
+        body = {"delegation": {"max_depth": 2, **delegation}}
+        await admin.call("PATCH", "/v1/tasks/plan", json=body, headers=headers)
+        return [incident.kind for incident in await open_incidents(server)], await states(admin, "lead")
+
+    await admin.create("plan", delegation={"max_tasks": 1, "max_depth": 2})
+    await delegate(worker, plan := await worker.claim("plan"), child("lead"))
+    await await_children(worker, plan)
+    lead = await worker.claim("lead")
+    with refused("limit_reached"):
+        await delegate(worker, lead, child("dev"))
+    await worker.report(lead, "failed")
+
+    assert await edit(max_tasks=1, queues=["default", "qa"]) == (["delegation_limit"], ["failed"])
+    assert await edit(max_tasks=2) == ([], ["inbox"])
+    assert await admin.blockers("plan") == ["awaiting_children"]
+    await delegate(worker, await worker.claim("lead"), child("dev"))

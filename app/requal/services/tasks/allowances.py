@@ -62,7 +62,7 @@ async def raise_limits(work: Work, caller: Caller, task_id: str, given: TaskLimi
             await _return_failed(work, task, "rework", "review", review_id)
     lifecycle.record(work, task, caller.name, "task.limits_raised", data, reason=given.reason)
     if "delegation" in data:
-        await _resume_refused(work, caller, task, tree.values())
+        await resume_refused(work, caller, task, tree.values())
     await propagation.propagate(work)  # for the answer to show a rerun
     return await views.task(work, task)
 
@@ -79,7 +79,6 @@ def _apply(task: TaskRow, given: TaskLimits) -> dict[str, Any]:
         setattr(holder, limit, value)
         data |= {limit: value} if holder is task else {"delegation": holder.model_dump()}
     task.reruns_noted &= task.reruns >= task.max_reruns
-    task.delegation_noted &= "delegation" not in data
     return data
 
 
@@ -90,7 +89,9 @@ async def _rerun_judges_as_often(work: Work, caller: Caller, task: TaskRow, more
             lifecycle.record(work, judge, caller.name, "task.limits_raised", data)
 
 
-async def _resume_refused(work: Work, caller: Caller, raised: TaskRow, tree: Iterable[TaskRow]) -> None:
+async def resume_refused(work: Work, caller: Caller, raised: TaskRow, tree: Iterable[TaskRow]) -> None:
+    """After a delegation was raised. The caller holds the locks of its tree."""
+    raised.delegation_noted = False
     for task in tree:
         if _failed_at_limit(task):
             await _return_failed(work, task, "retry", "continuation", task.attempt_id or "")

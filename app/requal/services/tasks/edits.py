@@ -7,9 +7,10 @@ from requal.contract.errors import not_found, refusal
 from requal.contract.tasks import Prerequisite, Task, TaskEdit
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
-from requal.services.tasks import dependencies, lifecycle, own_limits, views
+from requal.services.tasks import allowances, dependencies, lifecycle, own_limits, propagation, views
 from requal.store.database.session import LOCK
 from requal.store.queries import dependencies as edge_store
+from requal.store.queries import trees
 from requal.store.tables.dependencies import EdgeRow
 from requal.store.tables.tasks import PayloadRow, TaskRow
 
@@ -18,6 +19,7 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
     caller.require("coordinator")
     if change.prerequisites:
         await dependencies.lock_graph(work)
+    tree = await trees.lock_with_descendants(work.db, [task_id]) if change.delegation else {}
     tasks = await work.db.by_id(
         TaskRow, [task_id, *(wanted.task for wanted in change.prerequisites or [])], LOCK
     )
@@ -26,7 +28,7 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
     edges = (await edge_store.of_tasks(work.db, [task]))[task.id]
     _check_editable(caller, task, edges, revision)
 
-    given = change.model_fields_set
+    given, resumes = change.model_fields_set, _raises_reached_limit(task, change)
     data = {
         field: getattr(change, field)
         for field in sorted(given - {"input", "prerequisites", *own_limits.EDITED})
@@ -39,7 +41,7 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
         bounds, written = own_limits.describe(task)
         data |= bounds
     if change.delegation:
-        data["delegation"], task.delegation_noted = change.delegation.model_dump(), False
+        data["delegation"] = change.delegation.model_dump()
     if "input" in given:
         task.input_bytes = 0 if change.input is None else size_in_bytes(change.input)
         work.db.save(PayloadRow(workspace=work.workspace, task_id=task.id, kind="input", value=change.input))
@@ -52,8 +54,18 @@ async def edit(work: Work, caller: Caller, task_id: str, revision: int, change: 
     title = data.pop("title", None)
     data["fields"] = sorted(given)
     lifecycle.record(work, task, caller.name, "task.edited", data, title=title, input=change.input, **written)
+    if resumes:
+        await allowances.resume_refused(work, caller, task, tree.values())
+        await propagation.propagate(work)
     await work.flush()
     return await views.task(work, task)
+
+
+def _raises_reached_limit(task: TaskRow, change: TaskEdit) -> bool:
+    old, new = task.delegation, change.delegation
+    if not (task.delegation_noted and old and new):
+        return False
+    return new.max_tasks > old.max_tasks or new.max_depth > old.max_depth
 
 
 def _check_editable(caller: Caller, task: TaskRow, edges: list[EdgeRow], revision: int) -> None:
