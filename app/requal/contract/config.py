@@ -14,7 +14,7 @@ from requal.contract.schedules import ScheduleRequest
 from requal.contract.targets import TargetRequest
 from requal.contract.workspaces import QueueSettings
 
-# Stands for a URL or a token that the server has, and never shows.
+# Stands for a URL, a token or a header that the server has, and never shows.
 KEPT = "(kept)"
 
 Section = Literal["policies", "targets", "channels", "schedules", "queues", "access"]

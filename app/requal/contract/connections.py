@@ -22,7 +22,10 @@ _Text = Annotated[
 
 
 class Connection(Request):
-    """In `url`, `headers`, `command` and `env`, `${NAME}` stands for a secret."""
+    """In `url`, `headers`, `command` and `env`, `${NAME}` stands for a secret.
+
+    In `headers` and `env`, `(kept)` stands for the value that the target has.
+    """
 
     kind: Literal["http", "mcp"]
     url: Url | None = None
@@ -47,7 +50,10 @@ class Connection(Request):
 
 
 class ShownConnection(Answer):
-    """An admin sees it as it was set. Others see its kind, its time limit and its URL's scheme and host."""
+    """An admin sees it as it was set, but `(kept)` for each header or variable that names no secret.
+
+    Others see its kind, its time limit and its URL's scheme and host.
+    """
 
     kind: Literal["http", "mcp"]
     url: str | None = None

@@ -1,8 +1,10 @@
 """What a connected target's settings mean, and which of them make no sense together."""
 
+import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urlsplit
 
+from requal.contract.config import KEPT
 from requal.contract.connections import Connection
 from requal.contract.documents import canonical, digest
 from requal.contract.errors import refusal
@@ -17,6 +19,14 @@ _FRAMING = {
     *("x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url"),
 }
 _CREDENTIALS = {"authorization", "proxy-authorization", "x-api-key", "cookie"}
+# A field of a query, or an option of a command, with a value that is neither a secret's name nor a path.
+_WRITTEN_OUT = re.compile(
+    r"(?:[?&]| --?)([\w-]*(?:key|token|secret|password))[= ](?![-/&]|\$\{|$)", re.IGNORECASE
+)
+_STORE_IT = "Run `requal secrets set NAME`, and write ${NAME} in its place."
+
+# Stands, in a plan of changes, for a value that is never shown and is not the one that is stored.
+NEW = "(new value)"
 
 
 def covers(patterns: Sequence[str] | None, action: str, by_default: bool) -> bool:
@@ -58,6 +68,33 @@ def filled(connection: Connection, values: Mapping[str, str]) -> Connection:
     )
 
 
+def masked(connection: Connection, stored: Connection | None) -> Connection:
+    """For an answer. Any header or variable may be a credential, so only those that name a secret show."""
+
+    def mask(part: str) -> dict[str, str]:
+        old = getattr(stored, part, {})
+        return {
+            name: value if secrets.names_in([value]) else KEPT if value == old.get(name) else NEW
+            for name, value in getattr(connection, part).items()
+        }
+
+    return connection.model_copy(update={"headers": mask("headers"), "env": mask("env")})
+
+
+def unmasked(connection: Connection, stored: Connection | None) -> Connection:
+    """So that what was read can be set again."""
+
+    def unmask(part: str) -> dict[str, str]:
+        given, old = getattr(connection, part), getattr(stored, part, {})
+        kept = {name for name, value in given.items() if value == KEPT}
+        if missing := kept - old.keys():
+            detail = f"connection.{part}.{min(missing)}: there is none to keep here. Give its value."
+            raise refusal("invalid_request", detail)
+        return {name: old[name] if name in kept else value for name, value in given.items()}
+
+    return connection.model_copy(update={"headers": unmask("headers"), "env": unmask("env")})
+
+
 def check(target: TargetRequest, connection: Connection) -> None:
     if connection.url:
         addresses.check_url(connection.url)
@@ -73,8 +110,9 @@ def check(target: TargetRequest, connection: Connection) -> None:
             raise refusal("invalid_request", f"{name} holds a credential, and cannot be in pass_headers.")
     for name, value in connection.headers.items():
         if _plain(name) in _CREDENTIALS and not secrets.names_in([value]):
-            advice = "Store the value with `requal secrets set NAME`, and write ${NAME} in its place."
-            raise refusal("invalid_request", f"The header {name} would be stored in the clear. {advice}")
+            raise refusal("invalid_request", f"The header {name} would be stored in the clear. {_STORE_IT}")
+    if found := _WRITTEN_OUT.search(connection.url or " ".join(connection.command or ())):
+        raise refusal("invalid_request", f"The value of {found[1]} would be stored in the clear. {_STORE_IT}")
 
 
 def _plain(header: str) -> str:

@@ -169,3 +169,29 @@ async def test_a_section_has_a_limit(admin):
     assert await apply(admin, {"queues": queues}) == []
     with refused("invalid_request"):
         await apply(admin, {"queues": queues | {"more": {}}})
+
+
+async def test_what_was_written_out_in_a_connection_is_in_no_answer_and_is_kept(server):
+    admin = (await server.another(target_commands=True)).admin
+    api = {"kind": "http", "url": "http://127.0.0.1:9", "headers": {"Private-Token": "s3cr3t-1"}}
+    git = {"kind": "mcp", "command": ["git"], "env": {"PAT": "s3cr3t-2"}}
+    file = {"targets": {"api": {"connection": api}, "git": {"connection": git}}}
+    answers = [await admin.put("/v1/config", **file), config := await admin.get("/v1/config")]
+    assert await apply(admin, file) == await apply(admin, config) == []
+
+    shown = config["targets"]["api"]["connection"]
+    assert shown["headers"] == {"Private-Token": "(kept)"}
+    answers += [await admin.put("/v1/targets/api", connection=shown), await admin.get("/v1/targets")]
+    assert await apply(admin, file) == []
+    api["headers"] = {"Private-Token": "s3cr3t-3"}
+    assert await apply(admin, file) == ["targets.api"]
+    for connection, says in (
+        (git | {"command": ["git", "--token", "s3cr3t-4"]}, "token would be stored in the clear"),
+        (api | {"url": f"{api['url']}?v=2&api_key=s3cr3t-5"}, "api_key would be stored in the clear"),
+        (api | {"headers": {"X-New": "(kept)"}}, "none to keep"),
+    ):
+        with refused("invalid_request") as caught:
+            await admin.put("/v1/targets/git", connection=connection)
+        assert says in str(caught.value) and "s3cr3t" not in str(caught.value)
+    answers += [await admin.delete("/v1/targets/git"), await admin.get("/v1/events")]
+    assert "s3cr3t" not in str(answers)

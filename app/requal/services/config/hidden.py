@@ -4,12 +4,11 @@ from typing import Self
 
 from requal.contract.config import KEPT
 from requal.contract.errors import refusal
+from requal.rules.connections import NEW
 from requal.rules.secrets import fill, names_in
 from requal.services.access import secrets
 from requal.services.runtime.work import Work
 from requal.store.queries import config as store
-
-_NEW = "(new value)"
 
 
 class Hidden:
@@ -34,7 +33,7 @@ class Hidden:
             stored
         ):
             return self.shown(stored)
-        return given if given in (f"${{{name}}}" for name in names_in([given])) else _NEW
+        return given if given in (f"${{{name}}}" for name in names_in([given])) else NEW
 
     async def value(self, field: str, given: str | None, stored: str | None) -> str | None:
         if given != KEPT:

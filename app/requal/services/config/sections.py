@@ -15,7 +15,7 @@ from requal.contract.principals import AccessRequest
 from requal.contract.schedules import ScheduleRequest
 from requal.contract.targets import TargetRequest
 from requal.contract.workspaces import QueueLimits, QueueSettings
-from requal.rules import permissions
+from requal.rules import connections, permissions
 from requal.rules.schedules import known_zone
 from requal.services.access import principals
 from requal.services.config.hidden import Hidden
@@ -93,11 +93,14 @@ class Targets(Section[TargetEntry, TargetRow]):
 
     def before(self, stored: TargetRow) -> Entry:
         shown = {field: self.hidden.shown(getattr(stored, field)) for field in self._HIDDEN}
-        return _entry(_request(TargetEntry, stored, **shown))
+        connection = stored.connection and connections.masked(stored.connection, stored.connection)
+        return _entry(_request(TargetEntry, stored, connection=connection, **shown))
 
     async def after(self, name: str, given: TargetEntry) -> Entry:
         shown = {one[0]: await self.hidden.shown_after(*one) for one in self._hidden_of(name, given)}
-        return _entry(given.model_copy(update=shown))
+        old = self.stored[name].connection if name in self.stored else None
+        connection = given.connection and connections.masked(connections.unmasked(given.connection, old), old)
+        return _entry(given.model_copy(update={**shown, "connection": connection}))
 
     async def put(self, name: str, given: TargetEntry) -> None:
         values = {one[0]: await self.hidden.value(*one) for one in self._hidden_of(name, given)}

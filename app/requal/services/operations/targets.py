@@ -9,7 +9,7 @@ from requal.services.access import secrets, workspaces
 from requal.services.paging import Paging
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
-from requal.store.queries import operations
+from requal.store.queries import operations, policies
 from requal.store.queries import targets as store
 from requal.store.tables.targets import TargetRow
 
@@ -18,21 +18,25 @@ async def register(work: Work, caller: Caller, name: str, given: TargetRequest) 
     workspace = await workspaces.lock_to_configure(work, caller)
     if given.lookup_url:
         addresses.check_url(given.lookup_url)
-    if given.connection:
-        connections.check(given, given.connection)
+    if connection := given.connection:
+        stored = await store.find(work.db, name)
+        connection = connections.unmasked(connection, stored.connection if stored else None)
+        connections.check(given, connection)
         evidence.check(given.evidence)
-        await secrets.values(work, connections.secret_names(given.connection))  # refuses one that is missing
+        await secrets.values(work, connections.secret_names(connection))  # refuses one that is missing
     if given.lookup_url or given.evidence:
         await operations.poll_now(work.db, name)
     row = TargetRow.of(given, workspace=work.workspace, name=name, set_by=caller.name, set_at=work.now)
+    row.connection = connection
     row.lookup_url = given.lookup_url and work.keyring.encrypt(given.lookup_url)
     row.lookup_token = given.lookup_token and work.keyring.encrypt(given.lookup_token)
     work.db.save(row)
     await workspaces.reconsider_blocked(work)
+    await policies.reconsider_awaiting(work.db)  # whose approvals so far were for the connection before
     shown = _show(work, row, caller)
     data = shown.model_dump(include={"rejects_late_requests", "replay_window_seconds"})
     written = {"name": name, "lookup_origin": shown.lookup_origin}
-    if connection := given.connection:
+    if connection:
         data["connection"] = connection.kind
         written["origin"] = connection.url and addresses.origin(connection.url)
     work.record(workspace, caller.name, "target.set", data, **written)
@@ -64,7 +68,8 @@ async def search(work: Work, caller: Caller, paging: Paging) -> Page[Target]:
 def _show(work: Work, row: TargetRow, caller: Caller) -> Target:
     lookup_url = work.keyring.read(row.lookup_url)
     lookup_origin = lookup_url and addresses.origin(lookup_url)
-    shown = Target.model_validate({**vars(row), "lookup_origin": lookup_origin})
+    connection = row.connection and connections.masked(row.connection, row.connection)
+    shown = Target.model_validate({**vars(row), "lookup_origin": lookup_origin, "connection": connection})
     if (whole := shown.connection) and not caller.may("admin"):
         url = whole.url and addresses.origin(whole.url)
         shown.connection = ShownConnection(kind=whole.kind, url=url, timeout_seconds=whole.timeout_seconds)
