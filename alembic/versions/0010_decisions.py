@@ -1,4 +1,4 @@
-"""Where in the ledger the decisions are."""
+"""Where in the ledger the decisions are, and which earlier operations were identical to one."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("subject", "workspace", "seq", name="decisions_pkey"),
     )
     op.create_index("decisions_by_time", "decisions", ["at", "subject", "seq"])
+    op.create_index("operations_identical", "operations", ["digest", "workspace", "uid"])
     # The LIKEs spare most events from being parsed.
     op.execute(
         """INSERT INTO decisions

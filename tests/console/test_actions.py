@@ -103,7 +103,7 @@ async def test_a_refusal_shows_in_its_form_or_on_top_if_the_form_has_gone(consol
 
     await approver.post(f"/v1/grants/{grant.id}/deny")
     late = await console.press(refused, "deny_grant")
-    assert late.text.index("is already denied") < late.text.index("Nothing awaits you")
+    assert late.text.index("is already denied by approver") < late.text.index("Nothing awaits you")
 
 
 async def test_operations_questions_and_reports_are_decided_in_the_inbox(console, pm, worker):

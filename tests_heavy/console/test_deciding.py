@@ -3,6 +3,7 @@ import re
 from playwright.async_api import expect
 from starlette.responses import HTMLResponse
 
+from tests.console.decision_scenes import a_full_inbox
 from tests.console.scenes import lost_with_their_node, unknown_operation
 from tests.harness.server import listening
 from tests_heavy.console.chromium import PHONE, sign_in
@@ -54,7 +55,7 @@ async def test_an_unknown_operation_is_resolved_on_a_phone(visit, pm, worker, ap
     page = await visit(approver, "/console/inbox", **PHONE)
     for evidence in ("No reply within 30 s.", "not found", operation.idempotency_key):
         await expect(page.get_by_role("article")).to_contain_text(evidence)
-    await expect(page.locator("mark")).to_have_text("\\u202e")
+    await expect(page.locator(".value mark")).to_have_text("\\u202e")
     await page.get_by_label("It was not applied").tap()
     await page.get_by_label("How do you know?").fill("The provider's log has no such request.")
     await page.get_by_role("button", name="Resolve").tap()
@@ -71,7 +72,7 @@ async def test_a_reviewer_accepts_a_report_with_or_without_scripts(visit, pm, wo
 
         page = await visit(reviewer, f"/console/tasks/{id_}", java_script_enabled=scripts)
         await page.get_by_role("link", name="Review the report").click()
-        await expect(page.locator("#report")).to_contain_text('"commit": "9f2c1ab"')
+        await expect(page.locator("#report")).to_contain_text("9f2c1ab", use_inner_text=True)
         await page.get_by_role("button", name="Accept").dblclick()
 
         await expect(page.locator("#acceptance .verdict")).to_have_text("accepted")
@@ -123,3 +124,63 @@ async def test_a_refusal_takes_the_focus_in_the_form_that_it_answers(visit, admi
     await page.get_by_label("Reason").evaluate("field => field.value = 'x'.repeat(16001)")
     await page.get_by_role("button", name="Stop", exact=True).click()
     await expect(page.locator("form").get_by_role("alert")).to_be_focused()
+
+
+async def test_drafts_stay_with_their_cards_through_a_decision_a_lost_race_and_back(server, visit, approver):
+    scene = await a_full_inbox(server)
+    page = await visit(server.admin, "/console/inbox")
+    unknown, repeat, reviewed = (
+        page.locator(f"#{scene[name].id}") for name in ("unknown", "repeat", "reviewed")
+    )
+    question = page.locator("#questions article")
+    await unknown.get_by_label("It succeeded").check()
+    await repeat.get_by_label("Reason").fill("For the refund")
+    await reviewed.get_by_label("Comment").fill("For the review")
+    await question.get_by_label("No", exact=True).check()
+    await question.evaluate("card => scrollBy(0, card.getBoundingClientRect().top - 300)")
+    before = await repeat.bounding_box()
+
+    await question.get_by_role("button", name="Answer").click()
+    await expect(page.get_by_role("status")).to_be_in_viewport()
+    await expect(reviewed).to_be_focused()
+    assert abs((await repeat.bounding_box())["y"] - before["y"]) < 2
+    for goes_back in (False, True):
+        if goes_back:
+            await page.go_back()
+        await expect(question).to_have_count(0)
+        await expect(unknown.get_by_label("It succeeded")).to_be_checked()
+        drafts = await page.locator("textarea").evaluate_all("fields => fields.map(one => one.value)")
+        assert drafts == ["", "For the refund", "For the review", ""]
+
+    await approver.post(f"/v1/operations/{scene.repeat.id}/deny", reason="She has had it.")
+    await repeat.get_by_role("button", name="Approve").click()
+    await expect(page.get_by_role("alert")).to_contain_text("It was denied by approver at")
+    await expect(page.get_by_role("alert")).to_be_in_viewport()
+    await expect(page.get_by_label("What you wrote")).to_have_value("For the refund")
+
+
+async def test_a_page_that_follows_changes_holds_a_draft_and_ends_with_the_session(
+    server, browser, admin, approver, worker
+):
+    await admin.create("a")
+    attempt = await worker.claim("a")
+    question = await worker.act(attempt, "questions", text="Which region?")
+    context = await browser.new_context(base_url=server.url)
+    page, other = await context.new_page(), await context.new_page()
+    await page.goto("/console/tasks/a")
+    await sign_in(page, admin.token)
+    await page.get_by_label("Your answer").fill("Europe")
+    await page.locator("h1").select_text()
+
+    await approver.post(f"/v1/questions/{question.id}/answer", answer="Asia")
+    await worker.report(attempt, summary="Went with Asia.")
+    await expect(page.locator("#report")).to_contain_text("Went with Asia.")
+    assert await page.evaluate("getSelection().toString()") == await page.locator("h1").inner_text()
+    await page.locator("[data-held]").get_by_role("button", name="Answer").click()
+    await expect(page.get_by_role("alert")).to_contain_text("It was answered by approver")
+
+    await page.goto("/console/inbox")
+    await other.goto("/console")
+    await other.locator(".account summary").click()
+    await other.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_label("Token")).to_be_visible()

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from requal import __version__
-from requal.console import assets, text, tones
+from requal.console import assets, markdown, next_steps, text, tones, values
 from requal.contract import limits
 from requal.contract._states import state_text
 from requal.contract._usage import budget_text, dollars, usage_text
@@ -19,8 +19,10 @@ _ENVIRONMENT = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_ENVIRONMENT.globals.update(asset=assets.address, limits=limits, version=__version__)
-_ENVIRONMENT.tests.update(hiding=text.hides_something)
+_ENVIRONMENT.globals.update(
+    asset=assets.address, limits=limits, next_steps=next_steps.SENTENCES, version=__version__
+)
+_ENVIRONMENT.tests.update(hiding=text.hides_something, markdown=markdown.is_markdown)
 _ENVIRONMENT.filters.update(
     budget=budget_text,
     usage=usage_text,
@@ -32,6 +34,10 @@ _ENVIRONMENT.filters.update(
     excerpt=text.excerpt,
     number=text.number,
     origin=origin,
+    next_step=next_steps.after,
+    readable=values.readable,
+    sent_parts=values.sent_parts,
+    verbatim=text.verbatim,
     prose=text.prose,
     relative=text.relative,
     short_id=text.short_id,

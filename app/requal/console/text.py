@@ -18,6 +18,7 @@ _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(:?)')
 _AT_HOME_IN_PROSE = frozenset("\t\r\u00a0\u202f\u3000\u200c\u200d\ufe0e\ufe0f")
 # Past this, indenting and marking up each string would make a page that no browser shows quickly.
 _PRETTY_CHARS = 30_000
+_DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
 _UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 
@@ -49,6 +50,21 @@ def excerpt(value: Any, max_chars: int) -> str | None:
     """The start of a value that is too long to show here; None if it is not."""
     text = json.dumps(value, ensure_ascii=False)
     return f"{text[:max_chars]}…" if len(text) > max_chars else None
+
+
+def verbatim(text: str) -> Markup:
+    """With its own line breaks and tabs. Any other character that would not show is a marked escape."""
+    return Markup("\t").join(_marked(escape(part, quote=False)) for part in text.split("\t"))
+
+
+def diff(text: str) -> Markup:
+    lines, in_hunk = [], False
+    for line in text.removesuffix("\n").split("\n"):
+        # Within a hunk, `--- x` is a line that was removed, and must not pass for a file's name.
+        in_hunk = line.startswith("@@") or (in_hunk and line[:1] in ("", " ", "+", "-", "\\"))
+        kind = _DIFF_LINES.get(line[:1], "same") if in_hunk else "file"
+        lines.append(f'<span class="diff-{kind}">{verbatim(line)}\n</span>')
+    return Markup("".join(lines))
 
 
 def hides_something(value: Any) -> bool:

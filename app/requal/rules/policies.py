@@ -47,6 +47,7 @@ class Match:
     holds: bool = True
     note: str | None = None
     spend: Spend | None = None
+    spent: Decimal = Decimal(0)
     exceeded: bool = False
 
     @property
@@ -56,7 +57,7 @@ class Match:
     def weigh(self, spent: Decimal) -> None:
         assert self.spend is not None
         amount, most = self.spend.amount, Decimal(repr(self.spend.limit.max))
-        self.exceeded = amount > most - spent
+        self.spent, self.exceeded = spent, amount > most - spent
         verb = "would go past" if self.exceeded else "is within"
         self.note = f"This {verb} its limit: {_plain(amount)} on top of {_plain(spent)}, of {_plain(most)}."
 

@@ -9,13 +9,12 @@ from requal.console.drawing import draw
 from requal.console.visits import Visit, parse
 from requal.contract import limits
 from requal.contract.base import Request
-from requal.contract.states import OperationState, TaskState
-from requal.rules.sends import UNSETTLED
-from requal.services.attempts import attempts, logs, reports
+from requal.contract.states import TaskState
+from requal.services.attempts import attempts, logs
 from requal.services.delivery import channels
 from requal.services.limits import budgets
-from requal.services.monitoring import status, trees, triage
-from requal.services.operations import operations, questions
+from requal.services.monitoring import details, status, trees, triage
+from requal.services.operations import operations
 from requal.services.paging import Paging
 from requal.services.recovery import incidents
 from requal.services.runtime.callers import Caller
@@ -27,7 +26,6 @@ _SECTION_ITEMS = 20
 _LOG_LINES = 200
 _NEAREST_TASKS = 16
 _GRAPH_TASKS = 1_000
-_UNDECIDED: list[OperationState] = ["awaiting_approval", "unknown"]
 
 
 class _TreeFilter(Request):
@@ -54,12 +52,10 @@ async def show(visit: Visit) -> Response:
             "dispatch_pause": work.paused,
             "drawing": draw(graph),
             "channels": await _channel_names(work, caller) if task.delivery else [],
-            "report": await reports.get(work, caller, task.report_id) if task.report_id else None,
+            "report": task.report_id and (await details.of_reports(work, caller, [task.report_id]))[0],
             "incidents": await incidents.still_open(work, caller, id_, few),
-            "questions": await questions.search(work, caller, id_, "open", few),
-            "undecided": await operations.search(work, caller, id_, _UNDECIDED, few),
+            "awaited": await details.awaited_by_task(work, caller, id_, few),
             "operations": await operations.search(work, caller, id_, [], paged("operations")),
-            "unsettled": (await operations.search(work, caller, id_, [*UNSETTLED], Paging(limit=1))).items,
             "attempts": await attempts.of_task(work, caller, id_, paged("attempts")),
             "events": await triage.latest_events(work, caller, id_, visit.paging(_EVENTS, "timeline")),
         }

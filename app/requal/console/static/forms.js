@@ -9,7 +9,7 @@ const contentTop = () => document.querySelector("main > :not(.banner)").getBound
 
 // Words belong to their item. A choice also belongs to the state in which that item was read.
 function draftKey(form, field) {
-  const read = [...form.querySelectorAll("[type=hidden]:not([name=ticket])")].map((one) => one.value);
+  const read = [...form.querySelectorAll("[type=hidden]:not([name=ticket], [name=read_at])")].map((one) => one.value);
   return JSON.stringify([form.dataset.key, field.name, ...(field.matches("textarea") ? [] : read), isChoice(field) && field.value]);
 }
 

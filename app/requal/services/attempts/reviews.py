@@ -48,6 +48,10 @@ async def review(work: Work, items: Sequence[Item[ReviewRequest]]) -> list[Revie
     return answer_each(items, judge)
 
 
+def has_rework_left(task: TaskRow) -> bool:
+    return task.rejections < task.max_rework and not task.external
+
+
 def _file(work: Work, caller: Caller, task: TaskRow, given: ReviewRequest, judge: _Judge) -> ReviewRow:
     row = ReviewRow.of(
         given,
@@ -100,8 +104,9 @@ def _accept(work: Work, task: TaskRow, row: ReviewRow, judge: _Judge) -> None:
 
 
 def _reject(work: Work, task: TaskRow, row: ReviewRow, judge: _Judge) -> None:
+    is_reworked = has_rework_left(task)
     task.rejections += 1
-    if task.rejections <= task.max_rework and not task.external:
+    if is_reworked:
         lifecycle.return_to_inbox(work, task, "reject", "review", row.id)
     else:
         lifecycle.move(work, task, "reject_finally")

@@ -58,7 +58,7 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
             "already_decided", f"Operation {operation.id} awaits no approval: {rules.describe(operation)}."
         )
     rules.check_same_send(operation, given.send)
-    await _review_needs(work, task, operation)
+    await review_needs(work, task, operation)
     needs, names = approvals.needs(operation.rules), await names_of(work, caller)
     if not approvals.suffice(operation.rules, operation.approvals):
         if any(one.by == caller.name for one in operation.approvals):
@@ -94,7 +94,7 @@ async def deny(work: Work, caller: Caller, operation_id: str, given: Denial) -> 
         how = f"it was approved by {operation.decided_by or 'policy'}, and a denial would take that back"
         raise decisions.changed(f"Operation {operation.id}", how)
     if operation.approval == "awaiting_approval":
-        await _review_needs(work, task, operation)
+        await review_needs(work, task, operation)
     if not approvals.may_deny(operation.rules, await names_of(work, caller)):
         raise _left_to_others(operation)
     await _decide(work, task, operation, "denied", caller.name, given.reason)
@@ -225,7 +225,7 @@ async def _follow(work: Work, task: TaskRow, operation: OperationRow, ruling: Ru
 async def _reconsider(work: Work, task: TaskRow, operation: OperationRow) -> None:
     """The rules have changed, or an approval has run out, while it waited for others."""
     before = _standing(operation)
-    await _review_needs(work, task, operation)
+    await review_needs(work, task, operation)
     is_approved = await _approve_if_enough(work, task, operation)
     if before != _standing(operation):
         data = {"asks_approval": not is_approved, "rules": [rule.id for rule in operation.rules]}
@@ -235,7 +235,7 @@ async def _reconsider(work: Work, task: TaskRow, operation: OperationRow) -> Non
         work.db.save(operation)
 
 
-async def _review_needs(work: Work, task: TaskRow, operation: OperationRow) -> None:
+async def review_needs(work: Work, task: TaskRow, operation: OperationRow) -> Ruling:
     """Bring up to date who is needed. Only a proposal turns a wait into an `allow` or a `forbid`."""
     proposer = (await work.db.require(AttemptRow, operation.attempt_id)).claimant
     ruling = await judging.judge(work, task, proposer, operation)
@@ -243,6 +243,7 @@ async def _review_needs(work: Work, task: TaskRow, operation: OperationRow) -> N
     operation.approvals = approvals.holding(operation.approvals, operation.proposed_by, destination, work.now)
     asking = [rule for rule in ruling.rules if rule.decision == "approve"]
     operation.rules = approvals.tally(asking, operation.approvals)
+    return ruling
 
 
 async def _destination(work: Work, operation: OperationRow) -> str | None:

@@ -99,17 +99,18 @@ class Session:
         A condition whose value is None, False or empty is left out.
         """
         beyond, direction = ("<", "DESC") if newest_first else (">", "ASC")
-        conditions, arguments = ["workspace = $1"], []
-        for condition, value in {**filters, f"{order} {beyond} {{}}": paging.cursor}.items():
-            if value and value is not True:
-                arguments.append(value)
-            if value:
-                conditions.append(f"({condition.replace('{}', f'${len(arguments) + 1}')})")
-        sql = f"""SELECT * FROM {table_of(row_type).name} WHERE {" AND ".join(conditions)}
+        conditions, arguments = _where({**filters, f"{order} {beyond} {{}}": paging.cursor})
+        sql = f"""SELECT * FROM {table_of(row_type).name} WHERE {conditions}
                   ORDER BY {order} {direction} LIMIT {paging.limit + 1}"""
         rows = await self.rows(row_type, sql, *arguments)
         more = len(rows) > paging.limit
         return rows[: paging.limit], getattr(rows[paging.limit - 1], order) if more else None
+
+    async def count(self, row_type: type[Row], filters: Mapping[str, Any]) -> int:
+        """Of all that `page` would list."""
+        conditions, arguments = _where(filters)
+        sql = f"SELECT count(*) FROM {table_of(row_type).name} WHERE {conditions}"
+        return int(await self.value(sql, *arguments))
 
     async def lock_names(self, *names: str) -> None:
         """Serialise, until the commit, on things that have no row to lock."""
@@ -139,3 +140,13 @@ class Session:
         if unwritten:
             steps.row_writes[steps.cause.get()] += len(unwritten)
             await writes.write(self.connection, unwritten.values())
+
+
+def _where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    conditions, arguments = ["workspace = $1"], []
+    for condition, value in filters.items():
+        if value and value is not True:
+            arguments.append(value)
+        if value:
+            conditions.append(f"({condition.replace('{}', f'${len(arguments) + 1}')})")
+    return " AND ".join(conditions), arguments

@@ -1,8 +1,11 @@
+import json
+from collections import defaultdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from requal.store.database.session import Session
 from requal.store.queries.events import Filter
+from requal.store.tables.operations import OperationRow
 
 
 class Place(NamedTuple):
@@ -11,6 +14,27 @@ class Place(NamedTuple):
     at: datetime
     subject: str
     seq: int
+
+
+class PastDecision(NamedTuple):
+    at: datetime
+    actor: str
+    verb: str
+    outcome: str | None
+    reason: str | None
+
+
+async def of_operations(db: Session, operations: list[OperationRow]) -> defaultdict[str, list[PastDecision]]:
+    """For each operation's id, oldest first."""
+    sql = """SELECT d.*, e.body, e.payload FROM decisions d JOIN events e USING (subject, workspace, seq)
+             WHERE workspace = $1 AND subject = ANY($2) AND operation_id = ANY($3) ORDER BY seq"""
+    subjects, ids = [f"task/{one.task_id}" for one in operations], [one.id for one in operations]
+    found = defaultdict(list)
+    for row in await db.records(sql, subjects, ids) if operations else []:
+        verb, outcome = row["kind"].partition(".")[2], json.loads(row["body"])["data"].get("outcome")
+        reason = json.loads(row["payload"] or "{}").get("reason")
+        found[row["operation_id"]].append(PastDecision(row["at"], row["actor"], verb, outcome, reason))
+    return found
 
 
 async def newest(db: Session, which: Filter, before: Place | None, most: int) -> list[Any]:

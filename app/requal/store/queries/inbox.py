@@ -1,47 +1,90 @@
 """What awaits one principal, oldest first. Nobody decides what is their own."""
 
 from datetime import datetime
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from requal.store.database.session import Found, Paging, Session
+from requal.store.tables.base import Row
 from requal.store.tables.grants import GrantRow
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.questions import QuestionRow
+from requal.store.tables.tasks import TaskRow
+
+R = TypeVar("R", bound=Row)
+
+# One that its target has received is a person's business only once it has been escalated.
+_IN_DOUBT = "state = 'unknown' OR state = 'received' AND escalate_at IS NULL"
+_SOME_TASK = "SELECT id FROM tasks WHERE workspace = $1 AND ({})"
+# How a condition on tasks applies to each kind of row.
+_OF_TASKS: dict[type[Row], str] = {
+    TaskRow: "{}",
+    OperationRow: f"task_id IN ({_SOME_TASK})",
+    QuestionRow: f"task_id IN ({_SOME_TASK})",
+    GrantRow: f"EXISTS (SELECT FROM json_array_elements(tasks) pin WHERE pin ->> 'task' IN ({_SOME_TASK}))",
+}
+_TITLED = "strpos(lower(id || ' ' || title), lower({} COLLATE \"C\")) > 0"
 
 
-async def pending_grants(db: Session, approver: str, paging: Paging) -> Found[GrantRow]:
-    filters = {"state = 'pending' AND requested_by <> {}": approver}
-    return await db.page(GrantRow, paging, filters, newest_first=False)
+class Selection(NamedTuple, Generic[R]):
+    row_type: type[R]
+    filters: dict[str, Any]
+    order: str = "uid"
+
+    async def page(self, db: Session, paging: Paging) -> Found[R]:
+        return await db.page(self.row_type, paging, self.filters, order=self.order, newest_first=False)
+
+    async def count(self, db: Session) -> int:
+        return await db.count(self.row_type, self.filters)
+
+    def of_tasks(self, queue: str | None, search: str | None) -> Self:
+        about = _OF_TASKS[self.row_type].format
+        in_queue = about("queue = {}")
+        if self.row_type is GrantRow:
+            in_queue += " OR (scope -> 'queues')::jsonb ? {}"
+        return self._replace(filters={**self.filters, in_queue: queue, about(_TITLED): search})
 
 
-async def held_grants(db: Session, grantee: str, now: datetime, paging: Paging) -> Found[GrantRow]:
-    filters = {"state = 'effective' AND grantee = {}": grantee, "expires_at > {}": now}
-    return await db.page(GrantRow, paging, filters, newest_first=False)
+def pending_grants(approver: str) -> Selection[GrantRow]:
+    return Selection(GrantRow, {"state = 'pending' AND requested_by <> {}": approver}, "id")
 
 
-async def proposed_operations(db: Session, names: list[str], paging: Paging) -> Found[OperationRow]:
+def held_grants(grantee: str, now: datetime) -> Selection[GrantRow]:
+    return Selection(
+        GrantRow, {"state = 'effective' AND grantee = {}": grantee, "expires_at > {}": now}, "id"
+    )
+
+
+def proposed_operations(names: list[str], *, also_unknown: bool = True) -> Selection[OperationRow]:
     """`names` are the approver's own, then those of its groups."""
     filters = {
         "approval = 'awaiting_approval' AND {} <> ALL(proposed_by)": names[0],
         "NOT EXISTS (SELECT FROM json_array_elements(approvals) a WHERE a ->> 'by' = {})": names[0],
         _admitted_by("r -> 'missing' <> '0'"): names,
+        f"NOT (({_IN_DOUBT}) AND ({_may_resolve()}))": not also_unknown and names,
     }
-    return await db.page(OperationRow, paging, filters, order="uid", newest_first=False)
+    return Selection(OperationRow, filters)
 
 
-async def unknown_operations(db: Session, names: list[str], paging: Paging) -> Found[OperationRow]:
-    """One that its target has received is a person's business only once it has been escalated."""
-    in_doubt = "state = 'unknown' OR state = 'received' AND escalate_at IS NULL"
+def unknown_operations(names: list[str]) -> Selection[OperationRow]:
+    return Selection(
+        OperationRow, {_IN_DOUBT: True, "{} <> ALL(proposed_by)": names[0], _may_resolve(): names}
+    )
+
+
+def open_questions(approver: str) -> Selection[QuestionRow]:
+    return Selection(QuestionRow, {"state = 'open' AND asked_by <> {}": approver})
+
+
+def tasks_in_review(reviewer: str) -> Selection[TaskRow]:
     filters = {
-        in_doubt: True,
-        "{} <> ALL(proposed_by)": names[0],
-        _admitted_by("r -> 'approvers' <> '[]'"): names,
+        "state = 'review' AND review = 'required'": True,
+        "NOT EXISTS (SELECT FROM reports r WHERE r.id = report_id AND r.reported_by = {})": reviewer,
     }
-    return await db.page(OperationRow, paging, filters, order="uid", newest_first=False)
+    return Selection(TaskRow, filters)
 
 
-async def open_questions(db: Session, approver: str, paging: Paging) -> Found[QuestionRow]:
-    filters = {"state = 'open' AND asked_by <> {}": approver}
-    return await db.page(QuestionRow, paging, filters, order="uid", newest_first=False)
+def _may_resolve() -> str:
+    return _admitted_by("r -> 'approvers' <> '[]'")
 
 
 def _admitted_by(which: str) -> str:

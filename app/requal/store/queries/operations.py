@@ -1,5 +1,7 @@
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
 
 from requal.contract.operations import OperationSummary
 from requal.contract.states import OperationState
@@ -66,6 +68,29 @@ async def unsettled_twin(db: Session, operation: OperationRow) -> OperationRow |
               LIMIT 1"""
     twins = await db.rows(OperationRow, sql, operation.digest, operation.id)
     return twins[0] if twins else None
+
+
+class Identical(NamedTuple):
+    id: str
+    state: OperationState
+    created_at: datetime
+    title: str
+    """Its task's."""
+
+
+async def earlier_identical(
+    db: Session, operations: list[OperationRow], latest: int
+) -> defaultdict[str, list[Identical]]:
+    """For each operation's id, newest first."""
+    sql = """SELECT this.id, o.id, o.state, o.created_at, t.title FROM operations this, LATERAL (
+                 SELECT id, uid, state, created_at, task_id FROM operations
+                 WHERE workspace = $1 AND digest = this.digest AND uid < this.uid ORDER BY uid DESC LIMIT $3
+             ) o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, $1)
+             WHERE this.id = ANY($2) ORDER BY o.uid DESC"""
+    found = defaultdict(list)
+    for id_, *earlier in await db.records(sql, [one.id for one in operations], latest) if operations else []:
+        found[id_].append(Identical(*earlier))
+    return found
 
 
 async def summaries(

@@ -33,14 +33,3 @@ async def within_budget(db: Session, report_ids: list[str], budget_bytes: int) -
 async def reviews_of(db: Session, report_ids: list[str]) -> dict[str, ReviewRow]:
     sql = "SELECT * FROM reviews WHERE workspace = $1 AND report_id = ANY($2)"
     return {row.report_id: row for row in await db.rows(ReviewRow, sql, report_ids)} if report_ids else {}
-
-
-async def awaiting_review(db: Session, reviewer: str, most: int) -> list[ReportRow]:
-    return await db.rows(
-        ReportRow,
-        f"""SELECT {_WITHOUT_OUTPUT} FROM tasks t JOIN reports r ON r.id = t.report_id
-            WHERE t.workspace = $1 AND t.state = 'review' AND t.review = 'required' AND r.reported_by <> $2
-            ORDER BY t.uid LIMIT $3""",
-        reviewer,
-        most,
-    )

@@ -86,6 +86,7 @@ class OperationTable(OperationRow, table=True):
         Index("operations_of_task", "task_id", "workspace", "uid"),
         Index("operations_of_target", "workspace", "target", "uid"),
         Index("operations_by_digest", "task_id", "digest"),
+        Index("operations_identical", "digest", "workspace", "uid"),
         Index("operations_to_expire", "expire_at", postgresql_where=text("expire_at IS NOT NULL")),
         Index("operations_to_poll", "poll_at", postgresql_where=text("poll_at IS NOT NULL")),
         Index("operations_to_escalate", "escalate_at", postgresql_where=text("escalate_at IS NOT NULL")),
