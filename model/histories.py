@@ -104,10 +104,10 @@ class _Reader:
     def __init__(self, registered: dict[str, list[Json]]) -> None:
         self._registered = registered
         self._settings: list[Json] = []
-        self._target = Step("TARGET", by=-1)
+        self._target: Step | None = None
         self._attempts: dict[str, int] = {}
         self._ruling = "ASK"
-        self._approved_until = _NEVER
+        self._approved_until: datetime | None = None
         self._first_sent: dict[str, datetime] = {}
         self._is_gateways = False
 
@@ -121,23 +121,31 @@ class _Reader:
         now = datetime.fromisoformat(event["at"])
         if name := (event.get("payload") or {}).get("target"):
             self._settings = self._registered.get(name, [])
-        yield from self._clocks(kind, data, now)
+        if kind == "operation.begun":
+            self._is_gateways = data.get("gateway", False)
+        earlier = [change["data"] for change in self._settings if datetime.fromisoformat(change["at"]) <= now]
+        promises = earlier[-1] if earlier else {}
+        yield from self._register(promises)
+        if kind in ("operation.proposed", "operation.begun"):  # no other move reads a clock
+            yield from self._clocks(
+                now, promises.get("replay_window_seconds"), data.get("asks_approval", False)
+            )
         if step := self._move(kind.removeprefix("operation."), event["actor"], data, now):
             yield step._replace(recorded=data["operation_state"].upper())
 
-    def _clocks(self, kind: str, data: Json, now: datetime) -> Iterator[Step]:
-        earlier = [event["data"] for event in self._settings if datetime.fromisoformat(event["at"]) <= now]
-        settings = earlier[-1] if earlier else {}
-        window = settings.get("replay_window_seconds")
-        if kind == "operation.begun":
-            self._is_gateways = data.get("gateway", False)
-        target = Step("TARGET", bool(window), settings.get("rejects_late_requests", False), self._is_gateways)
+    def _register(self, promises: Json) -> Iterator[Step]:
+        is_replay_safe = bool(promises.get("replay_window_seconds"))
+        target = Step(
+            "TARGET", is_replay_safe, promises.get("rejects_late_requests", False), self._is_gateways
+        )
         if target != self._target:
             self._target = target
             yield target
-        asks_again = kind == "operation.proposed" and data["asks_approval"]
-        if self._approved_until <= now or (asks_again and self._approved_until < _NEVER):
-            self._approved_until = _NEVER
+
+    def _clocks(self, now: datetime, window: int | None, asks_again: bool) -> Iterator[Step]:
+        # Of several people's approvals, the first to end does so at a time that the last one's event lacks.
+        if self._approved_until and (asks_again or self._approved_until <= now):
+            self._approved_until = None
             yield Step("APPROVAL_ENDS")
         first_sent = list(self._first_sent.values())
         if window and first_sent and first_sent[-1] + timedelta(seconds=window) <= now:
@@ -153,7 +161,7 @@ class _Reader:
                 return Step("PROPOSE", by, word=self._ruling)
             case "approved" | "reconsidered" if not data.get("asks_approval"):
                 seconds = data.get("ttl_seconds")
-                self._approved_until = now + timedelta(seconds=seconds) if seconds else _NEVER - timedelta(1)
+                self._approved_until = now + timedelta(seconds=seconds) if seconds else _NEVER
                 return Step("APPROVE")
             case "approved" | "reconsidered" | "escalated":  # more approvers are needed, or one is called
                 return None

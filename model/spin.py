@@ -1,6 +1,7 @@
 """Running Spin on the files of this folder."""
 
 import re
+import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -17,14 +18,15 @@ def run(*command: str | Path, cwd: Path, given: bytes = b"") -> str:
 
 
 def spin(file: str, *flags: str, attempts: int, sends: int, cwd: Path, given: bytes = b"") -> str:
-    return run(
-        "spin", f"-DATTEMPTS={attempts}", f"-DSENDS={sends}", *flags, FOLDER / file, cwd=cwd, given=given
-    )
+    """On copies, since Spin writes beside what it reads."""
+    for source in FOLDER.glob("*.pml"):
+        shutil.copy(source, cwd)
+    return run("spin", f"-DATTEMPTS={attempts}", f"-DSENDS={sends}", *flags, file, cwd=cwd, given=given)
 
 
 @cache
 def numbers(file: str) -> dict[str, int]:
     """What Spin has numbered each of the model's names."""
-    with TemporaryDirectory() as directory:  # Spin writes where it runs
+    with TemporaryDirectory() as directory:
         symbols = spin(file, "-d", attempts=1, sends=1, cwd=Path(directory))
     return {name: int(number) for name, number in re.findall(r"^mtype\s+([A-Z_]+)\s+(\d+)", symbols, re.M)}

@@ -24,7 +24,7 @@ bool consent, veto          // what approvers have decided
 byte checked_send           // an approver has found that nothing was applied, and may say so much later
 mtype checked_state
 
-#define never_arrives(n) request[n].under_way = false; request[n].recognisable = false
+#define close_request(n) request[n].under_way = false; request[n].recognisable = false
 
 // ---- The promises
 
@@ -76,7 +76,7 @@ inline any_outcome() {
   if
   :: any_sighting()
   :: word = UNKNOWN
-  :: !request[about].arrived -> never_arrives(about); word = NOT_APPLIED
+  :: !request[about].arrived -> close_request(about); word = NOT_APPLIED
   fi
 }
 
@@ -152,7 +152,7 @@ inline request_arrives() {
   :: request[about].under_way && !barred[this.key] ->
      once = !applied || applied == this.key && request[about].recognisable
      applied = this.key
-     never_arrives(about)
+     close_request(about)
      request[about].arrived = true
      printf("send %d reaches the target, with key %d\n", about, this.key)
   :: else
@@ -163,7 +163,7 @@ inline request_arrives() {
 inline approver_checks() {
   d_step {
     unsettled(effect) && !applied
-    each_send(i) { when(effect != IN_FLIGHT, never_arrives(i)) }
+    each_send(i) { when(effect != IN_FLIGHT, close_request(i)) }
     i = 0
     checked_send = sends
     checked_state = effect
@@ -180,17 +180,27 @@ inline tell() {
   printf("\n")
 }
 
-c_decl { \#define SETTING(name) atoi(getenv(name)) }
+// ---- The search
+
+// Spin reports no coverage within a d_step. So each move is noted, with its word or else the reason for its refusal.
+c_code {
+  void note(int move, int answer) {
+    static char is_noted[256][256];
+    if (!is_noted[move][answer]) fprintf(stderr, "%d %d\n", move, answer);
+    is_noted[move][answer] = 1;
+  }
+  int setting(char *name) { return atoi(getenv(name)); }
+}
 
 active proctype world() {
   c_code {
-    now.removed = SETTING("removed");
-    now.most_attempts = SETTING("attempts");
-    now.most_sends = SETTING("sends");
-    now.supervised = SETTING("supervised");
-    now.connected = SETTING("connected");
-    now.replay_safe = SETTING("replay_safe");
-    now.rejects_late = SETTING("rejects_late");
+    now.removed = setting("removed");
+    now.most_attempts = setting("attempts");
+    now.most_sends = setting("sends");
+    now.supervised = setting("supervised");
+    now.connected = setting("connected");
+    now.replay_safe = setting("replay_safe");
+    now.rejects_late = setting("rejects_late");
   }
   do
   :: atomic {
@@ -198,6 +208,7 @@ active proctype world() {
        :: if :: worker() :: gateway() :: lookups() :: people() :: watchdog_and_time() fi
           d_step {
             serve()
+            c_code { note(now.move, now.refusal ? now.refusal : now.word); }
             when(!refusal, observe(); tell())
           }
        :: request_arrives()
