@@ -11,7 +11,7 @@ from inspect import cleandoc
 from pathlib import Path
 from typing import get_args
 
-from cogapp import Cog
+from cogapp import Cog  # type: ignore[import-untyped]
 from docstring_parser.attrdoc import AttributeDocstrings
 
 from requal.cli.errors import Exit

@@ -76,9 +76,10 @@ IncidentKind = Literal[
 - `unclaimed`: a task has been ready for five minutes, and no worker serves it.
 - `budget_spent`: a spent budget holds up work.
 - `delegation_limit`: a child was refused for `max_tasks` or `max_depth`.
+- `blocked`: a child waits for a stopped task, or a report's judges have all ended with no verdict.
 
-`failure`, `stale_result`, `unclaimed` and `delegation_limit` start as warnings, and so do the first three
-kinds when no person needs to recover the task. The rest, and a suspended grant, are critical.
+`failure`, `stale_result`, `unclaimed`, `delegation_limit` and `blocked` start as warnings, and so do the
+first three kinds when no person needs to recover the task. The rest, and a suspended grant, are critical.
 """
 
 WorkerState = Literal["busy", "idle", "gone"]

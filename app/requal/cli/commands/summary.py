@@ -26,10 +26,10 @@ _COLUMNS = ("Light", "Count", "State", "Outcome", "Delivery", "Acceptance")
 def summary(client: Client, out: Output, window_seconds: int | None, check: bool) -> None:
     """Count runs by outcome, delivery and acceptance together. Any bad part is red.
 
-    Red is for a missed slot, a result that may not have arrived, and work that failed, was interrupted or
-    rejected, is stalled or stale, or has an unknown operation. Green is for work that is done, with its
-    result delivered or not required. The rest is yellow. Open tasks, and a schedule's latest slot, count
-    however old they are.
+    Red is for a missed slot, an unconfirmed stop, a result that may not have arrived, and work that failed,
+    was interrupted or rejected, is stalled or stale, or has an unknown operation. Green is for work that is
+    done, with its result delivered or not required. The rest is yellow. Open tasks, and a schedule's latest
+    slot, count however old they are.
     """
     answer = client.summary(window_seconds=window_seconds)
     out.show(answer, _render)
