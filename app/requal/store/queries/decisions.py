@@ -52,7 +52,7 @@ async def newest(db: Session, which: Filter, before: Place | None, most: int) ->
         "at < {}": which.until,
         "actor = {}": which.actor,
         "kind = ANY({})": which.kinds,
-        "(SELECT target FROM operations WHERE id = operation_id) = {}": which.target,
+        "operation_id IN (SELECT id FROM operations WHERE workspace = $1 AND target = {})": which.target,
     }.items():
         if value:
             where(condition, value)
