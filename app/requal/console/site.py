@@ -56,6 +56,7 @@ _PAGES: dict[str, View] = {
     "/tasks/{id}/log": logs.follow,
     "/logs/{id}": logs.as_text,
     "/grants": grants.search,
+    "/grants/new": grants.draft,
     "/grants/{id}": grants.show,
     "/operations/{id}": decisions.operation,
     "/reports/{id}": decisions.report,

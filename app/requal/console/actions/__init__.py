@@ -1,13 +1,13 @@
 """What the buttons do. Each calls the service that the API's route calls, which checks the roles."""
 
-from requal.console.actions import decisions, limits, recovery, tasks
+from requal.console.actions import decisions, limits, recovery, standing, tasks
 from requal.console.actions.base import Done
 from requal.console.forms import Form
 from requal.console.visits import Visit, parse
 from requal.contract.base import Name, Request
 from requal.contract.errors import refusal
 
-_ACTIONS = decisions.ACTIONS | recovery.ACTIONS | tasks.ACTIONS | limits.ACTIONS
+_ACTIONS = decisions.ACTIONS | recovery.ACTIONS | tasks.ACTIONS | limits.ACTIONS | standing.ACTIONS
 
 NOTICES = {
     **{name: action.notice for name, action in _ACTIONS.items()},

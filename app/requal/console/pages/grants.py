@@ -7,6 +7,7 @@ from starlette.responses import Response
 from requal.console.visits import Visit
 from requal.contract.grants import GrantFilter
 from requal.contract.states import GrantState
+from requal.rules.grants import STANDING_USES, STANDING_USES_PER_TASK
 from requal.services.recovery import grants
 
 _PAGE_ITEMS = 50
@@ -22,3 +23,8 @@ async def search(visit: Visit) -> Response:
 
 async def show(visit: Visit) -> Response:
     return visit.render("grant.html", grant=await visit.read(grants.get, visit.id))
+
+
+async def draft(visit: Visit) -> Response:
+    visit.caller.require("coordinator")
+    return visit.render("standing_grant.html", uses=STANDING_USES, uses_per_task=STANDING_USES_PER_TASK)

@@ -1,0 +1,24 @@
+async def test_an_operator_asks_for_a_standing_grant_that_then_recovers_by_itself(
+    server, browser, admin, pm, worker
+):
+    await browser.sign_in(pm)
+    assert "/console/grants/new" in (await browser.open("/console/grants")).links
+    typed = {"automatic": ["lost", "failure"], "hours": "2", "max_uses": "5", "reason": "Spot machines."}
+    refused = await browser.do("/console/grants/new", "request_standing", **typed)
+    assert refused.status == 422 and "name at least one queue or schedule" in refused.text
+    assert refused.having("input", "value", checked=None) == ["lost", "failure"]
+
+    page = await browser.press(refused, "request_standing", queues="dev, qa", **typed)
+    (grant,) = await pm.list("/v1/grants")
+    assert page.address == f"/console/grants/{grant.id}"
+    assert (grant.state, grant.scope.queues, grant.max_uses) == ("pending", ["dev", "qa"], 5)
+    assert (grant.automatic, grant.ttl_seconds) == (["lost", "failure"], 7200)
+
+    await admin.post(f"/v1/grants/{grant.id}/approve")
+    await pm.create("a", queue="qa")
+    await worker.run("a", "failed")
+    await server.sweep()
+    assert (await pm.status("a")).state == "inbox"
+
+    await browser.sign_in(worker)
+    assert (await browser.open("/console/grants/new")).status == 403
