@@ -93,6 +93,7 @@ async def every_page(browser: Browser, server: Server, folder: Path, only: str |
             "approval": f"/console/operations/{approval.id}",
             "target": "/console/targets/payments",
             "trial": "/console/policies",
+            "standing-grant": "/console/grants/new",
             "graph": "/console/tasks/qa/graph",
             "recover": f"/console/recover?incident_id={scene.incident.id}",
         }

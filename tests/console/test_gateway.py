@@ -76,8 +76,8 @@ async def test_a_target_shows_its_sends_and_health_and_even_an_admin_sees_no_cre
     agent = Agent(worker, await worker.claim("dev"))
 
     async def connect(origin):
-        headers = {"Authorization": "Bearer ${KEY} literal1", "X-Token": "literal2"}
-        connection = {"kind": "http", "url": f"{origin}/literal3?key=literal4", "headers": headers}
+        headers = {"Authorization": "Bearer ${KEY} literal1", "X-Account": "literal2"}
+        connection = {"kind": "http", "url": f"{origin}/literal3?account=literal4", "headers": headers}
         await admin.put("/v1/targets/payments", connection=connection, lookup_url=f"{origin}/literal5")
 
     async def shows(*words):
@@ -92,7 +92,7 @@ async def test_a_target_shows_its_sends_and_health_and_even_an_admin_sees_no_cre
         await shows("unused", target.url)
         for amount in range(26):
             await agent.refund(amount)
-        page = await shows("healthy", "It took 20 of its last 20 sends")
+        page = await shows("healthy", "20 of its last 20 sends went through")
         (earlier,) = page.having("a", "href", rel="next")
         assert (await console.open(earlier)).text.count("POST /refunds") == 1
         target.script = [response(401, {"error": f"Bad key {SECRET}"})]

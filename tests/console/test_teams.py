@@ -40,7 +40,7 @@ async def test_an_approver_raises_each_limit_that_has_stopped_a_task(server, bro
 
     await browser.sign_in(pm)
     page = await browser.open("/console/tasks/dev")
-    assert "rejected after all of its 0 rounds" in page.text and "raise_limits" not in page.actions
+    assert "limit of 0 rounds of rework" in page.text and "raise_limits" not in page.actions
 
     await browser.sign_in(await server.actor("ana", "approver"))
     for id_, limit in (("dev", "max_rework"), ("qa", "max_reruns"), ("lead", "max_tasks")):
@@ -64,3 +64,15 @@ async def test_the_main_button_of_a_stale_task_in_review_runs_it_again(console, 
     assert await main_buttons() == {"#report"}
     await admin.review(report, "reject")
     assert await main_buttons() == {"/console/recover?task_id=qa"}
+
+
+async def test_a_forced_stop_is_unconfirmed_on_its_page_in_its_tree_and_to_its_dependant(
+    console, admin, worker
+):
+    await admin.create("plan", delegation={})
+    await delegate(worker, await worker.claim("plan"), child("dev"), child("qa", "dev"))
+    await worker.claim("dev")
+    await admin.post("/v1/tasks/dev/stop", reason="It hangs.", force=True)
+    for id_, part in (("dev", "attempts"), ("plan", "tree"), ("qa", "blockers")):
+        html = (await console.open(f"/console/tasks/{id_}")).response.text
+        assert "unconfirmed" in html.partition(f'id="{part}"')[2].partition("</section>")[0], id_

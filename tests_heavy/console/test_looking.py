@@ -84,7 +84,13 @@ async def test_text_stands_out_in_light_and_in_dark(server, visit, admin):
     page, backgrounds = await visit(admin, "/console"), set()
     for scheme in ("light", "dark"):
         await page.emulate_media(color_scheme=scheme)
-        for address in ("/console", "/console/inbox", "/console/tasks", "/console/tasks/asks"):
+        for address in (
+            "/console",
+            "/console/inbox",
+            "/console/tasks",
+            "/console/tasks/asks",
+            "/console/policies",
+        ):
             await page.goto(address)
             ratio, element = await page.evaluate(_LEAST_CONTRAST)
             assert ratio >= 4.5, (scheme, element)
