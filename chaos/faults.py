@@ -1,25 +1,22 @@
 """The faults, and the storm that deals them out. One counts only if it found something to hit."""
 
 import asyncio
-import math
 import random
 import signal
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from chaos.fleet import Fleet, Member
-from chaos.graphs import LONGEST_LEASE_SECONDS
 from chaos.proxy import Proxy
-from chaos.target import MISHAPS, Target
+from chaos.target import CONNECTED, DIRECT, MISHAPS, Target
 
 _TRAP_SECONDS = 4
 _POLL_SECONDS = 0.02
 _WRITES_BETWEEN_FAULTS = 6
-_LONGEST_LULL_SECONDS = 2
-_SPARE_TRIES = 15
+_LONGEST_LULL_LEASES = 2
 # A lost reply is aimed at one of these, or heartbeats would take most of them.
 _WRITES = (
     ("claim",),
@@ -30,6 +27,8 @@ _WRITES = (
     ("attempts/operations", "operations/approve", "operations/resolve"),
     ("create", "tasks/reviews", "tasks/stop"),
     ("grants/write", "grants/approve", "tasks/recover"),
+    ("gateway", "operations/send"),
+    ("child", "tasks/budget"),
 )
 
 
@@ -40,41 +39,40 @@ class Fault(NamedTuple):
 
 
 class Storm:
-    def __init__(self, fleet: Fleet, proxy: Proxy, target: Target) -> None:
+    def __init__(
+        self, fleet: Fleet, proxy: Proxy, target: Target, emphasis: Mapping[str, float] | None
+    ) -> None:
+        """`emphasis` is for a run with planted bugs, which may leave some kinds nothing to hit."""
         self.landed = Counter[str]()
         """By description."""
         self._fleet, self._proxy, self._target = fleet, proxy, target
+        self._emphasis = emphasis
         self._database = asyncio.Lock()
         workers, replicas = fleet.workers, fleet.replicas
         self._faults = {
-            "kill_replica": Fault("Replica killed (SIGKILL)", 7, partial(_end, replicas, signal.SIGKILL)),
-            "term_replica": Fault("Replica shut down (SIGTERM)", 2, partial(_end, replicas, signal.SIGTERM)),
-            "freeze_replica": Fault("Replica frozen (SIGSTOP)", 1, partial(_freeze, replicas)),
-            "kill_worker": Fault("Worker killed (SIGKILL)", 15, partial(_end, workers, signal.SIGKILL)),
-            "term_worker": Fault("Worker shut down (SIGTERM)", 4, partial(_end, workers, signal.SIGTERM)),
-            "freeze_worker": Fault("Worker frozen past its leases", 12, partial(_freeze, workers)),
+            "kill_replica": Fault("Replica killed", 5, partial(_end, replicas, signal.SIGKILL)),
+            "kill_sender": Fault("Replica killed in mid-send", 5, self._kill_sender),
+            "term_replica": Fault("Replica shut down", 2, partial(_end, replicas, signal.SIGTERM)),
+            "freeze_replica": Fault("Replica frozen", 1, partial(self._freeze, replicas)),
+            "kill_worker": Fault("Worker killed", 15, partial(_end, workers, signal.SIGKILL)),
+            "term_worker": Fault("Worker shut down", 4, partial(_end, workers, signal.SIGTERM)),
+            "freeze_worker": Fault("Worker frozen past its leases", 12, partial(self._freeze, workers)),
             "restart_postgres": Fault("Postgres restarted", 2, partial(self._upset, fleet.restart_postgres)),
-            "crash_postgres": Fault(
-                "Postgres crashed (SIGKILL)", 3, partial(self._upset, fleet.crash_postgres)
+            "crash_postgres": Fault("Postgres crashed", 3, partial(self._upset, fleet.crash_postgres)),
+            "drop_reply": Fault("Reply dropped after its commit", 33, self._drop_reply),
+            "fail_target": Fault("Worker's send lost, late or unanswered", 10, partial(self._fail, DIRECT)),
+            "fail_gateway": Fault(
+                "Gateway's send lost, late or unanswered", 10, partial(self._fail, CONNECTED)
             ),
-            "drop_reply": Fault("Reply dropped after its commit", 39, self._drop_reply),
-            "fail_target": Fault("Request to the target lost, late or unanswered", 15, self._fail_target),
         }
 
-    async def rage(self, seed: int, count: int, per_second: float, emphasis: Mapping[str, float]) -> None:
-        """Until at least `count` have landed, and one of every kind, and every frozen process has thawed.
-
-        With an emphasis, the rarer kinds get only so many tries: a planted bug may leave them nothing to hit.
-        """
-        spare_tries = _SPARE_TRIES if emphasis else math.inf
+    async def rage(self, seed: int, count: int, per_second: float) -> None:
+        """Until `count` have landed, with no plant one of every kind, and every frozen process has thawed."""
         rng, faults = random.Random(f"{seed} faults"), list(self._faults.values())
-        odds = [fault.weight * emphasis.get(name, 1) for name, fault in self._faults.items()]
+        odds = [fault.weight * (self._emphasis or {}).get(name, 1) for name, fault in self._faults.items()]
         async with asyncio.TaskGroup() as striking:
-            while self.landed.total() < count or (spare_tries and self._missing()):
-                if self.landed.total() < count:
-                    fault = rng.choices(faults, odds)[0]
-                else:
-                    fault, spare_tries = rng.choice(self._missing()), spare_tries - 1
+            while (is_short := self.landed.total() < count) or (self._emphasis is None and self._missing()):
+                fault = rng.choices(faults, odds)[0] if is_short else rng.choice(self._missing())
                 await self._lull(rng.expovariate(per_second))
                 striking.create_task(self._strike(fault, random.Random(rng.random())))
 
@@ -86,7 +84,7 @@ class Storm:
         enough = self._proxy.writes + _WRITES_BETWEEN_FAULTS
         await asyncio.sleep(seconds)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_LULL_SECONDS):
+            async with asyncio.timeout(_LONGEST_LULL_LEASES * self._proxy.lease_seconds):
                 while self._proxy.writes < enough:
                     await asyncio.sleep(_POLL_SECONDS)
 
@@ -102,11 +100,30 @@ class Storm:
             await self._proxy.traps.lay("notice", _TRAP_SECONDS)
             return await self._fleet.database_is_up() and upset()
 
+    async def _freeze(self, members: list[Member], rng: random.Random) -> bool:
+        if victim := _victim(members, rng):
+            victim.is_frozen = True
+            victim.child.signal(signal.SIGSTOP)
+            try:
+                await asyncio.sleep(self._proxy.lease_seconds + rng.uniform(0.2, 1.5))
+            finally:
+                victim.child.signal(signal.SIGCONT)
+                victim.is_frozen = False
+        return victim is not None
+
     async def _drop_reply(self, rng: random.Random) -> bool:
         return await self._proxy.traps.lay("drop", _TRAP_SECONDS, only=rng.choice(_WRITES))
 
-    async def _fail_target(self, rng: random.Random) -> bool:
-        return await self._target.traps.lay(rng.choice(MISHAPS), _TRAP_SECONDS)
+    async def _fail(self, targets: Collection[str], rng: random.Random) -> bool:
+        return await self._target.traps.lay(rng.choice(MISHAPS), _TRAP_SECONDS, only=targets)
+
+    async def _kill_sender(self, rng: random.Random) -> bool:
+        """Once the target has the gateway's request, and before it answers."""
+        if not await self._target.traps.lay("reply held", _TRAP_SECONDS, only=CONNECTED):
+            return False
+        port = self._proxy.port_serving(*self._target.held)
+        senders = [replica for replica in self._fleet.replicas if port and replica.port == port]
+        return await _end(senders, signal.SIGKILL, rng)
 
 
 def _victim(members: list[Member], rng: random.Random) -> Member | None:
@@ -118,16 +135,4 @@ async def _end(members: list[Member], number: int, rng: random.Random) -> bool:
     if victim := _victim(members, rng):
         victim.is_doomed = True
         victim.child.signal(number)
-    return victim is not None
-
-
-async def _freeze(members: list[Member], rng: random.Random) -> bool:
-    if victim := _victim(members, rng):
-        victim.is_frozen = True
-        victim.child.signal(signal.SIGSTOP)
-        try:
-            await asyncio.sleep(LONGEST_LEASE_SECONDS + rng.uniform(0.2, 1.5))
-        finally:
-            victim.child.signal(signal.SIGCONT)
-            victim.is_frozen = False
     return victim is not None

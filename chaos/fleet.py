@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import signal
+from collections import ChainMap
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from requal.server.files import read_line
 
 _REPLICAS, _WORKERS = 2, 6
 _POLL_SECONDS = 0.05
-_START_SECONDS = 120
+_START_SECONDS = 300
 _DATABASE_STOP_SECONDS = 10
 
 
@@ -52,17 +53,17 @@ class Member:
 
 
 class Fleet:
-    def __init__(self, directory: Path, plant: str | None) -> None:
+    def __init__(self, directory: Path, plants: tuple[str, ...]) -> None:
         self.admin_token = secrets.token_hex(16)
         self.replicas: list[Member] = []
         self.workers: list[Member] = []
         self.mishaps: list[str] = []
         """What went wrong with no fault to blame: a process that ended, a refusal that no race explains."""
-        self._directory, self._plant = directory, plant
+        self._directory, self._plants = directory, plants
         self._url_file = directory / "database" / "url"
 
     def __enter__(self) -> Self:
-        options = PLANTS[self._plant].postgres_options if self._plant else {}
+        options = dict(ChainMap(*(dict(PLANTS[name].postgres_options) for name in self._plants)))
         self._keeper = Child(self._log("database"), programs.keep_database, self._url_file.parent, options)
         return self
 
@@ -78,19 +79,20 @@ class Fleet:
         await self._until_started(self._url_file.exists, [self._keeper])
         self.replicas = [self._replica(f"replica-{number}") for number in range(_REPLICAS)]
         await self._until_started(lambda: len(self.ports()) == _REPLICAS, [r.child for r in self.replicas])
-        if self._plant and (sql := PLANTS[self._plant].sql):
+        for sql in filter(None, (PLANTS[name].sql for name in self._plants)):
             await self._execute(sql)
 
     async def make_durable(self) -> None:
         """All that has been committed so far, even by a Postgres that is planted to put off its writes."""
         await self._execute("SET synchronous_commit = on; UPDATE service SET beat_at = beat_at")
 
-    def start_workers(self, url: str, token: str, post: Post) -> None:
-        def worker(name: str, is_async: bool) -> Member:
-            arguments = (name, url, token, post, is_async)
+    def start_workers(self, url: str, tokens: list[str], post: Post) -> None:
+        def worker(number: int) -> Member:
+            name, is_async = f"worker-{number}", number % 2 == 1
+            arguments = (name, url, tokens[number * len(tokens) // _WORKERS], post, is_async)
             return Member(name, lambda: Child(self._log(name), programs.run_worker, *arguments))
 
-        self.workers = [worker(f"worker-{number}", number % 2 == 1) for number in range(_WORKERS)]
+        self.workers = [worker(number) for number in range(_WORKERS)]
 
     async def supervise(self) -> None:
         """A replica that starts while Postgres is down gives up, as it should, and is started again too."""
@@ -127,7 +129,7 @@ class Fleet:
             "REQUAL_DATABASE_URL": read_line(self._url_file),
             "REQUAL_ADMIN_TOKEN": self.admin_token,
         }
-        arguments = (home, environment, self._plant)
+        arguments = (home, environment, self._plants)
         return Member(name, lambda: Child(self._log(name), programs.run_replica, *arguments), home / "url")
 
     def _log(self, name: str) -> Path:

@@ -1,26 +1,34 @@
-"""A coordinator, a reviewer and an approver, who race each other and the workers through the real client."""
+"""A coordinator, a reviewer and approvers, who race each other and the workers through the real client."""
 
 import asyncio
 import random
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
-from chaos import graphs
+from chaos import workloads
+from chaos.allowances import Allowances
 from chaos.board import Board, OperationCard, TaskCard
 from chaos.checker.evidence import Json
 from chaos.target import Target
 from requal import AsyncClient
-from requal.contract.errors import Conflict, Forbidden, Refused
+from requal.client.errors import Unreachable
+from requal.contract.errors import Conflict, Forbidden, Refused, Unavailable
 from requal.contract.states import RecoveryAction
 
 _ROUND_SECONDS = 0.1
-_OPEN_TASKS = 50
+_OPEN_TASKS = 35
+"""In equal shares: a workload with less than its share gets another graph."""
 _MOST_ATTEMPTS = 12
 _FORCE_AFTER_SECONDS = 5
+_JUDGE_SECONDS = 6
+_BUDGET_SECONDS = 1.5
+# Requal leaves an unknown send to a person only after a minute, if its target may yet settle it.
+_SLOW_TO_ESCALATE, _UNKNOWN_SECONDS = ("gateway-evidence", "gateway-replay"), 5
 # How often, for each dispatch, the coordinator meddles with work that is going well.
-_MEDDLING = {"stop": 0.03, "preempt": 0.04, "reopen": 0.04}
+_MEDDLING = {"stop": 0.02, "stop_tree": 0.01, "preempt": 0.04, "reopen": 0.04}
 _REJECTED, _REVOKED = 0.15, 0.1
 
 
@@ -28,29 +36,33 @@ class Clients(NamedTuple):
     coordinator: AsyncClient
     reviewer: AsyncClient
     approver: AsyncClient
+    finance: Sequence[AsyncClient]
+
+
+class Brief(NamedTuple):
+    seed: int
+    workloads: Sequence[str]
+    emphasis: Mapping[str, float]
+    lease_seconds: Callable[[], int]
 
 
 class People:
     """In the calm they start and repair nothing more, so that what is stuck has to show as an incident."""
 
-    def __init__(
-        self, seed: int, clients: Clients, target: Target, emphasis: Mapping[str, float], mishaps: list[str]
-    ) -> None:
+    def __init__(self, brief: Brief, clients: Clients, target: Target, mishaps: list[str]) -> None:
         self.is_calm = False
         self._mishaps = mishaps
-        self._seed, self._rng = seed, random.Random(f"{seed} people")
-        self._coordinator, self._reviewer, self._approver = clients
+        self._brief, self._rng = brief, random.Random(f"{brief.seed} people")
+        self._coordinator, self._reviewer, self._approver, self._finance = clients
+        self._allowances = Allowances(self._coordinator, self._approver, self._rng)
         self._target = target
         self._board = Board()
-        self._graphs = 0
-        self._odds = {whim: odds * emphasis.get(whim, 1) for whim, odds in _MEDDLING.items()}
+        self._graphs = dict.fromkeys(brief.workloads, 0)
+        """By workload, how many there have been."""
+        self._odds = {whim: odds * brief.emphasis.get(whim, 1) for whim, odds in _MEDDLING.items()}
         self._whims: set[str] = set()
         self._errands = asyncio.TaskGroup()
         self._busy_with: set[str] = set()
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._busy_with
 
     async def work(self) -> None:
         async with self._errands:
@@ -59,6 +71,7 @@ class People:
                 self._attend()
                 if not self.is_calm:
                     self._repair()
+                    self._allow()
                     self._meddle()
                 await asyncio.sleep(_ROUND_SECONDS)
 
@@ -69,11 +82,13 @@ class People:
                 self._whims.update(whim for whim, odds in self._odds.items() if self._rng.random() < odds)
 
     def _attend(self) -> None:
+        judged = {task.judges for task in self._board.in_state("inbox", "active")}
         for task in self._board.in_state("review"):
-            if task.is_stale or not task.waives_review:
+            is_left_to_its_judge = task.id in judged and task.seconds < _JUDGE_SECONDS
+            if task.is_stale or not (task.waives_review or is_left_to_its_judge):
                 self._start(self._review, task)
         for task in self._board.in_state("stopping"):
-            if time.monotonic() > task.since + _FORCE_AFTER_SECONDS:
+            if task.seconds > _FORCE_AFTER_SECONDS:
                 self._start(self._force_stop, task)
         stopped = {task.id for task in self._board.in_state("stopped")}
         for task in self._board.in_state("inbox"):
@@ -85,6 +100,8 @@ class People:
         for operation in self._board.operations.values():
             if operation.state == "awaiting_approval":
                 self._start(self._approve, operation)
+            elif operation.target in _SLOW_TO_ESCALATE and operation.unknown_seconds > _UNKNOWN_SECONDS:
+                self._start(self._resolve, operation)
 
     def _repair(self) -> None:
         broken = [task for task in self._board.in_state("failed", "interrupted") if not task.is_withdrawn]
@@ -97,10 +114,22 @@ class People:
             if operation.is_escalated:
                 self._start(self._resolve, operation)
 
+    def _allow(self) -> None:
+        if "automatic" in self._graphs:
+            self._spawn(["standing grant"], self._allowances.tend_grant, _BUDGET_SECONDS)
+        for task in self._board.in_state("inbox"):
+            if task.workload == "budgets" and task.seconds > _BUDGET_SECONDS:
+                raising = partial(self._allowances.raise_budgets, task.id)
+                self._spawn([f"budget of {task.id}"], raising, _BUDGET_SECONDS)
+
     def _meddle(self) -> None:
         board = self._board
-        if len(board.tasks) - len(board.in_state("done", "stopped")) < _OPEN_TASKS:
-            self._spawn(["graphs"], self._submit)
+        open_tasks = Counter(t.workload for t in board.tasks.values() if t.state not in ("done", "stopped"))
+        if short := [name for name in self._graphs if open_tasks[name] < _OPEN_TASKS / len(self._graphs)]:
+            self._spawn(["graphs"], partial(self._submit, short))
+        planners = [task for task in board.in_state("inbox", "active") if task.has_children]
+        for task in self._on_a_whim("stop_tree", planners, 1):
+            self._start(self._stop, task)
         for task in self._on_a_whim("stop", board.in_state("active", "review"), 1):
             self._start(self._stop, task)
         self._recover("redispatch", self._on_a_whim("preempt", board.in_state("active"), 2))
@@ -121,24 +150,29 @@ class People:
     def _start(self, errand: Callable[..., Awaitable[object]], card: TaskCard | OperationCard) -> None:
         self._spawn([card.id], lambda: errand(card))
 
-    def _spawn(self, subjects: list[str], errand: Callable[[], Awaitable[object]]) -> None:
+    def _spawn(
+        self, subjects: list[str], errand: Callable[[], Awaitable[object]], rest_seconds: float = 0.5
+    ) -> None:
         async def run() -> None:
             try:
                 await _unless_refused(errand())
+            except (Unreachable, Unavailable):
+                pass  # for longer than a client tries; should it last, the tasks do not converge
             except Refused as refused:
                 self._mishaps.append(f"a call about {subjects[0]} was refused with {refused.code}")
-            await asyncio.sleep(3 * _ROUND_SECONDS)  # for the feed to show what came of it
+            await asyncio.sleep(rest_seconds)  # for the feed to show what came of it
             self._busy_with.difference_update(subjects)
 
         if self._busy_with.isdisjoint(subjects):
             self._busy_with.update(subjects)
             self._errands.create_task(run())
 
-    async def _submit(self) -> None:
-        first, self._graphs = self._graphs, self._graphs + 3
-        await self._coordinator.tasks.create_many(
-            [task for number in range(first, self._graphs) for task in graphs.graph(self._seed, number)]
-        )
+    async def _submit(self, names: list[str]) -> None:
+        tasks = []
+        for name in names:
+            self._graphs[name] += 1
+            tasks += workloads.graph(name, self._brief.seed, self._graphs[name], self._brief.lease_seconds())
+        await self._coordinator.tasks.create_many(tasks)
 
     async def _review(self, task: TaskCard) -> None:
         rejects = task.is_stale or (not self.is_calm and self._rng.random() < _REJECTED)
@@ -151,15 +185,21 @@ class People:
         await self._approver.tasks.stop(task.id, reason="Its worker does not answer.", force=True)
 
     async def _approve(self, operation: OperationCard) -> None:
-        await self._approver.operations.approve(operation.id, operation.digest)
+        """One at a time, so that an operation which needs two waits a while with one."""
+        approver = self._rng.choice([self._approver, *self._finance, *self._finance])
+        await approver.operations.approve(operation.id, operation.digest)
 
     async def _resolve(self, card: OperationCard) -> None:
         """A careful approver: what the target has not applied, they first make sure that it never will."""
         operation = await self._approver.operations.get(card.id)
         if operation.state == "unknown" and operation.idempotency_key:
             receipt = self._target.close_key(operation.idempotency_key)
-            await self._approver.operations.resolve(
-                card.id, "succeeded" if receipt else "not_applied", reason="Asked the target.", result=receipt
+            await self._finance[0].operations.resolve(
+                card.id,
+                "succeeded" if receipt else "not_applied",
+                reason="Asked the target.",
+                result=receipt,
+                send=operation.send,
             )
 
     async def _spend_a_grant(self, action: RecoveryAction, attempts: dict[str, int]) -> None:

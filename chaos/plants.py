@@ -4,7 +4,9 @@ a replica is patched in memory as it starts, and the constraint that would conta
 
 import asyncio
 import pkgutil
-from collections.abc import Callable, Mapping
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 Function = Callable[..., Any]
@@ -20,6 +22,9 @@ class Plant(NamedTuple):
     postgres_options: Mapping[str, str] = {}
     emphasis: Mapping[str, float] = {}
     """How many times as often the faults and whims come that bring the bug out, so that it shows soon."""
+
+    workload: str = "graphs"
+    """Its run has no other, but for those of the plants that share it."""
 
     def patch(self) -> None:
         for name, stand_in in self.patches.items():
@@ -73,6 +78,23 @@ def _overlook_stops(require_working: Function, work: Any, held: Any) -> None:
         require_working(work, held)
 
 
+def _new_key(operation_key: Function, work: Any, held: Any, digest: str, _key: Any, **rest: Any) -> Any:
+    return operation_key(work, held, digest, str(held.attempt.number), **rest)
+
+
+def _new_children(identified: Function, parent: Any, specs: Any) -> Any:
+    return identified(parent.model_copy(update={"uid": secrets.token_hex()}), specs)
+
+
+def _forget_uses(count_use: Function, work: Any, locked: Any, grant: Any, task: Any) -> None:
+    count_use(work, locked, grant, task)
+    locked.uses_of(grant, task).uses = 0
+
+
+def emphasis_of(plants: Iterable[Plant]) -> dict[str, float]:
+    return {name: times for plant in plants for name, times in plant.emphasis.items()}
+
+
 PLANTS = {
     "lazy-commit": Plant(
         "acknowledged",
@@ -109,6 +131,51 @@ PLANTS = {
         "An unknown send may be repeated, whatever the target",
         {"rules.sends.may_replay": _replay_anywhere},
         emphasis={"fail_target": 20},
+    ),
+    "short-memory": Plant(
+        "gateway",
+        "The gateway knows a repeat only within one attempt",
+        {"services.gateway.repeats.operation_key": _new_key},
+        workload="gateway",
+    ),
+    "lone-approver": Plant(
+        "approvals",
+        "One approval is enough where policy asks for two",
+        {"rules.approvals.suffice": lambda _, _rules, given: bool(given)},
+        workload="gateway",
+    ),
+    "fresh-limit": Plant(
+        "limits",
+        "A limit forgets what has been spent",
+        {"rules.policies.Match.weigh": lambda weigh, match, _spent: weigh(match, 0)},
+        workload="gateway",
+    ),
+    "empty-queue": Plant(
+        "queues",
+        "The gate counts no running task against a capacity or a key",
+        {
+            "store.queries.headroom.running_by_queue": lambda count, db, _queues: count(db, []),
+            "rules.headroom.KeyUse.blockers": lambda *_: [],
+        },
+        workload="queues",
+    ),
+    "twin-children": Plant(
+        "children",
+        "A child that is asked for again is created again",
+        {"services.attempts.children._identified": _new_children},
+        workload="trees",
+    ),
+    "tireless-grant": Plant(
+        "authority",
+        "An automatic grant does not count its uses on a task",
+        {"services.recovery.recoveries._count_use": _forget_uses},
+        workload="automatic",
+    ),
+    "free-tokens": Plant(
+        "budgets",
+        "No budget is ever found spent",
+        {"services.limits.budgets.spent": lambda *_: asyncio.sleep(0, defaultdict(list))},
+        workload="budgets",
     ),
     "endless-grant": Plant(
         "grants",

@@ -6,17 +6,20 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from chaos import handlers
 from chaos.plants import PLANTS
+from chaos.workloads import QUEUES
 from requal.cli.commands.serve import serve
 from requal.server.embedded import EmbeddedPostgres
 from requal.server.files import write_private
 from requal.worker import Worker
 
-importlib.import_module("requal.server.serve")  # the command would import it anew in every child
+# Each replica would import these anew, as it starts or on first use.
+for name in ("server.serve", "api.mcp.gateway", "outbound.mcp.session"):
+    importlib.import_module(f"requal.{name}")
 gc.freeze()  # or each child would copy all of that memory, only to find no garbage in it
 
 _CONCURRENCY = 4
@@ -31,9 +34,9 @@ def keep_database(directory: Path, options: Mapping[str, str]) -> None:
             signal.pause()
 
 
-def run_replica(directory: Path, environment: Mapping[str, str], plant: str | None) -> None:
+def run_replica(directory: Path, environment: Mapping[str, str], plants: Iterable[str]) -> None:
     os.environ.update(environment)
-    if plant:
+    for plant in plants:
         PLANTS[plant].patch()
     serve(["--host", "127.0.0.1", "--port", "0", "--data-dir", str(directory)])
 
@@ -42,4 +45,4 @@ def run_worker(name: str, url: str, token: str, post: handlers.Post, is_async: b
     logging.basicConfig(level=logging.INFO, format="%(created).3f %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
     handler = handlers.on_a_loop(post) if is_async else handlers.on_threads(post)
-    Worker(handler, concurrency=_CONCURRENCY, drain_seconds=0, node=name, url=url, token=token).run()
+    Worker(handler, QUEUES, concurrency=_CONCURRENCY, drain_seconds=0, node=name, url=url, token=token).run()

@@ -8,23 +8,26 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from chaos import wire
+from chaos import wire, workspace
 from chaos.checker import Violation, check
 from chaos.checker.case import Case
 from chaos.checker.convergence import fates
 from chaos.checker.evidence import Evidence, Json, Wake
 from chaos.checker.ledger import Ledger
+from chaos.checker.terms import FINANCE
 from chaos.faults import Storm
 from chaos.fleet import Fleet
 from chaos.handlers import Post
-from chaos.people import Clients, People
-from chaos.plants import PLANTS
+from chaos.people import Brief, Clients, People
+from chaos.plants import PLANTS, emphasis_of
 from chaos.proxy import Proxy
 from chaos.target import Target
+from chaos.verdict import Verdict, judge
+from chaos.workloads import WORKERS, WORKLOADS
 from requal import AsyncClient
 from requal.contract.states import Role
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 300
 # The storm is given up as stuck once its faults have come this much slower than planned, each.
 _SLOWEST_SECONDS = 3
 
@@ -33,29 +36,29 @@ class Terms(NamedTuple):
     faults: int
     per_second: float
     settle_seconds: float
-    plant: str | None = None
+    plants: tuple[str, ...] = ()
 
-    def with_plant(self, plant: str) -> "Terms":
+    def with_plants(self, plants: tuple[str, ...]) -> "Terms":
         """Convergence is judged only once the storm is over, so a bug in that gets a short one."""
-        if PLANTS[plant].breaks == "convergence":
-            return Terms(min(self.faults, 10), self.per_second, min(self.settle_seconds, 10), plant)
-        return self._replace(plant=plant)
+        if any(PLANTS[name].breaks == "convergence" for name in plants):
+            return Terms(min(self.faults, 10), self.per_second, min(self.settle_seconds, 5), plants)
+        return self._replace(plants=plants)
 
 
 class Outcome(NamedTuple):
-    case: Case
-    violations: list[Violation]
+    evidence: Evidence
+    verdict: Verdict
     faults: Counter[str]
-    settle_seconds: float
     is_as_expected: bool
-    """There is no violation; or, with a planted bug, one of the invariant that it breaks."""
+    """There is no violation; or, with planted bugs, one of each invariant that they break."""
 
 
 async def run(seed: int, terms: Terms, directory: Path) -> Outcome:
     async with AsyncExitStack() as stack:
-        fleet = stack.enter_context(Fleet(directory, terms.plant))
+        fleet = stack.enter_context(Fleet(directory, terms.plants))
         trial = _Trial(seed, terms, fleet, directory / "wakes.jsonl")
         people = await trial.set_up(stack)
+        stack.push(lambda error, *_: trial.keep_evidence(directory / "evidence.json") if error else None)
         async with asyncio.TaskGroup() as group:
             chores = [group.create_task(fleet.supervise()), group.create_task(people.work())]
             outcome = await trial.conduct(people)
@@ -68,8 +71,9 @@ class _Trial:
     def __init__(self, seed: int, terms: Terms, fleet: Fleet, wakes: Path) -> None:
         self._seed, self._terms, self._fleet, self._wakes = seed, terms, fleet, wakes
         self._proxy, self._target = Proxy(fleet.ports), Target()
-        self._plant = PLANTS[terms.plant] if terms.plant else None
-        self._emphasis = self._plant.emphasis if self._plant else {}
+        self._evidence: Evidence | None = None
+        self._plants = [PLANTS[name] for name in terms.plants]
+        self._emphasis = emphasis_of(self._plants)
 
     async def set_up(self, stack: AsyncExitStack) -> People:
         url = await stack.enter_async_context(wire.serving(self._proxy.handle))
@@ -79,63 +83,75 @@ class _Trial:
         async def connect(token: str) -> AsyncClient:
             return await stack.enter_async_context(AsyncClient(url, token, retry_seconds=_PATIENCE_SECONDS))
 
-        async def enrol(role: Role) -> str:
-            return (await admin.principals.create(role, [role])).token
+        async def enrol(name: str, *roles: Role, groups: str | None = None) -> str:
+            return (await admin.principals.create(name, roles, groups=groups)).token
 
         admin = await connect(self._fleet.admin_token)
-        await admin.policies.set("allow", action="write")
-        await admin.targets.set("replay", replay_window_seconds=86_400)
-        await admin.targets.set("final", lookup_url=f"{target_url}/lookup", rejects_late_requests=True)
-        roles: list[Role] = ["coordinator", "reviewer", "approver"]
-        clients = Clients(*[await connect(await enrol(role)) for role in roles])
+        await workspace.configure(admin, target_url)
+        clients = Clients(
+            await connect(
+                await enrol("coordinator", "coordinator", "reviewer")
+            ),  # to create tasks that judge
+            await connect(await enrol("reviewer", "reviewer")),
+            await connect(await enrol("approver", "approver")),
+            [await connect(await enrol(name, "approver", groups="finance")) for name in FINANCE],
+        )
         self._wakes.touch()
-        self._fleet.start_workers(url, await enrol("worker"), Post(target_url, self._wakes))
+        tokens = [await enrol(name, "worker") for name in WORKERS]
+        self._fleet.start_workers(url, tokens, Post(target_url, self._wakes))
         await self._fleet.make_durable()
-        return People(self._seed, clients, self._target, self._emphasis, self._fleet.mishaps)
+        workloads = [plant.workload for plant in self._plants] or list(WORKLOADS)
+        brief = Brief(self._seed, workloads, self._emphasis, lambda: self._proxy.lease_seconds)
+        return People(brief, clients, self._target, self._fleet.mishaps)
 
     async def conduct(self, people: People) -> Outcome:
-        storm, terms = Storm(self._fleet, self._proxy, self._target), self._terms
+        terms = self._terms
+        storm = Storm(self._fleet, self._proxy, self._target, self._emphasis if self._plants else None)
         async with (
             asyncio.timeout(_PATIENCE_SECONDS + terms.faults * (_SLOWEST_SECONDS + 1 / terms.per_second)),
             asyncio.TaskGroup() as group,
         ):
-            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second, self._emphasis))
+            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second))
             if breach := await self._watch(raging):
                 raging.cancel()
-                return self._outcome(*breach, storm, settle_seconds=0)
+                return self._outcome(breach, storm)
         people.is_calm = True
-        seconds, evidence = await self._settle(people)
-        return self._outcome(*_judge(evidence), storm, seconds)
+        return self._outcome(await self._settle(), storm)
 
-    def _outcome(
-        self, case: Case, violations: list[Violation], storm: Storm, settle_seconds: float
-    ) -> Outcome:
-        is_as_expected = self._is_decisive(violations) == (self._plant is not None)
-        return Outcome(case, violations, storm.landed, settle_seconds, is_as_expected)
+    def keep_evidence(self, file: Path) -> None:
+        """The last that was gathered, for a run that breaks off."""
+        if self._evidence:
+            self._evidence.save(file)
+
+    def _outcome(self, evidence: Evidence, storm: Storm) -> Outcome:
+        verdict = judge(evidence)
+        is_as_expected = self._is_decisive(verdict.violations) == bool(self._plants)
+        return Outcome(evidence, verdict, storm.landed, is_as_expected)
 
     def _is_decisive(self, violations: list[Violation]) -> bool:
         """A planted bug may break other invariants on the way to its own."""
-        return any(self._plant is None or self._plant.breaks == found.invariant for found in violations)
+        broken = {found.invariant for found in violations}
+        return bool(broken) and broken.issuperset(plant.breaks for plant in self._plants)
 
-    async def _watch(self, storm: asyncio.Task[None]) -> tuple[Case, list[Violation]] | None:
-        """Judge ever less often, since each time costs more."""
-        started = time.monotonic()
-        while not (await asyncio.wait([storm], timeout=1.5 + (time.monotonic() - started) / 4))[0]:
-            case, violations = await asyncio.to_thread(_judge, await self._gather())
-            if self._is_decisive(violations):
-                return case, violations
+    async def _watch(self, storm: asyncio.Task[None]) -> Evidence | None:
+        """Judge ever less often, since each time costs more; and seldom where no violation is expected."""
+        started, (least, share) = time.monotonic(), (1, 0.25) if self._plants else (30, 2)
+        while not (await asyncio.wait([storm], timeout=least + (time.monotonic() - started) * share))[0]:
+            evidence = await self._gather()
+            if self._is_decisive(await asyncio.to_thread(lambda seen: check(Case(seen)), evidence)):
+                return evidence
         return None
 
-    async def _settle(self, people: People) -> tuple[float, Evidence]:
+    async def _settle(self) -> Evidence:
         started = time.monotonic()
         while True:
-            await asyncio.sleep(1)
-            was_idle, seconds = people.is_idle, time.monotonic() - started
+            await asyncio.sleep(1 + (time.monotonic() - started) / 4)
+            seconds = time.monotonic() - started
             evidence = await self._gather()
             found = await asyncio.to_thread(lambda export: fates(Ledger(export)), evidence.export)
-            if (was_idle and "stuck" not in found.values()) or seconds >= self._terms.settle_seconds:
+            if "stuck" not in found.values() or seconds >= self._terms.settle_seconds:
                 evidence.is_final = True
-                return seconds, evidence
+                return evidence
 
     async def _gather(self) -> Evidence:
         """The export first, so that the target has seen all that the ledger says it has."""
@@ -143,7 +159,8 @@ class _Trial:
         *lines, _unfinished = self._wakes.read_text().split("\n")
         wakes = [Wake(*json.loads(line)) for line in lines]
         exchanges, arrivals = list(self._proxy.exchanges), list(self._target.arrivals)
-        return Evidence(export, exported, exchanges, wakes, arrivals, list(self._fleet.mishaps))
+        self._evidence = Evidence(export, exported, exchanges, wakes, arrivals, list(self._fleet.mishaps))
+        return self._evidence
 
     async def _export(self) -> tuple[float, list[Json]]:
         headers = {"host": wire.LOOPBACK, "authorization": f"Bearer {self._fleet.admin_token}"}
@@ -157,8 +174,3 @@ class _Trial:
                         if response and b'"type":"end"' in response.body[-200:]:
                             return asked, [json.loads(line) for line in response.body.splitlines()]
                 await asyncio.sleep(0.2)
-
-
-def _judge(evidence: Evidence) -> tuple[Case, list[Violation]]:
-    case = Case(evidence)
-    return case, check(case)

@@ -6,7 +6,20 @@ It imports nothing but the standard library, so it cannot share a mistake with t
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from chaos.checker import acknowledged, attempts, bindings, convergence, effects, grants, stops
+from chaos.checker import (
+    acknowledged,
+    attempts,
+    authority,
+    bindings,
+    budgets,
+    children,
+    convergence,
+    effects,
+    gateway,
+    grants,
+    queues,
+    stops,
+)
 from chaos.checker.case import Case
 
 
@@ -33,10 +46,17 @@ INVARIANTS = {
     "wakes": Invariant("No wake comes before its release", attempts.early_wakes),
     "bindings": Invariant("Every binding was current", bindings.outdated),
     "effects": Invariant("No effect happens twice", effects.miscounts),
+    "gateway": Invariant("The gateway sends nothing twice, altered or after a stop", gateway.missends),
+    "approvals": Invariant("No payment lacks its approvals", gateway.unapproved),
+    "limits": Invariant("No policy limit is passed", gateway.past_limits),
+    "queues": Invariant("No queue or key is overloaded", queues.overloads),
+    "children": Invariant("No child comes twice or escapes a stop", children.strays),
     "grants": Invariant("No grant is overspent", grants.excesses),
+    "authority": Invariant("Automatic work stays within a person's authority", authority.unfounded),
+    "budgets": Invariant("Nothing starts past a budget", budgets.overruns),
     "stops": Invariant("Nothing is accepted after a stop", stops.latecomers),
-    "convergence": Invariant("Every task finishes, or has an open incident", convergence.stragglers),
-    "composure": Invariant("No 500, no unexplained refusal, and no process dies by itself", _mishaps),
+    "convergence": Invariant("Every task finishes or has an incident", convergence.stragglers),
+    "composure": Invariant("No 500, odd refusal or crash", _mishaps),
 }
 
 

@@ -29,7 +29,7 @@ def losses(case: Case) -> Iterator[str]:
 def promised(call: Call) -> Due | None:
     answer, request = call.answer, call.request
     match call.route.split("/"):
-        case ["create"]:
+        case ["create" | "child"]:
             return Due(f"task/{answer['id']}", "task.created")
         case ["claim"]:
             facts = {"attempt_id": answer["attempt"]["id"], "bindings": answer["release"]["bindings"]}
@@ -46,6 +46,10 @@ def promised(call: Call) -> Due | None:
             return Due(f"task/{call.id}", f"task.{request['decision']}ed", facts)
         case ["tasks", "recover"]:
             return Due(f"task/{call.id}", "task.recovered", {"grant_id": request["grant_id"]})
+        case ["tasks", "budget"]:
+            return Due(f"task/{call.id}", "task.budget_set", may_recur=True)
+        case ["operations", "send"] if answer["state"] == "succeeded":
+            return _of_operation(call, "begun", {"send": answer["send"], "gateway": True})
         case ["grants", "write"]:
             return Due(f"grant/{answer['id']}", "grant.requested")
         case ["grants", "approve" | "revoke" as verb]:

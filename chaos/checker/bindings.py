@@ -8,13 +8,8 @@ from chaos.checker.ledger import Event, Ledger
 
 
 def outdated(case: Case) -> Iterator[str]:
-    asked = {
-        spec["id"]: spec.get("prerequisites", [])
-        for call in case.granted("create")
-        for spec in call.request["tasks"]
-    }
     for release in case.ledger.of_kind("task.released"):
-        own = asked.get(release.subject.removeprefix("task/"), [])
+        own = case.asked.get(release.id, {}).get("prerequisites", [])
         for wanted in (*own, *_holds(case.ledger, release)):
             if not any(_answers(binding, wanted) for binding in release.data["bindings"]):
                 yield f"{release} binds nothing that meets {wanted}"
@@ -45,7 +40,7 @@ def _fault(case: Case, release: Event, binding: Json) -> str | None:
         return "by an event that the ledger does not have"
     if not proof.says(report_id=binding["report_id"]) or not _meets(condition, reports[0], proof):
         return f"which was not {condition}"
-    if _is_stale(ledger, proof):
+    if ledger.was_stale(proof):
         return "which was stale from the start"
     if not (end := next((e for e in ledger.after(proof) if _ends(condition, e)), None)):
         return None
@@ -71,15 +66,8 @@ def _ends(condition: str, event: Event) -> bool:
     return event.kind == "task.stale" or event.says(state="inbox")
 
 
-def _is_stale(ledger: Ledger, event: Event) -> bool:
-    marks = [
-        earlier.kind for earlier in ledger.before(event) if earlier.kind in ("task.released", "task.stale")
-    ]
-    return marks[-1:] == ["task.stale"]
-
-
 def _uses_of_stale_work(ledger: Ledger) -> Iterator[str]:
     for kind in ("task.accepted", "task.waived", "operation.begun"):
         for event in ledger.of_kind(kind):
-            if _is_stale(ledger, event):
+            if ledger.was_stale(event):
                 yield f"{event} came while the task was stale"

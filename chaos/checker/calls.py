@@ -1,5 +1,6 @@
 """Exchanges as single calls, so that an item of a batch reads like the request that it stands for."""
 
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ _LISTS = {
 
 class Call(NamedTuple):
     route: str
-    """The path less its id, as in `tasks/stop`; or `claim`, `create` or `feed`."""
+    """The path less its id, as in `tasks/stop`; or `claim`, `create`, `child`, `feed` or `gateway`."""
     id: str
     request: Json
     status: int
@@ -45,7 +46,21 @@ def calls_of(exchange: Exchange) -> Iterator[Call]:
         route, list_field = _LISTS[path]
         for item in answer.get(list_field, []):
             yield Call(route, "", request, status, item, sent, answered)
+    elif path.startswith("/gateway/"):
+        yield Call("gateway", "", *_at_a_door(request, status, answer), sent, answered)
+    elif path.startswith("/v1/attempts/") and path.endswith("/tasks") and status < 300:
+        for child in answer["tasks"]:
+            yield Call("child", path.split("/")[3], request, status, child, sent, answered)
     else:
         noun, id_, verb = [*path.removeprefix("/v1/").split("/"), "", ""][:3]
         route = f"{noun}/{verb or ('read' if method == 'GET' else 'write')}"
         yield Call(route, id_, request, status, answer, sent, answered)
+
+
+def _at_a_door(request: Json, status: int, answer: Json) -> tuple[Json, int, Json]:
+    """A tool's call reads like the HTTP request for the same payment."""
+    if "jsonrpc" not in request or status >= 300:
+        return request, status, answer
+    result = answer.get("result", {"isError": True})
+    said = {} if result.get("isError") else json.loads(result["content"][0]["text"])
+    return request["params"]["arguments"]["body"], status if said else 409, said

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 
 from chaos.checker.calls import Call, calls_of
 from chaos.checker.evidence import Evidence
@@ -28,6 +29,18 @@ class Case:
         self.claims = {call.answer["attempt"]["id"]: call for call in reversed(self.granted("claim"))}
         """By attempt, the first answer that assigned it."""
         self._fed = {call.answer["hash"]: call.answered for call in reversed(self.granted("feed"))}
+        self.asked = {
+            call.answer["id"]: next(t for t in call.request["tasks"] if t["title"] == call.answer["title"])
+            for call in self.granted("create", "child")
+        }
+        """By task, what its creator asked for; unless that was answered after the export was asked for."""
+        self.grants = {call.answer["id"]: call.request for call in self.granted("grants/write")}
+        """Likewise, by grant."""
+        self.arrivals = [arrival for arrival in evidence.arrivals if arrival.at < evidence.exported]
+        self.sends: defaultdict[str, list[Event]] = defaultdict(list)
+        """By idempotency key, those that were begun."""
+        for event in self.ledger.of_kind("operation.begun"):
+            self.sends[event.data["idempotency_key"]].append(event)
 
     def granted(self, *routes: str) -> list[Call]:
         """The calls that were answered with a success, in the order of their answers for each route."""
@@ -40,8 +53,10 @@ class Case:
                 yield call, claim.answer["task"]["id"], claim.answer["attempt"]["number"]
 
     def committed_by(self, event: Event) -> float:
-        """A time at which it had certainly committed, since a reader of the feed had been shown it."""
-        return self._fed.get(event.hash, float("inf"))
+        """A time at which it had certainly committed, since a client had been shown it."""
+        shown = self._fed.get(event.hash, inf)
+        claim = self.claims.get(event.data["attempt_id"]) if event.kind == "task.released" else None
+        return min(shown, claim.answered) if claim else shown
 
 
 def attempt_of(call: Call) -> str:

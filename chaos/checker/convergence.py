@@ -10,7 +10,7 @@ from chaos.checker.effects import latest_by_operation
 from chaos.checker.ledger import Event, Ledger
 
 Fate = Literal["done", "stopped", "incident", "behind", "stuck"]
-"""`behind` waits in the inbox for a task with an open incident, directly or through others that wait."""
+"""`behind` waits for a task with an open incident, directly or through others that wait."""
 
 _INCIDENT_BY_STATE = {"failed": "failure", "interrupted": "lost", "stopping": "overdue_stop"}
 
@@ -25,6 +25,9 @@ def stragglers(case: Case) -> Iterator[str]:
 
 def fates(ledger: Ledger) -> dict[str, Fate]:
     chains, raised = ledger.chains("task"), _last_raised(ledger)
+    children = defaultdict[str, list[str]](list)
+    for created in ledger.of_kind("task.created"):
+        children[created.data.get("parent", "")].append(created.id)
 
     @cache
     def fate(task: str) -> Fate:
@@ -36,8 +39,26 @@ def fates(ledger: Ledger) -> dict[str, Fate]:
                 return "stopped"
         if any(raised[task, kind] >= since for kind, since in _troubles(chain)):
             return "incident"
+        if state == "inbox" and is_out_of_budget(task):
+            return "incident"
+        # One that has failed on a report that no longer holds waits to run again.
+        is_waiting = state == "inbox" or (state == "failed" and _stale_since(chain))
         upstreams = [wanted["task"] for event in chain for wanted in event.data.get("prerequisites", [])]
-        return "behind" if state == "inbox" and any(map(holds_up, upstreams)) else "stuck"
+        awaited = [*(upstreams if is_waiting else []), *(children[task] if state != "active" else [])]
+        return "behind" if any(map(holds_up, awaited)) else "stuck"
+
+    def is_out_of_budget(task: str) -> bool:
+        """One incident speaks for all that a budget covers, until the budget is raised."""
+        queue, root = ledger.queue(task), ledger.lineage(task)[-1]
+        if raises := [
+            e for e in ledger.of_kind("queue.configured") if e.says(queue=queue) and e.data["budget"]
+        ]:
+            covered = [other for other in chains if ledger.queue(other) == queue]
+        else:
+            raises = ledger.find(f"task/{root}", "task.budget_set")
+            covered = [other for other in chains if ledger.lineage(other)[-1] == root]
+        since = max((event.at for event in raises), default=0)
+        return any(raised[other, "budget_spent"] > since for other in covered)
 
     def holds_up(task: str) -> bool:
         is_stale = (since := _stale_since(chains[task])) and raised[task, "stale_result"] >= since
@@ -62,6 +83,10 @@ def _troubles(chain: list[Event]) -> Iterator[tuple[str, float]]:
     if kind := _INCIDENT_BY_STATE.get(state):
         left_other = max(event.seq for event in chain if not event.says(state=state))
         yield kind, next(event.at for event in chain if event.seq > left_other)
+    if state == "failed":
+        yield from (("delegation_limit", e.at) for e in chain if e.kind == "task.children_refused")
+        if since := _stale_since(chain):
+            yield "stale_result", since
     if state in ("inbox", "review"):
         for event in latest_by_operation(chain).values():
             if event.kind == "operation.escalated":

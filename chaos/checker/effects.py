@@ -8,7 +8,8 @@ from chaos.checker.ledger import Event
 
 
 def miscounts(case: Case) -> Iterator[str]:
-    counts = Counter(arrival.effect for arrival in case.evidence.arrivals if arrival.applied)
+    direct = (arrival for arrival in case.arrivals if not arrival.by_gateway)  # `gateway` counts the rest
+    counts = Counter(arrival.effect for arrival in direct if arrival.applied)
     for effect, count in counts.items():
         if count > 1:
             yield f"the target applied {effect} {count} times"
@@ -21,23 +22,22 @@ def latest_by_operation(chain: list[Event]) -> dict[str, Event]:
 
 
 def _unpermitted(case: Case) -> Iterator[str]:
-    begun = {(e.data["operation_id"], e.data["send"]): e for e in case.ledger.of_kind("operation.begun")}
-    arrived = Counter(
-        (arrival.operation_id, arrival.send)
-        for arrival in case.evidence.arrivals
-        if arrival.at < case.evidence.exported
-    )
-    for (operation_id, send), times in arrived.items():
-        if times > 1 or (operation_id, send) not in begun:
-            yield f"send {send} of {operation_id} reached the target more often than it was begun"
-    for (operation_id, _), event in begun.items():
-        earlier = [e for e in case.ledger.before(event) if e.says(operation_id=operation_id)]
+    for key, times in Counter(arrival.key for arrival in case.arrivals).items():
+        if times > len(case.sends[key]):
+            yield f"the key {key} reached the target more often than it was begun"
+    for event in case.ledger.of_kind("operation.begun"):
+        earlier = [e for e in case.ledger.before(event) if e.says(operation_id=event.data["operation_id"])]
         if not any(e.kind == "operation.approved" or e.says(policy="allow") for e in earlier):
             yield f"{event} had no approval"
 
 
 def _misrecorded(case: Case) -> Iterator[str]:
-    applied = {arrival.operation_id: arrival.at for arrival in case.evidence.arrivals if arrival.applied}
+    applied = {
+        begun.data["operation_id"]: arrival.at
+        for arrival in case.evidence.arrivals
+        if arrival.applied
+        for begun in case.sends[arrival.key]
+    }
     for chain in case.ledger.chains("task").values():
         for operation_id, event in latest_by_operation(chain).items():
             state = event.data["operation_state"]

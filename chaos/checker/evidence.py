@@ -30,13 +30,21 @@ class Wake(NamedTuple):
 
 
 class Arrival(NamedTuple):
-    """A request reached the target."""
+    """A request reached a target. Its place among the arrivals is the number of its receipt."""
 
     at: float
-    operation_id: str
-    send: int
-    effect: str
+    target: str
+    key: str
+    body: Json
     applied: bool
+
+    @property
+    def effect(self) -> str:
+        return str(self.body["effect"])
+
+    @property
+    def by_gateway(self) -> bool:
+        return self.target.startswith("gateway-")
 
 
 @dataclass

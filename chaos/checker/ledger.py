@@ -21,6 +21,12 @@ class Event(NamedTuple):
     data: Json
     payload: Json
     hash: str
+    actor: str
+
+    @property
+    def id(self) -> str:
+        """Its subject's."""
+        return self.subject.partition("/")[2]
 
     def __str__(self) -> str:
         return f"{self.kind} ({self.subject}, event {self.seq})"
@@ -61,6 +67,18 @@ class Ledger:
     def before(self, event: Event) -> list[Event]:
         return [earlier for earlier in self.chain(event.subject) if earlier.seq < event.seq]
 
+    def was_stale(self, event: Event) -> bool:
+        marks = [one.kind for one in self.before(event) if one.kind in ("task.released", "task.stale")]
+        return marks[-1:] == ["task.stale"]
+
+    def queue(self, task: str) -> str | None:
+        return self._created(task).get("queue")
+
+    def lineage(self, task: str) -> list[str]:
+        """The task, its parent, and so on."""
+        parent = self._created(task).get("parent")
+        return [task, *(self.lineage(parent) if parent else [])]
+
     def breaks(self) -> Iterator[str]:
         ends: dict[str, tuple[int, str]] = {}
         for line in (line for line in self._export if line["type"] in ("event", "head")):
@@ -70,10 +88,15 @@ class Ledger:
                 yield f"the chain of {subject} is broken at its {line['type']} {line['seq']}"
             ends[subject] = end
 
+    def _created(self, task: str) -> Json:
+        return next((event.data for event in self.chain(f"task/{task}")), {})
+
 
 def _event(line: Json) -> Event:
     at, payload = datetime.fromisoformat(line["at"]).timestamp(), line.get("payload") or {}
-    return Event(line["subject"], line["seq"], line["kind"], at, line["data"], payload, line["hash"])
+    return Event(
+        line["subject"], line["seq"], line["kind"], at, line["data"], payload, line["hash"], line["actor"]
+    )
 
 
 def _hash(previous: str, line: Json) -> str:

@@ -4,6 +4,9 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from click.testing import CliRunner
+
+from chaos.__main__ import main
 
 
 def statuses(processes):
@@ -21,15 +24,17 @@ def wait_until(condition, seconds):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
-def test_no_process_outlives_the_harness_not_even_a_frozen_one(harness, ending):
+@pytest.mark.parametrize(
+    ("ending", "jobs"), [(signal.SIGINT, "2"), (signal.SIGKILL, "1")], ids=["ctrl-c", "kill-9"]
+)
+def test_no_process_outlives_the_harness_not_even_a_frozen_one(harness, ending, jobs):
     family = set()
 
     def one_is_frozen():
         family.update(psutil.Process(process.pid).children(recursive=True))
         return psutil.STATUS_STOPPED in statuses(family)
 
-    with harness("--seed", "2") as process:
+    with harness("--seed", "2", "--jobs", jobs) as process:
         wait_until(one_is_frozen, 120)
         process.send_signal(ending)
         process.communicate()  # until the last that holds its pipes has gone
@@ -39,9 +44,8 @@ def test_no_process_outlives_the_harness_not_even_a_frozen_one(harness, ending):
 
 
 @pytest.mark.parametrize("seeds", ["x", "4-1", "1,,2", "1-99999"])
-def test_seeds_that_make_no_sense_are_refused_before_anything_starts(harness, seeds):
-    with harness("--seed", seeds) as process:
-        _, complaint = process.communicate()
+def test_seeds_that_make_no_sense_are_refused_before_anything_starts(seeds):
+    result = CliRunner().invoke(main, ["--seed", seeds])
 
-    assert process.returncode == 2
-    assert "as 7, 1-4 or 1,5,9" in complaint
+    assert result.exit_code == 2
+    assert "as 7, 1-4 or 1,5,9" in result.output

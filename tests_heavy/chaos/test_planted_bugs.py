@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from chaos.checker import INVARIANTS
@@ -14,25 +12,36 @@ SYMPTOMS = {
     "early-wake": ("did not know it", "was woken, and has no release"),
     "never-stale": ("did not go stale",),
     "old-report": ("had ended it", "did not go stale"),
-    "blind-resend": ("the target applied g",),
+    "blind-resend": ("the target applied graphs-",),
+    "short-memory": ("the target applied gateway-",),
+    "lone-approver": ("with only the approvals of",),
+    "fresh-limit": ("and its limit is",),
+    "empty-queue": ("the capacity of", "the concurrency of"),
+    "twin-children": ("was created 2 times", "was created 3 times"),
+    "tireless-grant": ("more than the grant allows a task",),
+    "free-tokens": ("had used",),
     "endless-grant": ("uses, and had",),
     "deaf-to-stop": ("came after the stop",),
     "idle-watchdog": ("is still active",),
 }
+# Starting a run costs most, so plants share one where none can cause another's symptom.
+RUNS = (
+    "short-memory+lone-approver+fresh-limit",
+    "second-attempt+never-stale+blind-resend+endless-grant+deaf-to-stop",
+    "empty-queue+twin-children+tireless-grant+free-tokens",
+    "early-wake+old-report",
+    "lazy-commit",
+    "idle-watchdog",
+)
 
 
 @pytest.fixture(scope="module")
 def findings(harness):
-    """By plant, what was printed for it. Two harnesses share the plants, since a run mostly waits."""
-
-    def run(names):
-        with harness(*(f"--plant={name}" for name in names)) as process:
-            table, progress = process.communicate()
-        return {name: (table, progress.partition(f"with {name}:")[2].split("Seed ")[:2]) for name in names}
-
-    with ThreadPoolExecutor() as pool:
-        first, second = pool.map(run, [list(PLANTS)[::2], list(PLANTS)[1::2]])
-    return first | second
+    """By plant, what was printed for its run."""
+    with harness(*(f"--plant={run}" for run in RUNS)) as process:
+        table, progress = process.communicate()
+    said = {run: progress.partition(f"with {run}:")[2].split("Seed ")[:2] for run in RUNS}
+    return {name: (table, said[run]) for run in RUNS for name in run.split("+")}
 
 
 def test_every_invariant_of_the_service_has_a_planted_bug():

@@ -9,6 +9,7 @@ import pytest
 from chaos.checker import check
 from chaos.checker.case import Case
 from chaos.checker.evidence import Evidence
+from chaos.verdict import PROMISES
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -34,14 +35,18 @@ def exchanges(evidence, ending):
     return [each for each in evidence.exchanges if each.path.endswith(ending) and each.status < 300]
 
 
+def asked_for(evidence):
+    return [task for batch in exchanges(evidence, "/v1/tasks/batch") for task in batch.request["tasks"]]
+
+
 def test_a_short_seed_deals_every_kind_of_fault_to_real_work_and_breaks_no_promise(short_run):
-    headline, faults, work, *_ = short_run[0].split("\n\n")
-    counts = dict(row.strip("| ").split(" | ") for row in work.splitlines()[2:])
+    headline, faults, promises = short_run[0].split("\n\n")
+    tests = dict(zip(PROMISES, (row.split(" | ")[1] for row in promises.splitlines()[2:]), strict=True))
 
     assert headline.endswith(" and 0 violations.")
-    assert len(faults.splitlines()[2:]) == 10
-    for judged in ("Attempts that lost their lease", "Bindings", "Effects at the target", "Reviews"):
-        assert counts[judged] != "0"
+    assert len(faults.splitlines()[2:]) == 12
+    for name in ("attempts", "bindings", "effects", "gateway", "children", "authority", "budgets", "model"):
+        assert not tests[name].startswith("0 "), name
 
 
 def rewrite_an_event(evidence):
@@ -90,7 +95,7 @@ def bind_another_event(evidence):
 
 
 def send_unbegun(evidence):
-    evidence.arrivals.append(evidence.arrivals[0]._replace(send=99, applied=False))
+    evidence.arrivals.append(evidence.arrivals[0]._replace(key="op_unbegun-1", applied=False))
 
 
 def apply_nothing(evidence):
@@ -100,6 +105,49 @@ def apply_nothing(evidence):
 def deny_what_was_applied(evidence):
     for result in events(evidence, "operation.result"):
         result["data"]["operation_state"] = "not_applied"
+
+
+def alter_a_payment(evidence):
+    next(arrival for arrival in evidence.arrivals if arrival.by_gateway).body["amount"] += 1
+
+
+def mix_up_receipts(evidence):
+    paid = {"method": "POST", "path": "/gateway/gateway-plain/pay", "status": 200}
+    evidence.exchanges.append(
+        evidence.exchanges[0]._replace(**paid, request={"effect": "another"}, answer={"receipt": 0})
+    )
+
+
+def stop_before_each_send(evidence):
+    for release in events(evidence, "task.released"):
+        if release["subject"].startswith("task/gateway-"):
+            release["kind"] = "task.stopping"
+
+
+def dispatch_all_at_once(evidence):
+    for task in asked_for(evidence):
+        task["queue"] = "paced"
+
+
+def stop_only_the_parent(evidence):
+    for line in events(evidence, "task.yielded"):
+        if line["data"].get("children"):
+            line["kind"] = "task.stopping"
+
+
+def delegate_nothing(evidence):
+    for task in asked_for(evidence):
+        task["delegation"] = {"max_tasks": 0}
+
+
+def ask_for_no_retry(evidence):
+    for task in asked_for(evidence):
+        task.update(max_attempts=1, on_stale="hold")
+
+
+def ask_for_nothing_automatic(evidence):
+    for grant in exchanges(evidence, "/v1/grants"):
+        grant.request["automatic"] = []
 
 
 def release_under_no_recovery(evidence):
@@ -132,14 +180,20 @@ def answer_500(evidence):
         (send_unbegun, "effects", "more often than it was begun"),
         (apply_nothing, "effects", "never applied it"),
         (deny_what_was_applied, "effects", "and the target applied it"),
-        (release_under_no_recovery, "grants", "had not just recovered"),
+        (alter_a_payment, "gateway", "otherwise than it was proposed"),
+        (mix_up_receipts, "gateway", "which is not the target's"),
+        (stop_before_each_send, "gateway", "after its task's stop"),
+        (dispatch_all_at_once, "queues", "the rate of paced"),
+        (stop_only_the_parent, "children", "did not reach"),
+        (delegate_nothing, "children", "tasks below it"),
+        (release_under_no_recovery, "authority", "and its authority was"),
+        (ask_for_no_retry, "authority", "its creator allowed 0"),
+        (ask_for_nothing_automatic, "authority", "a trouble that it does not list"),
         (fail_silently, "convergence", "no incident says so"),
         (answer_500, "composure", "with a 500"),
     ],
 )
 def test_the_checker_notices_doctored_evidence(evidence, doctor, invariant, words):
-    assert check(Case(evidence)) == []
-
     doctor(evidence)
 
     assert any(found.invariant == invariant and words in found.detail for found in check(Case(evidence)))
