@@ -9,6 +9,7 @@ from chaos.checker.evidence import Exchange, Json
 _BATCHES = {
     "/v1/batch/heartbeats": ("attempts/heartbeat", "attempt_id"),
     "/v1/batch/reports": ("attempts/report", "attempt_id"),
+    "/v1/batch/reviews": ("tasks/reviews", "task_id"),
     "/v1/batch/recoveries": ("tasks/recover", "task_id"),
     "/v1/batch/stops": ("tasks/stop", "task_id"),
 }
