@@ -146,8 +146,11 @@ async def a_bad_morning(server):
         await pm.create(id_, title=title, queue="release", prerequisites=[{"task": u} for u in upstreams])
     for id_ in ("spec", "api", "web", "docs"):
         await admin.review(await dev.run(id_, summary="Done, and its tests pass."), comment="Looks right.")
+    await pm.put("/v1/tasks/e2e/budget", cost_usd=5)
     for id_ in ("migrate", "e2e"):
-        await ops.act(await ops.claim(id_, node="build-7"), "heartbeat", progress="step 3 of 7")
+        held = await ops.claim(id_, node="build-7")
+        await ops.act(held, "heartbeat", progress="step 3 of 7", usage={"cost_usd": 1.85})
+    await ops.act(held, "logs", lines=["2/7 checkout: 41 passed", "3/7 refunds: running"])
     await server.lapse(200)
     await admin.post("/v1/recoveries", tasks=["web"], reason="The totals are rounded wrongly.")
     await dev.claim("web", node="build-2", session_id="ses_41c9")

@@ -31,6 +31,8 @@ async def test_an_approver_raises_each_limit_that_has_stopped_a_task(server, bro
     report = await worker.run("dev")
     await worker.run("qa")
     await admin.review(report, "reject")
+    await admin.recover("dev")
+    await admin.review(await worker.run("dev"), "reject")
     await pm.create("plan", delegation={"max_tasks": 1, "max_depth": 2})
     await delegate(worker, await worker.claim("plan"), child("lead", delegation={"max_tasks": 1}))
     lead = await worker.claim("lead")
@@ -38,15 +40,16 @@ async def test_an_approver_raises_each_limit_that_has_stopped_a_task(server, bro
         await delegate(worker, lead, child("extra"))
     await worker.report(lead, "failed")
 
-    await browser.sign_in(pm)
-    page = await browser.open("/console/tasks/dev")
-    assert "limit of 0 rounds of rework" in page.text and "raise_limits" not in page.actions
+    for actor in (pm, await server.actor("junior", "approver", permission="read-only")):
+        await browser.sign_in(actor)
+        page = await browser.open("/console/tasks/dev")
+        assert "limit of 0 rounds of rework" in page.text and "raise_limits" not in page.actions
 
     await browser.sign_in(await server.actor("ana", "approver"))
     for id_, limit in (("dev", "max_rework"), ("qa", "max_reruns"), ("lead", "max_tasks")):
         page = await browser.open(f"/console/tasks/{id_}")
-        assert page.having("input", "name", name=limit)
-        raised = await browser.press(page, "raise_limits", **{limit: "4"})
+        (offered,) = page.having("input", "value", name=limit)
+        raised = await browser.press(page, "raise_limits", **{limit: "4" if id_ == "lead" else offered})
         assert raised.status == 200 and "raise_limits" not in raised.actions
     assert await states(pm, "dev", "qa", "lead") == ["inbox"] * 3
 

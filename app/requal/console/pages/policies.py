@@ -6,7 +6,7 @@ from pydantic import field_validator
 from starlette.responses import Response
 
 from requal.console.forms import Form
-from requal.console.visits import Visit
+from requal.console.visits import Visit, parse
 from requal.contract import documents
 from requal.contract.base import Label, Request
 from requal.contract.errors import NotFound
@@ -32,8 +32,8 @@ class _Typed(PolicyTest):
 
 
 async def search(visit: Visit) -> Response:
-    wanted = visit.filters(_Filter, visit.query("target"))
-    rules = await visit.read(policy_use.search, wanted and wanted.target, visit.paging(_PAGE_ITEMS))
+    target = parse(_Filter, visit.query("target")).target
+    rules = await visit.read(policy_use.search, target, visit.paging(_PAGE_ITEMS))
     typed = visit.sent("trial/policy")
     explanation = await _explain(visit, typed) if typed else None
     return visit.render("policies.html", rules=rules, explanation=explanation)

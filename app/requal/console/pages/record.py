@@ -28,15 +28,16 @@ class _Filter(Request):
     kind: DecisionKind | None = None
 
     def for_ledger(self) -> decisions.Filter:
-        since = self.since and datetime.combine(self.since, time(), UTC)
-        until = self.through and datetime.combine(self.through + timedelta(days=1), time(), UTC)
+        since = datetime.combine(self.since, time(), UTC) if self.since else None
+        until = datetime.combine(self.through + timedelta(days=1), time(), UTC) if self.through else None
         return decisions.Filter(since, until, self.actor, self.target, (self.kind,) if self.kind else ())
 
 
 async def search(visit: Visit) -> Response:
     given = visit.query(*_Filter.model_fields)
     wanted = visit.filters(_Filter, given)
-    page = wanted and await visit.read(decisions.search, wanted.for_ledger(), visit.paging(_PAGE_ITEMS))
+    paging = visit.paging(_PAGE_ITEMS)
+    page = await visit.read(decisions.search, wanted.for_ledger(), paging) if wanted else None
     return visit.render("record.html", page=page, given=given, kinds=get_args(DecisionKind))
 
 

@@ -7,6 +7,7 @@ from requal.contract import limits
 from requal.contract.errors import not_found, refusal
 from requal.contract.states import AuthorityKind
 from requal.contract.tasks import Task, TaskLimits
+from requal.rules import permissions
 from requal.rules.moves import Move
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
@@ -22,6 +23,9 @@ class Reached(NamedTuple):
     """Whose limits they are. A delegation's may be an ancestor's."""
     limits: dict[str, int]
     """As they stand, by their names in `TaskLimits`."""
+    enough: int | None
+    """The least that lets the task go on, where that is known."""
+    may_raise: bool
 
 
 async def reached(work: Work, caller: Caller, task_id: str) -> list[Reached]:
@@ -31,16 +35,21 @@ async def reached(work: Work, caller: Caller, task_id: str) -> list[Reached]:
     if task.stop or task.ancestor_stopped or task.external:
         return []
     found = []
+
+    def add(holder: TaskRow, present: dict[str, int], enough: int | None = None) -> None:
+        may_raise = caller.may("approver") and permissions.covers(caller.permission, holder.permission)
+        found.append(Reached(holder.id, present, enough, may_raise))
+
     if task.state == "failed" and task.acceptance == "rejected" and not _has_rework_left(task):
-        found.append(Reached(task.id, {"max_rework": task.max_rework}))
+        add(task, {"max_rework": task.max_rework}, task.rejections)
     if task.stale and task.reruns_noted:
-        found.append(Reached(task.id, {"max_reruns": task.max_reruns}))
+        add(task, {"max_reruns": task.max_reruns}, task.reruns + 1)
     lineage = [task]
     while task.limited_attempt_id and lineage[-1].parent:
         lineage.append(await work.db.require(TaskRow, lineage[-1].parent))
     for one in lineage:
         if one.delegation and one.delegation_noted and one.state != "done":
-            found.append(Reached(one.id, one.delegation.model_dump(include={"max_tasks", "max_depth"})))
+            add(one, one.delegation.model_dump(include={"max_tasks", "max_depth"}))
     return found
 
 
