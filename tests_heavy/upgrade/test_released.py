@@ -3,14 +3,20 @@
 import json
 import shutil
 import subprocess
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from requal.contract.tokens import new_token
 from requal.server.embedded import EmbeddedPostgres
-from tests.server.support import Server, environment, requal
+from requal.store.database.migrations import migrate
+from tests.harness.ports import free_port
+from tests.harness.server import serving
+from tests.server.support import Server, environment, eventually, requal
 from tests.upgrade.test_stored_dumps import as_far_as
 from tests_heavy import environments
 
@@ -36,15 +42,33 @@ def released():
     )
 
 
-def run(directory, *command):
-    variables = environment(REQUAL_DATA_DIR=str(directory), PYTHONPATH="")
-    done = subprocess.run(command, env=variables, cwd=directory.parent, capture_output=True, text=True)
+def variables_for(server, workspace):
+    local = {"REQUAL_URL": server.url, "REQUAL_DATA_DIR": str(server.directory)}
+    return environment(**local, REQUAL_WORKSPACE=workspace, PYTHONPATH="")
+
+
+def run(server, *command, workspace="default"):
+    variables = variables_for(server, workspace)
+    done = subprocess.run(command, env=variables, cwd=server.directory.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
-def run_program(released, server):
-    run(server.directory, released / "python", "-P", Path(__file__).with_name("program.py"))
+def python(released, program):
+    return released / "python", "-P", Path(__file__).with_name(program)
+
+
+@contextmanager
+def new_workspace(server, name):
+    """Yields a function that calls it as the admin, at whichever server has this address."""
+
+    def call(method, path, **body):
+        return http.request(method, f"/v1/{path}", json=body or None)
+
+    headers = {"Authorization": f"Bearer {server.token()}", "Requal-Workspace": name}
+    with httpx.Client(base_url=server.url, headers=headers, trust_env=False, timeout=60) as http:
+        call("PUT", "principals/local-worker/access", roles=["worker"]).raise_for_status()
+        yield call
 
 
 def records(server):
@@ -55,94 +79,183 @@ def records(server):
     return found
 
 
+class Load:
+    """`load.py`, and what it has said."""
+
+    def __init__(self, process):
+        self.process, self.said = process, defaultdict(list)
+
+    def until(self, what, count):
+        while len(self.said[what]) < count:
+            line = self.process.stdout.readline()
+            assert line, "The load has ended."
+            self._hear(line)
+
+    def go_on(self):
+        print(file=self.process.stdin, flush=True)
+
+    def end(self):
+        self.process.stdin.close()
+        for line in self.process.stdout:
+            self._hear(line)
+        assert self.process.wait() == 0
+
+    def _hear(self, line):
+        what, task_id = json.loads(line)
+        self.said[what].append(task_id)
+
+
 @pytest.fixture(scope="module")
-def stored(released, tmp_path_factory):
-    """A data directory, a backup and an export that the release made, and what it answered of them."""
+def upgrade(released, tmp_path_factory):
+    """A server of the release is replaced by today's under load. With what it had stored, and answered."""
     place = tmp_path_factory.mktemp("released")
     data, backup, export = place / "data", place / "backup.zip", place / "ledger.jsonl"
-    with Server(data, command=[released / "requal"], PYTHONPATH="") as server:
-        run_program(released, server.ready())
-        answers = records(server)
+    port = ("--port", str(free_port()))
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, data)
+        old = stack.enter_context(Server(data, command=[released / "requal"], options=port, PYTHONPATH=""))
+        run(old.ready(), *python(released, "program.py"))
+        answers = records(old)
         # A result that has been corrected since: after a forced stop, nobody knows that the work is idle.
         next(task for task in answers["tasks"] if task["id"] == "endless")["verdicts"]["liveness"] = "lost"
-        export.write_text(run(data, released / "requal", "export"))
-        run(data, released / "requal", "backup", backup)
-        assert server.stop() == 0
-    yield SimpleNamespace(data=data, backup=backup, export=export, answers=answers)
-    shutil.rmtree(data)
+        export.write_text(run(old, released / "requal", "export"))
+        run(old, released / "requal", "backup", backup)
+
+        busy = stack.enter_context(new_workspace(old, "busy"))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = subprocess.Popen(python(released, "load.py"), env=variables_for(old, "busy"), **pipes)
+        load = Load(stack.enter_context(process))
+        stack.callback(process.kill)
+        load.until("held", 2)
+        load.until("effect", 8)
+        eventually(lambda: busy("GET", "tasks/unknown").json()["state"] == "failed")
+        ledger = busy("GET", "export").content
+
+        assert old.stop() == 0
+        with Server(data, options=port) as new:
+            new.ready()
+            states = {o["task_id"]: o["state"] for o in busy("GET", "operations?limit=100").json()["items"]}
+            load.go_on()
+            load.until("created", len(busy("GET", "tasks?limit=500").json()["items"]) + 5)
+            load.go_on()
+            load.until("submitted", 1)
+            yield SimpleNamespace(
+                server=new,
+                backup=backup,
+                export=export,
+                answers=answers,
+                busy=busy,
+                load=load,
+                ledger=ledger,
+                states=states,
+            )
+            assert new.stop() == 0
 
 
-def test_its_client_worker_and_cli_work_against_todays_server(released, tmp_path):
+def test_under_load_nothing_is_lost_and_no_effect_is_repeated(upgrade, tmp_path):
+    busy, load = upgrade.busy, upgrade.load
+    assert (upgrade.states["sending"], upgrade.states["unknown"]) == ("in_flight", "unknown")
+
+    assert busy("POST", "recoveries", tasks=["unknown"], reason="Once more.").json()["applied"]
+    assert [one["code"] for one in busy("GET", "tasks/unknown/status").json()["blockers"]] == [
+        "operation_unknown"
+    ]
+    [lost] = busy("GET", "operations?state=unknown").json()["items"]
+    seen = {"outcome": "succeeded", "result": "paid unknown", "reason": "It is on the statement."}
+    busy("POST", f"operations/{lost['id']}/resolve", **seen).raise_for_status()
+    eventually(lambda: {task["state"] for task in busy("GET", "tasks?limit=500").json()["items"]} == {"done"})
+    load.end()
+
+    assert sorted(load.said["effect"]) == sorted(load.said["created"])
+    for id_ in load.said["created"]:
+        task = busy("GET", f"tasks/{id_}").json()
+        output = busy("GET", f"reports/{task['report_id']}").json()["output"]
+        assert (task["attempt"], output) == (2 if id_ == "unknown" else 1, f"paid {id_}")
+    assert events_in(upgrade.ledger) < verified_events(busy("GET", "export").content, tmp_path)
+
+
+def test_its_client_worker_and_cli_work_against_todays_server(released, upgrade, tmp_path):
+    def cli(*words):
+        return run(upgrade.server, released / "requal", *words, workspace="fresh")
+
+    with new_workspace(upgrade.server, "fresh"):
+        run(upgrade.server, *python(released, "program.py"), workspace="fresh")
+    cli("worker", "--queue", "later", "--max-tasks", "1", "--", "echo", "Done")
+    cli("run", "--schedule", "backup", "--cron", "0 3 1 1 *", "--", "true")
+    assert json.loads(cli("status", "later", "--json"))["state"] == "done"
+    assert "backup" in cli("summary")
+    cli("export", "--output", tmp_path / "ledger.jsonl")
+    cli("verify", tmp_path / "ledger.jsonl")
+
+
+def check_whole_and_takes_more_work(server, upgrade, place):
+    found = records(server)
+    for name, known in upgrade.answers.items():
+        assert as_far_as(found[name], known) == known, name
+
+    worker = server.token("worker-token")
+    attempt = server.call("POST", "/v1/tasks/later/claim", worker).json()["attempt"]["id"]
+    server.call("POST", f"/v1/attempts/{attempt}/report", worker, json={"outcome": "succeeded"})
+    assert server.call("GET", "/v1/tasks/later").json()["state"] == "done"
+    ledger = server.call("GET", "/v1/export").content
+    assert events_in(upgrade.export.read_bytes()) < verified_events(ledger, place)
+
+
+def test_its_data_directory_opens_whole_and_takes_more_work(upgrade, tmp_path):
+    check_whole_and_takes_more_work(upgrade.server, upgrade, tmp_path)
+
+
+def test_its_backup_opens_whole_and_takes_more_work(upgrade, tmp_path):
+    restored = requal("restore", upgrade.backup, "--nothing-lost", "--data-dir", tmp_path / "data")
+    assert restored.exit_code == 0, restored.output
     with Server(tmp_path / "data") as server:
-        run_program(released, server.ready())
-
-        def cli(*words):
-            return run(server.directory, released / "requal", *words)
-
-        cli("worker", "--queue", "later", "--max-tasks", "1", "--", "echo", "Done")
-        cli("run", "--schedule", "backup", "--cron", "0 3 1 1 *", "--", "true")
-        assert json.loads(cli("status", "later", "--json"))["state"] == "done"
-        assert "backup" in cli("summary")
-        cli("export", "--output", tmp_path / "ledger.jsonl")
-        cli("verify", tmp_path / "ledger.jsonl")
-
-
-@pytest.mark.parametrize("kind", ["data directory", "backup"])
-def test_what_it_stored_opens_whole_and_takes_more_work(stored, kind, tmp_path):
-    data = stored.data
-    if kind == "backup":
-        data = tmp_path / "data"
-        restored = requal("restore", stored.backup, "--nothing-lost", "--data-dir", data)
-        assert restored.exit_code == 0, restored.output
-
-    with Server(data) as server:
-        found = records(server.ready())
-        for name, known in stored.answers.items():
-            assert as_far_as(found[name], known) == known, name
-
-        worker = server.token("worker-token")
-        attempt = server.call("POST", "/v1/tasks/later/claim", worker).json()["attempt"]["id"]
-        server.call("POST", f"/v1/attempts/{attempt}/report", worker, json={"outcome": "succeeded"})
-        assert server.call("GET", "/v1/tasks/later").json()["state"] == "done"
-
-        (tmp_path / "ledger.jsonl").write_bytes(server.call("GET", "/v1/export").content)
-        assert events_in(stored.export) < events_in(tmp_path / "ledger.jsonl")
-        assert requal("verify", tmp_path / "ledger.jsonl").exit_code == 0
+        check_whole_and_takes_more_work(server.ready(), upgrade, tmp_path)
         assert server.stop() == 0
 
 
-def test_a_replica_of_it_that_is_left_running_dispatches_and_begins_nothing(released, tmp_path):
+def test_its_export_verifies(upgrade, tmp_path):
+    assert len(verified_events(upgrade.export.read_bytes(), tmp_path)) > 30
+
+
+async def test_a_replica_of_it_that_is_left_running_changes_no_task(released, tmp_path):
     """It would ignore conditions, limits and budgets."""
     token = new_token()
     with EmbeddedPostgres(tmp_path / "database") as postgres:
         shared = {"REQUAL_DATABASE_URL": postgres.url, "REQUAL_ADMIN_TOKEN": token}
         with Server(tmp_path / "old", command=[released / "requal"], PYTHONPATH="", **shared) as old:
 
-            def post(server, path, **body):
-                return server.call("POST", f"/v1/{path}", token, json=body)
+            def post(path, body):
+                return old.call("POST", f"/v1/{path}", token, json=body)
 
-            post(old.ready(), "policies", decision="allow")
-            post(old, "tasks/batch", tasks=[{"id": id_, "title": id_} for id_ in ("running", "waiting")])
-            attempt = post(old, "tasks/running/claim").json()["attempt"]["id"]
-            operation = post(old, f"attempts/{attempt}/operations", key="k", target="t", action="a").json()
+            old.ready()
+            post("policies", {"decision": "allow"})
+            post("tasks/batch", {"tasks": [{"id": id_, "title": id_} for id_ in ("running", "waiting")]})
+            attempt = post("tasks/running/claim", {}).json()["attempt"]["id"]
+            proposal = {"key": "k", "target": "t", "action": "a"}
+            operation = post(f"attempts/{attempt}/operations", proposal).json()
 
-            with Server(tmp_path / "new", **shared) as new:
-                new.ready()
-                assert old.call("GET", "/health/ready", token).status_code == 503
-                for server, is_served in (old, False), (new, True):
-                    begun = post(server, f"operations/{operation['id']}/begin", attempt_id=attempt)
-                    assert (begun.is_success, post(server, "tasks/waiting/claim").is_success) == (
-                        is_served,
-                    ) * 2
+            await migrate(postgres.url)
+            assert old.call("GET", "/health/ready", token).status_code == 503
+            async with serving(postgres.url, token) as new:
+                for path, body in {
+                    "tasks": {"title": "New"},
+                    "tasks/waiting/claim": {},
+                    "tasks/waiting/stop": {},
+                    f"attempts/{attempt}/operations": proposal | {"key": "other"},
+                    f"operations/{operation['id']}/begin": {"attempt_id": attempt},
+                    f"attempts/{attempt}/report": {"outcome": "succeeded"},
+                }.items():
+                    events = await new.count("events")
+                    assert post(path, body).is_server_error and await new.count("events") == events, path
+                    await new.admin.post(f"/v1/{path}", **body)
 
 
 def events_in(export):
-    return {
-        line["hash"] for line in map(json.loads, export.read_bytes().splitlines()) if line["type"] == "event"
-    }
+    return {line["hash"] for line in map(json.loads, export.splitlines()) if line["type"] == "event"}
 
 
-def test_its_export_verifies(stored):
-    verified = requal("verify", stored.export)
+def verified_events(export, place):
+    (place / "ledger.jsonl").write_bytes(export)
+    verified = requal("verify", place / "ledger.jsonl")
     assert verified.exit_code == 0, verified.output
-    assert len(events_in(stored.export)) > 30
+    return events_in(export)
