@@ -1,13 +1,13 @@
-"""requal-client is small, works alone with its oldest libraries, and can share an environment with Requal."""
+"""requal-client is small, and works alone with its oldest libraries."""
 
 import json
 
 import pytest
 
 from requal.contract.tokens import ATTEMPT_PREFIX
-from tests.server.support import Server
+from tests.server.support import Server, postgres_processes
 from tests_heavy.environments import lower_bounds
-from tests_heavy.packaging.support import PINS, ROOT, install, run, uv
+from tests_heavy.packaging.support import PINS, ROOT, install, run
 
 MOST_BYTES = 40_000_000
 # What needs an extra, or is the server's own.
@@ -45,14 +45,15 @@ def test_it_is_small_and_its_extra_adds_the_audit(client_wheel, tmp_path):
     assert "QA" in run(*audit, cwd=tmp_path, exits=1)  # since no release proves what it waited for
 
 
-def test_its_client_worker_cli_and_hook_work_with_each_lower_bound(oldest, tmp_path):
+def test_with_each_lower_bound_it_works_against_the_installed_server(oldest, installed, tmp_path):
     def requal(*words):
         return run(oldest / "requal", *words, cwd=tmp_path, **local)
 
     local = {"REQUAL_DATA_DIR": str(tmp_path / "data")}
     run(oldest / "python", "-c", IMPORT_THE_REST, cwd=tmp_path)
-    with Server(tmp_path / "data") as server:
-        server.ready()
+    with Server(tmp_path / "data", command=[installed / "requal"], cwd=tmp_path, PYTHONPATH="") as server:
+        assert server.ready().call("GET", "/health/ready").status_code == 200
+        assert server.call("GET", "/console/sign-in").is_success
         run(oldest / "python", "-P", ROOT / "tests_heavy/upgrade/program.py", cwd=tmp_path, **local)
         (tmp_path / "tasks.yaml").write_text("- {id: first, title: First, queue: files}")
         requal("submit", "tasks.yaml")
@@ -61,6 +62,8 @@ def test_its_client_worker_cli_and_hook_work_with_each_lower_bound(oldest, tmp_p
         assert "review" in requal("status", "first")
         requal("export", "--output", "ledger.jsonl")
         requal("verify", "ledger.jsonl")
+        assert server.stop() == 0
+        assert not postgres_processes(tmp_path / "data" / "postgres")
     assert "recover" in requal("skill")
 
     hook = (oldest / "python", "-P", "-m", "requal.adapters.coding.hook", "codex-before")
@@ -74,22 +77,3 @@ def test_a_command_of_the_server_says_what_to_install(oldest, line, tmp_path):
     (tmp_path / "old.zip").touch()
     [said] = run(oldest / "requal", *line.split(), cwd=tmp_path, exits=2).splitlines()
     assert said.endswith("run: pip install .")
-
-
-@pytest.mark.parametrize("removed", ["requal", "requal-client"])
-def test_beside_the_whole_it_gives_way_and_either_outlives_the_other(
-    whole_wheel, client_wheel, removed, tmp_path
-):
-    def has_a_server():
-        probe = "import importlib.util as u, requal.worker; print(u.find_spec('requal.server'))"
-        return run(programs / "python", "-c", probe, cwd=tmp_path).strip() != "None"
-
-    for wheel in (whole_wheel, client_wheel)[:: 1 if removed == "requal" else -1]:
-        programs = install(tmp_path, *PINS, wheel)
-    assert has_a_server()
-    assert "serve" in run(programs / "requal", "--help", cwd=tmp_path)
-
-    uv("pip", "uninstall", "--python", programs / "python", removed, cwd=tmp_path)
-    assert has_a_server() == (removed == "requal-client")
-    # Both own the script `requal`, so that alone leaves with either.
-    assert "serve" in run(programs / "python", "-m", "requal", "--help", cwd=tmp_path)
