@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from tests.harness.actors import refused
-from tests.services.gateway.support import SECRET, code, response
+from tests.services.gateway.support import SECRET, Agent, code, response
 from tests.services.operations.support import approve
 
 FORM = "application/x-www-form-urlencoded"
@@ -91,6 +91,38 @@ async def test_nothing_is_sent_until_the_same_request_is_made_again(agent, appro
 
     again = await agent.refund()
     assert (again.status_code, again.headers["Requal-Operation"]) == (201, first.headers["Requal-Operation"])
+
+
+@pytest.mark.parametrize("decision", ["approve", "deny"])
+async def test_an_agent_that_fails_for_want_of_an_approval_runs_again_once_it_is_decided(
+    agent, approver, worker, target, decision
+):
+    operation = await agent.operation(await agent.refund())
+    await agent.actor.report(agent.assignment, "failed")
+    assert await approver.blockers("dev") == ["awaiting_approval"]
+    assert await approver.list("/v1/incidents") == []
+
+    if decision == "approve":
+        await approve(approver, operation)
+    else:
+        await approver.post(f"/v1/operations/{operation.id}/deny", reason="Not this customer.")
+    again = Agent(worker, *await worker.pull())
+    answer = await again.refund()
+    assert (answer.is_success, len(target.effects)) == ((True, 1) if decision == "approve" else (False, 0))
+
+    await again.actor.report(again.assignment, "failed")
+    assert (await approver.status("dev")).state == "failed"
+
+
+@pytest.mark.parametrize(("target_name", "max_yields"), [("unconnected", 100), ("payments", 0)])
+async def test_that_failure_stands_at_another_target_or_with_no_yield_left(
+    connect, pm, worker, target_name, max_yields
+):
+    await pm.create("dev", max_yields=max_yields)
+    assignment = await worker.claim("dev")
+    await worker.act(assignment, "operations", key="k", target=target_name, action="POST /refunds")
+    await worker.report(assignment, "failed")
+    assert (await pm.status("dev")).state == "failed"
 
 
 async def test_a_denial_reaches_the_waiting_agent_with_its_reason(agent, approver, server, target):

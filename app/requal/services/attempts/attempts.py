@@ -95,6 +95,18 @@ async def pauses(
     return found
 
 
+async def undecided_at_gateway(work: Work, failing: list[Held]) -> dict[str, str]:
+    """By task, an operation at a connected target whose approval the attempt still awaits.
+
+    An agent behind the gateway need know nothing of yields: told to wait, it fails as on any error.
+    """
+    ids = [id_ for held in failing for id_ in held.attempt.waiting_on]
+    awaited = (await work.db.by_id(OperationRow, ids)).values()
+    registered = await targets.by_name(work.db, [row.target for row in awaited])
+    connected = {name for name, target in registered.items() if target.connection}
+    return {row.task_id: row.id for row in awaited if row.target in connected}
+
+
 async def get(work: Work, caller: Caller, attempt_id: str) -> AttemptRecord:
     attempt = await work.db.require(AttemptRow, attempt_id)
     caller.require_reader(attempt.task_id)

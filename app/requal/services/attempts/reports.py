@@ -38,6 +38,9 @@ async def report(work: Work, items: Sequence[Item[ReportRequest]]) -> list[Repor
         [held.task for held in locked.values() if _may_yield(held.task)],
         lambda operation: operation.task_id in failing or _has_stopped_a_model(operation),
     )
+    undecided = await attempts.undecided_at_gateway(
+        work, [held for held in locked.values() if held.task.id in failing and _may_yield(held.task)]
+    )
     # As they stood before these reports: a failure that itself spends the last is still a failure.
     spent = await budgets.spent(work, [held.task for held in locked.values() if held.task.id in failing])
 
@@ -57,8 +60,8 @@ async def report(work: Work, items: Sequence[Item[ReportRequest]]) -> list[Repor
             filed[item.id] = row
             if reached := spent.get(held.task.id):
                 budgets.mark_over_budget(work, held.attempt, reached)
-            if held.task.id in pauses or _failed_for_its_budget(held, row):
-                _wait_for_outcome(work, held, row, pauses.get(held.task.id))
+            if held.task.id in pauses or held.task.id in undecided or _failed_for_its_budget(held, row):
+                _wait(work, held, row, pauses.get(held.task.id), undecided.get(held.task.id))
             else:
                 _file(work, held, row)
                 work.reported.append((held.task, row, item.body.suppress))
@@ -128,10 +131,11 @@ def _failed_for_its_budget(held: Held, row: ReportRow) -> bool:
     return held.attempt.over_budget and row.outcome == "failed" and not held.task.external
 
 
-def _wait_for_outcome(work: Work, held: Held, row: ReportRow, not_before: datetime | None) -> None:
-    """An attempt that gave up with an operation unsettled, or with its budget spent, has not failed."""
-    data = {"until": None, "abandoned": False, "report_id": row.id, "outcome": row.outcome}
+def _wait(work: Work, held: Held, row: ReportRow, not_before: datetime | None, until: str | None) -> None:
+    """An attempt that gave up waiting for an outcome, an approval or more budget has not failed."""
+    data = {"until": until, "abandoned": False, "report_id": row.id, "outcome": row.outcome}
     attempts.end_as_yielded(work, held, row.reported_by, not_before, data, **_written(row))
+    held.task.until_operation = until
 
 
 def _file(work: Work, held: Held, row: ReportRow) -> None:
