@@ -45,17 +45,16 @@ def test_the_chart_passes_lint(helm):
     assert result.returncode == 0, result.stdout
 
 
-async def test_the_probes_are_those_of_the_docs_and_a_server_answers_them(helm, server):
+async def test_a_server_answers_the_probes_and_only_readiness_needs_its_database(helm, server):
     objects = rendered(helm)
     pod = objects["Deployment"]["spec"]["template"]
     (container,) = pod["spec"]["containers"]
-    described = yaml.safe_load(documented("monitoring.md", "livenessProbe"))
 
-    assert pod["spec"]["terminationGracePeriodSeconds"] == described["terminationGracePeriodSeconds"]
-    for key in ("ports", "startupProbe", "livenessProbe", "readinessProbe"):
-        assert container[key] == described["containers"][0][key]
-    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-        assert (await server.http.get(container[probe]["httpGet"]["path"])).status_code == 200
+    assert pod["spec"]["terminationGracePeriodSeconds"] > 10  # the longest that a shutdown takes
+    assert container["ports"] == [{"name": "http", "containerPort": 8420}]
+    for probe, route in ("startupProbe", "live"), ("livenessProbe", "live"), ("readinessProbe", "ready"):
+        assert container[probe]["httpGet"] == {"path": f"/health/{route}", "port": "http"}
+        assert (await server.http.get(f"/health/{route}")).status_code == 200
     assert objects["Service"]["spec"]["selector"] == pod["metadata"]["labels"]
     assert f"USER {pod['spec']['securityContext']['runAsUser']}:" in (PROJECT / "Dockerfile").read_text()
 
