@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import psutil
 
 PATIENCE_SECONDS = 300
+LATE_OUTPUT_SECONDS = 30
 
 
 @dataclass
@@ -59,6 +60,8 @@ class Shell:
             printed = output.read_bytes()[start:].decode()
             if is_done and (step.shown is None or matches(step.shown, printed)):
                 return
+            if is_done and "&\n" not in step.commands:
+                deadline = min(deadline, time.monotonic() + LATE_OUTPUT_SECONDS)
             if has_failed or time.monotonic() > deadline:
                 raise AssertionError(f"{step.commands}\nprinted:\n{printed}\nThe page shows:\n{step.shown}")
             time.sleep(0.05)

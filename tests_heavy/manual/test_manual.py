@@ -92,6 +92,6 @@ def test_how_to_upgrade(follow, released, tmp_path):
     ],
 )
 def test_a_page_that_is_wrong_fails(follow, monkeypatch, page, complaint):
-    monkeypatch.setattr(pages, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(pages, "LATE_OUTPUT_SECONDS", 0)
     with pytest.raises(AssertionError, match=complaint):
         follow(page)
