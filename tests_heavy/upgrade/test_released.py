@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from filelock import FileLock
 
 from requal.contract.tokens import new_token
 from requal.server.embedded import EmbeddedPostgres
@@ -36,10 +37,10 @@ def released():
     source = environments.ROOT / f"source-{RELEASE}"
     source.mkdir(parents=True, exist_ok=True)
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-    return (
-        environments.environment("released", [str(source), f"--constraint={source}/constraints.txt"]) / "bin"
-    )
+    with FileLock(f"{source}.lock"):  # the manual's suite may be building from these files
+        subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+        packages = [str(source), f"--constraint={source}/constraints.txt"]
+        return environments.environment("released", packages) / "bin"
 
 
 def variables_for(server, workspace):
