@@ -39,6 +39,8 @@ def write(request: Request, response: Response, name: str, value: str) -> None:
 def is_https(request: Request) -> bool:
     # A proxy that ends TLS may not say so, but the browser does. Believing either can only add protection.
     said = [request.headers.get("origin", ""), request.headers.get("x-forwarded-proto", "")]
+    if (referrer := request.headers.get("referer", "")).startswith(f"https://{request.url.netloc}/"):
+        said.append(referrer)  # a GET has no Origin, and another site's scheme says nothing of ours
     if sign_on := request.app.state.services.sign_on:  # whose requests are GETs, with no Origin
         said.append(sign_on.public_url or "")
     return any(word.startswith("https") for word in (request.scope["scheme"], *said))
