@@ -3,11 +3,11 @@ import json
 import statistics
 from pathlib import Path
 
-from benchmarks.bench import chart, comparison, gateway, history, keys, limits, logs, teams
+from benchmarks.bench import chart, comparison, console, gateway, history, keys, limits, logs, teams
 from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
-PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys", "teams"]
+PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys", "teams", "console"]
 QUICK = [part for part, target in TARGETS.items() if target.bound]
 
 
@@ -46,6 +46,7 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
         alone |= gateway.measure(shared) if "gateway" in parts else {}
         alone |= logs.measure(shared) if "logs" in parts else {}
         alone |= teams.measure(shared) if "teams" in parts else {}
+        alone |= console.measure(shared, rounds) if "console" in parts else {}
         figures |= history.measure(shared, rounds, quick=quick) if "history" in parts else {}
         return {
             "ratios": comparison.ratios(figures),

@@ -18,12 +18,19 @@ _QUICK_SHARE = 20
 # In the order of their foreign keys: each table, which of its rows belong to a task, and which columns
 # hold ids. The copies' hashes are not computed again, so this ledger would not verify.
 _TABLES = {
-    "tasks": ("id", ["id", "uid", "attempt_id", "release_id", "report_id"]),
+    "tasks": ("id", ["id", "uid", "attempt_id", "release_id", "report_id", "review_id"]),
     "prerequisites": ("task_id", ["id", "task_id"]),
     "releases": ("task_id", ["id", "task_id"]),
     "attempts": ("task_id", ["id", "task_id", "release_id"]),
     "reports": ("task_id", ["id", "task_id", "attempt_id"]),
+    "reviews": ("task_id", ["id", "task_id", "report_id"]),
+    "operations": ("task_id", ["id", "uid", "task_id", "attempt_id"]),
+    "task_usage": ("task_id", ["task_id"]),
+    "incidents": ("tasks[1]", ["id", "signature"]),
+    "occurrences": ("task_id", ["incident_id", "task_id", "attempt_id"]),
+    "grants": ("tasks -> 0 ->> 'task'", ["id", "incident_id"]),
     "events": ("substr(subject, 6)", ["subject", "batch_id"]),
+    "decisions": ("substr(subject, 6)", ["subject", "operation_id"]),
 }
 
 
@@ -50,6 +57,12 @@ def _fill(stage: Stage, dsn: str, done: int, waiting: int) -> None:
         client.attempts.claim_task(finished.id).report("succeeded")
         never = client.tasks.create("never run", queue="nobody")
         blocked = client.tasks.create("blocked", prerequisites=[never.id], priority=1)
+    copy(stage, dsn, {finished.id: done, blocked.id: waiting})
+
+
+def copy(stage: Stage, dsn: str, copies: dict[str, int]) -> None:
+    """So many of each task, with the rows that belong to it."""
+    before = stage.sql(dsn, "SELECT count(*) FROM tasks")
     for table, (owner, ids) in _TABLES.items():
         columns = stage.sql(
             dsn,
@@ -57,14 +70,14 @@ def _fill(stage: Stage, dsn: str, done: int, waiting: int) -> None:
                 WHERE table_name = '{table}' AND table_schema = 'public'""",
         )
         values = [f"{name} || lpad(n::text, 7, '0')" if name in ids else f'"{name}"' for name in columns]
-        for task, copies in ((finished, done), (blocked, waiting)):
+        for task_id, count in copies.items():
             stage.sql(
                 dsn,
                 f"""SET session_replication_role = replica;
                     INSERT INTO {table} ("{'", "'.join(columns)}") SELECT {", ".join(values)}
-                    FROM {table}, generate_series(1, {copies}) AS n WHERE {owner} = '{task.id}'""",
+                    FROM {table}, generate_series(1, {count}) AS n WHERE {owner} = '{task_id}'""",
             )
     stage.sql(dsn, "VACUUM ANALYZE")
     stage.sql(dsn, "CHECKPOINT")
-    if stage.sql(dsn, "SELECT count(*) FROM tasks") != done + waiting + 3:
+    if stage.sql(dsn, "SELECT count(*) FROM tasks") != before + sum(copies.values()):
         raise SystemExit("The history was not filled as planned.")

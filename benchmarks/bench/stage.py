@@ -48,7 +48,7 @@ class Stage:
     def __init__(self, postgres: EmbeddedPostgres, directory: Path) -> None:
         self._postgres, self._directory = postgres, directory
         self._numbers = itertools.count()
-        self._admin, self._key = new_token(), new_token()
+        self.admin, self.key = new_token(), new_token()
 
     def sql(self, dsn: str, query: str) -> Any:
         """As the superuser, on the database that `dsn` names."""
@@ -77,8 +77,8 @@ class Stage:
         """`requal serve` as it is shipped, with no setting changed."""
         settings = {
             "REQUAL_DATABASE_URL": dsn,
-            "REQUAL_ADMIN_TOKEN": self._admin,
-            "REQUAL_SECRET_KEY": self._key,
+            "REQUAL_ADMIN_TOKEN": self.admin,
+            "REQUAL_SECRET_KEY": self.key,
         }
         command = [
             sys.executable,
@@ -96,12 +96,12 @@ class Stage:
         ) as process:
             try:
                 url = process.stdout.readline().split()[-1]
-                with Client(url, self._admin) as admin:
+                with Client(url, self.admin) as admin:
                     tokens = [
                         admin.principals.create(f"{role}-{next(self._numbers)}", roles=[role]).token
                         for role in ("coordinator", "worker", "reviewer")
                     ]
-                yield Server(dsn, url, psutil.Process(process.pid), self._admin, *tokens)
+                yield Server(dsn, url, psutil.Process(process.pid), self.admin, *tokens)
             finally:
                 process.terminate()
 
