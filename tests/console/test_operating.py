@@ -6,6 +6,7 @@ from re import DOTALL, findall
 
 from tests.console.scenes import hourly_runs, lost_with_their_node
 from tests.server.support import environment
+from tests.services.tasks.support import child, delegate
 
 
 def _rows(shown):
@@ -229,3 +230,11 @@ async def test_the_overview_opens_with_what_happened_since_the_last_visit(server
     await recap(headers={"Requal-Refresh": "1"})  # a tab that was left open
     assert await recap() == await recap() == ["4", "1", "2", "$3.00", "3"]
     assert (await recap(params={"hours": 24}))[0] == "5"
+
+
+async def test_waiting_children_hide_no_trouble_from_the_overview(console, admin, worker):
+    await admin.create("broken")
+    await worker.run("broken", "failed")
+    await admin.create("plan", budget={"cost_usd": 5}, delegation={"max_tasks": 600})
+    await delegate(worker, await worker.claim("plan"), *(child(f"part{n}") for n in range(510)))
+    assert "1task needs attention" in (await console.open("/console")).text

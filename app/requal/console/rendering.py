@@ -45,6 +45,7 @@ _ENVIRONMENT.filters.update(
     words=text.words,
     reasons=tones.reasons,
     slot_kind=tones.slot_kind,
+    slot_meaning=tones.slot_meaning,
     state=state_text,
     state_tone=tones.state_tone,
     tone=tones.tone,

@@ -1,6 +1,8 @@
 """How good or bad each state and verdict is. A tone has a shape as well as a colour."""
 
+from requal.console.text import words
 from requal.contract._states import Stoppable
+from requal.rules import summary
 from requal.services.monitoring.slot_history import Cell
 
 _WORDS = {
@@ -10,7 +12,7 @@ _WORDS = {
     "warn": "stalled stale stopping unknown warning paused suspended unconfirmed",
     "bad": "failed lost interrupted rejected reject denied critical gone deadline missed error",
 }
-_TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}
+_TONES = {word: tone for tone, listed in _WORDS.items() for word in listed.split()}
 
 # Green says that nothing is left to do.
 _NOTICES = {"forced": "warn", "stopping": "wait", "requested": "wait", "partly_approved": "wait"}
@@ -26,7 +28,7 @@ _REASONS = {
     "stop_failed": "Its worker could not stop it",
     "stop_overdue": "Its stop is overdue",
     "stop_unconfirmed": "Its stop was forced, so it may still be running",
-    "prerequisite_stopped": "It waits for a task that was stopped",
+    "prerequisite_stopped": "It waits for a task that was told to stop",
     "hold_unmet": "A hold waits for a new attempt of a task that is done",
     "external_run": "Only the cron that started it can go on with it",
     "budget_spent": "Its budget is spent",
@@ -50,13 +52,21 @@ def state_tone(task: Stoppable) -> str:
 
 def slot_kind(cell: Cell) -> str:
     """Red has several shapes: a run that failed and one that nobody heard of need different remedies."""
-    if cell.slot.state != "ran":
-        return cell.slot.state
-    if cell.light != "red":
+    if cell.state != "ran":
+        return cell.state
+    if (run := cell.run) is None or cell.light != "red":
         return "good" if cell.light == "green" else "open"
-    if cell.run and "stop_unconfirmed" in cell.run.attention_reasons:
+    if run.unconfirmed:
         return "unconfirmed"
-    return "undelivered" if cell.run and cell.run.attention_reasons == ["undelivered"] else "failed"
+    otherwise = summary.of_tally(run.model_copy(update={"delivery": "delivered"}))
+    return "failed" if otherwise == "red" else "undelivered"
+
+
+def slot_meaning(cell: Cell) -> str:
+    if (run := cell.run) is None:
+        return f"{cell.state} ({cell.detail or 'its record has been pruned'})"
+    state = run.outcome if run.state == "done" else f"{run.state}, unconfirmed" if cell.forced else run.state
+    return f"{state}, {'' if run.delivery == 'delivered' else 'delivery '}{words(run.delivery)}"
 
 
 def reasons(codes: list[str]) -> str:

@@ -1,5 +1,6 @@
 """What happened while you were away, what needs attention, and who is working on what."""
 
+import asyncio
 from collections import Counter
 from typing import Any, get_args
 
@@ -14,6 +15,7 @@ from requal.contract.states import Severity
 from requal.contract.tasks import TaskFilter
 from requal.services.access import workspaces
 from requal.services.monitoring import inbox, recap, slot_history, triage, workers
+from requal.services.monitoring.recap import Recap
 from requal.services.paging import Paging
 from requal.services.recovery import incidents, restorations
 from requal.services.runtime.callers import Caller
@@ -35,10 +37,12 @@ class _Window(Request):
 async def show(visit: Visit) -> Response:
     hours = parse(_Window, visit.query("hours")).hours
 
-    async def look(work: Work, caller: Caller) -> dict[str, Any]:
+    async def look_back(work: Work, caller: Caller) -> Recap:
         since = work.after(-limits.HOUR * hours) if hours else absences.began(visit.request, work.now)
+        return await recap.since(work, caller, since)
+
+    async def look(work: Work, caller: Caller) -> dict[str, Any]:
         return {
-            "recap": await recap.since(work, caller, since),
             **await _trouble(work, caller),
             **await _workers(work, caller, show_idle=bool(visit.query("idle"))),
             "has_tasks": bool((await triage.search(work, caller, TaskFilter(), Paging(limit=1))).items),
@@ -48,8 +52,10 @@ async def show(visit: Visit) -> Response:
             "histories": await slot_history.latest(work, caller, visit.paging(_ROWS, "schedules"), _SLOTS),
         }
 
-    found = await visit.read(look)
-    return visit.render("overview.html", health=await visit.services.health.full(visit.workspace), **found)
+    # Side by side, since a busy night takes as long to count as all the rest.
+    lately, found = await asyncio.gather(visit.read(look_back), visit.read(look))
+    health = await visit.services.health.full(visit.workspace)
+    return visit.render("overview.html", recap=lately, health=health, **found)
 
 
 async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:

@@ -24,10 +24,11 @@ BEGIN_WRITE = _begin_write("2s")
 BEGIN_SHARED_WRITE = _begin_write("200ms", idle_timeout="5s")
 # Every replica needs the row that a beat locks. It waits long enough to outlast an abandoned shared write.
 BEGIN_BEAT = _begin_write("6s", idle_timeout="3s")
-# What a filter selects depends on its values, so reads are planned afresh and with every means.
+# What a filter selects depends on its values, so reads are planned afresh and with every means. Open work is
+# recent, and so cached: at the default cost of a random read, Postgres would scan all history to find it.
 BEGIN_READ = """BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '20s';
                 SET LOCAL plan_cache_mode = auto; SET LOCAL enable_seqscan = on;
-                SET LOCAL enable_bitmapscan = on"""
+                SET LOCAL enable_bitmapscan = on; SET LOCAL random_page_cost = 1.1"""
 # A replica that freezes must not hold a snapshot, and so hold up vacuum, for ever.
 BEGIN_EXPORT = f"""{BEGIN_READ};
                    SET LOCAL idle_in_transaction_session_timeout = '{limits.EXPORT_PAUSE_SECONDS + 5}s'"""

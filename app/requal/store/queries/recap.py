@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from requal.contract.usage import Usage
 from requal.rules.ledger import SERVICE
 from requal.store.database.session import Session
 
@@ -36,21 +35,17 @@ async def reworked(db: Session, first_release: str) -> list[str]:
 async def recovered(db: Session, first_release: str) -> list[str]:
     """Those that ran again after trouble with nobody asked, and are not in trouble now. The latest first."""
     sql = _RAN_AGAIN.format(
-        f"""CASE authority ->> 'kind' WHEN 'retry_policy' THEN true WHEN 'grant' THEN ({_RECOVERER}) = $3 END
+        f"""CASE WHEN authority ->> 'id' IN (SELECT id FROM grants WHERE automatic <> '{{}}')
+                 THEN ({_RECOVERER}) = $3 ELSE authority ->> 'kind' = 'retry_policy' END
             AND NOT EXISTS (SELECT FROM tasks WHERE (id, workspace) = (r.task_id, $1)
                             AND state IN ('failed', 'interrupted'))"""
     )
     return [task_id for (task_id,) in await db.records(sql, first_release, SERVICE)]
 
 
-async def spent(db: Session, first_attempt: str, since: datetime) -> Usage:
-    """By the attempts that were running at that time, or began later."""
-    (record,) = await db.records(
-        """SELECT coalesce(sum((usage ->> 'cost_usd')::numeric), 0)::float AS cost_usd,
-                  coalesce(sum((usage ->> 'input_tokens')::bigint), 0) AS input_tokens,
-                  coalesce(sum((usage ->> 'output_tokens')::bigint), 0) AS output_tokens
-           FROM attempts WHERE workspace = $1 AND id >= $2 AND coalesce(ended_at >= $3, true)""",
-        first_attempt,
-        since,
-    )
-    return Usage(**record)
+async def spent(db: Session, first_attempt: str, since: datetime, *amounts: str) -> float:
+    """The sum of these amounts, in the attempts that were running at that time or began later."""
+    each = " + ".join(f"(usage ->> '{amount}')::numeric" for amount in amounts)
+    sql = f"""SELECT coalesce(sum({each}), 0) FROM attempts
+              WHERE workspace = $1 AND id >= $2 AND coalesce(ended_at >= $3, true)"""
+    return float(await db.value(sql, first_attempt, since))

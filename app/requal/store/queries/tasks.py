@@ -5,6 +5,7 @@ from typing import Any
 from requal.contract.tasks import TaskFilter
 from requal.rules import search
 from requal.store.database.session import LOCK_OR_SKIP, Found, Paging, Session
+from requal.store.queries.usage import SPENT_TREES
 from requal.store.tables.dependencies import UNMET_HOLD
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
@@ -29,7 +30,7 @@ _SUSPECT = f"""uid IN (
     WHERE p.workspace = $1 AND {UNMET_HOLD}
     UNION ALL
     SELECT uid FROM tasks WHERE workspace = $1 AND state = 'inbox'
-      AND (external OR budget IS NOT NULL OR parent IS NOT NULL)
+      AND (external OR (budget IS NOT NULL OR parent IS NOT NULL) AND coalesce(root, id) IN ({SPENT_TREES}))
     UNION ALL
     SELECT t.uid FROM tasks t JOIN access ON access.id = t.access_id
     WHERE t.workspace = $1 AND t.state = 'inbox'

@@ -38,6 +38,15 @@ STILL_SPENT = f"""CASE WHEN i.about LIKE 'task/%' THEN (
         FROM workspaces w WHERE w.name = i.workspace)
     END"""
 
+# The top of each tree in which a spent budget covers some task that is in the inbox.
+SPENT_TREES = f"""WITH RECURSIVE above (id) AS (
+        SELECT CASE WHEN budget IS NULL THEN parent ELSE id END FROM tasks
+        WHERE workspace = $1 AND state = 'inbox' AND (budget IS NOT NULL OR parent IS NOT NULL)
+        UNION
+        SELECT (SELECT parent FROM tasks WHERE (id, workspace) = (above.id, $1)) FROM above)
+    SELECT coalesce(root, id) FROM above JOIN tasks t USING (id) WHERE workspace = $1 AND budget IS NOT NULL
+    AND {_reaches("budget", "task_usage WHERE (task_id, workspace) = (t.id, $1) AND tree")}"""
+
 
 async def add(db: Session, day: date, added: Iterable[tuple[str, str, Amounts]]) -> None:
     """Each comes with its task and queue. Sums are locked in order, so that two batches cannot deadlock."""

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from requal.store.database import writes
 from requal.store.database.pool import Connection
 from requal.store.database.session import Session
-from requal.store.tables.tasks import TROUBLED
 from requal.store.tables.workers import SightingRow
 
 
@@ -59,9 +58,11 @@ async def presences(db: Session, now: datetime) -> list[Presence]:
 async def unconfirmed(db: Session) -> dict[tuple[str, str], datetime]:
     """By name and node, when a worker last had work taken from it that it has not said is over."""
     records = await db.records(
-        f"""SELECT claimant, coalesce(node, ''), max(ended_at) FROM attempts
-            WHERE id IN (SELECT attempt_id FROM tasks WHERE workspace = $1 AND ({TROUBLED}))
-              AND ended_at IS NOT NULL AND NOT confirmed GROUP BY 1, 2"""
+        """SELECT claimant, coalesce(node, ''), max(ended_at) FROM attempts
+           WHERE ended_at IS NOT NULL AND NOT confirmed AND id = ANY(ARRAY(
+               SELECT attempt_id FROM tasks
+               WHERE workspace = $1 AND state IN ('interrupted', 'stopping', 'stopped')))
+           GROUP BY 1, 2"""
     )
     return {(name, node): at for name, node, at in records}
 
