@@ -65,7 +65,8 @@ class ConfigFile:
         return node.value
 
     def _member(self, start: yaml.Node, node: yaml.Node, path: tuple[str, ...]) -> Any:
-        self._lines[".".join(key[:_SHOWN_KEY_CHARS] for key in path)] = nodes.line_of(start)
+        field = documents.clean_text(".".join(key[:_SHOWN_KEY_CHARS] for key in path))
+        self._lines[field] = nodes.line_of(start)
         return self._read(node, path)
 
     def _checked(self, document: Any) -> ConfigRequest:

@@ -69,6 +69,8 @@ async def test_a_mistake_names_its_line_and_changes_nothing(server, run):
         ("capacity: 4", "capacity: 1.000", 2, "may be text or a number"),
         ("cron: 30 2 * * *", "cron: */5 * * * *", 2, "Quote text"),
         ("  ops:", "  ops: {url: ${OPS_URL}}\n  other:", 2, "Quote text"),
+        ("capacity: 4", "capacity: é\x1b", 2, "control characters"),
+        ("queues:", '"\\0":', 2, "no such field"),
         ("queues:", "queue:", 2, "Did you mean queues?"),
         ("decision: allow", "decision: maybe", 2, "policies.0.decision"),
         ("when: int(arguments.body.amount) <= 5000", "when: amount <=", 2, "policies.0.when"),

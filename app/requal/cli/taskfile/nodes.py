@@ -21,14 +21,21 @@ def documents(text: str) -> list[yaml.Node]:
     try:
         return list(yaml.compose_all(text, _Loader))
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
+        line = _line_of_error(error, text)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         hint = " Quote any text that holds a colon." if "mapping values" in problem else ""
     if _INDENT.search(text):
         if found := _with_tabs_expanded(text):
             return found
         hint += " Indent with spaces, not tabs."
-    raise Unreadable(f"this is not YAML: {problem}.{hint}", mark and mark.line + 1)
+    raise Unreadable(f"this is not YAML: {problem}.{hint}", line)
+
+
+def _line_of_error(error: yaml.YAMLError, text: str) -> int | None:
+    if isinstance(error, yaml.reader.ReaderError):  # a control character, which it places by its byte
+        return text.encode().count(b"\n", 0, error.position) + 1
+    mark = getattr(error, "problem_mark", None)
+    return mark and mark.line + 1
 
 
 def _with_tabs_expanded(text: str) -> list[yaml.Node] | None:
