@@ -1,5 +1,6 @@
 """Loaded by Schemathesis, in its own environment. Steers requests to real records, and from harm."""
 
+import gc
 import json
 import os
 import re
@@ -14,6 +15,10 @@ _ALWAYS_REAL = re.compile(r"/access$|/tokens/")
 _REFERENCES = re.compile(r"\w+_id|digest|send|expected_attempt|channel|grantee|tasks|items")
 _SHORT_WAIT_SECONDS = 0.01
 _calls = Counter()
+
+# Generating makes many short-lived objects, and each full collection would walk every schema.
+gc.freeze()
+gc.set_threshold(200_000, 50, 100)
 
 
 @schemathesis.hook

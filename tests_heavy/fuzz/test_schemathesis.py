@@ -14,9 +14,8 @@ from tests.api.access.test_every_route import TABLES
 from tests.api.access.world import World
 from tests.client.support import Listener
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, environment
+from tests_heavy.fuzz.support import EXAMPLES, SEED
 
-SEED = os.environ.get("REQUAL_FUZZ_SEED", "1")
-EXAMPLES = os.environ.get("REQUAL_FUZZ_EXAMPLES", "10")
 PHASES = os.environ.get("REQUAL_FUZZ_PHASES", "examples,fuzzing")
 CASES = {route: case for cases in TABLES.values() for route, case in cases.items()}
 # These hold up dispatch or end attempts, so they come after the others.
