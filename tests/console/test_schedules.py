@@ -33,3 +33,11 @@ async def test_a_result_that_reached_nobody_is_sent_again_or_given_up(server, co
         await server.sweep("outbox")
     statuses = [await admin.status(id_) for id_ in (again, dropped)]
     assert [(one.delivery.verdict, one.attempt) for one in statuses] == [("delivered", 1), ("suppressed", 1)]
+
+
+async def test_a_schedule_is_paused_and_resumed_from_the_overview(server, console, admin, worker):
+    await hourly_runs(server, worker, digest="d")
+    page = await console.do("/console", "pause_schedule", reason="The mailbox is full.")
+    assert (await admin.get("/v1/schedules/digest")).paused.reason == "The mailbox is full."
+    await console.press(page, "resume_schedule")
+    assert (await admin.get("/v1/schedules/digest")).paused is None
