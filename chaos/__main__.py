@@ -45,8 +45,10 @@ def _plants(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
 @click.option("--seed", "seeds", multiple=True, default=["1"], callback=_seeds, help="As 7, 1-4 or 1,5,9.")
 @click.option("--faults", type=click.IntRange(1, 5_000), default=250, help="For each seed.")
 @click.option("--jobs", type=click.IntRange(1, 64), default=1, help="How many seeds run side by side.")
-@click.option("--per-second", type=click.FloatRange(0.1, 20), default=4.0, help="Faults tried, on average.")
-@click.option("--settle-seconds", type=click.FloatRange(1, 600), default=90.0, help="The time to converge.")
+@click.option(
+    "--per-second", type=click.FloatRange(0.1, 20), default=8.0, help="Faults tried, if work keeps up."
+)
+@click.option("--settle-seconds", type=click.FloatRange(1, 600), default=180.0, help="The time to converge.")
 @click.option(
     "--plant",
     "plants",

@@ -2,11 +2,10 @@
 
 import asyncio
 import random
-import signal
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
 from functools import partial
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import NamedTuple
 
 from chaos.fleet import Fleet, Member
@@ -14,9 +13,10 @@ from chaos.proxy import Proxy
 from chaos.target import CONNECTED, DIRECT, MISHAPS, Target
 
 _TRAP_SECONDS = 4
-_POLL_SECONDS = 0.02
-_WRITES_BETWEEN_FAULTS = 6
+_POLL_SECONDS = 0.05
 _LONGEST_LULL_LEASES = 2
+# How many attempts must finish for each fault, by what it hits.
+_MESSAGE, _WORKER, _REPLICA, _POSTGRES = 0.5, 2.5, 3, 8
 # A lost reply is aimed at one of these, or heartbeats would take most of them.
 _WRITES = (
     ("claim",),
@@ -35,6 +35,7 @@ _WRITES = (
 class Fault(NamedTuple):
     description: str
     weight: float
+    respite: float
     strike: Callable[[random.Random], Awaitable[bool]]
 
 
@@ -47,23 +48,24 @@ class Storm:
         """By description."""
         self._fleet, self._proxy, self._target = fleet, proxy, target
         self._emphasis = emphasis
+        self._due = 0.0
+        """How many attempts must have finished before the next fault."""
         self._database = asyncio.Lock()
         workers, replicas = fleet.workers, fleet.replicas
+        restart, crash = fleet.restart_postgres, fleet.crash_postgres
         self._faults = {
-            "kill_replica": Fault("Replica killed", 5, partial(_end, replicas, signal.SIGKILL)),
-            "kill_sender": Fault("Replica killed in mid-send", 5, self._kill_sender),
-            "term_replica": Fault("Replica shut down", 2, partial(_end, replicas, signal.SIGTERM)),
-            "freeze_replica": Fault("Replica frozen", 1, partial(self._freeze, replicas)),
-            "kill_worker": Fault("Worker killed", 15, partial(_end, workers, signal.SIGKILL)),
-            "term_worker": Fault("Worker shut down", 4, partial(_end, workers, signal.SIGTERM)),
-            "freeze_worker": Fault("Worker frozen past its leases", 12, partial(self._freeze, workers)),
-            "restart_postgres": Fault("Postgres restarted", 2, partial(self._upset, fleet.restart_postgres)),
-            "crash_postgres": Fault("Postgres crashed", 3, partial(self._upset, fleet.crash_postgres)),
-            "drop_reply": Fault("Reply dropped after its commit", 33, self._drop_reply),
-            "fail_target": Fault("Worker's send lost, late or unanswered", 10, partial(self._fail, DIRECT)),
-            "fail_gateway": Fault(
-                "Gateway's send lost, late or unanswered", 10, partial(self._fail, CONNECTED)
-            ),
+            "kill_replica": Fault("Replica killed", 4, _REPLICA, partial(_end, replicas, SIGKILL)),
+            "kill_sender": Fault("Replica killed mid-send", 4, _REPLICA, self._kill_sender),
+            "term_replica": Fault("Replica shut down", 1, _REPLICA, partial(_end, replicas, SIGTERM)),
+            "freeze_replica": Fault("Replica frozen", 1, _REPLICA, partial(self._freeze, replicas)),
+            "kill_worker": Fault("Worker killed", 10, _WORKER, partial(_end, workers, SIGKILL)),
+            "term_worker": Fault("Worker shut down", 3, _WORKER, partial(_end, workers, SIGTERM)),
+            "freeze_worker": Fault("Worker frozen", 7, _WORKER, partial(self._freeze, workers)),
+            "restart_postgres": Fault("Postgres restarted", 1, _POSTGRES, partial(self._upset, restart)),
+            "crash_postgres": Fault("Postgres crashed", 2, _POSTGRES, partial(self._upset, crash)),
+            "drop_reply": Fault("Reply dropped after commit", 49, _MESSAGE, self._drop_reply),
+            "fail_target": Fault("Worker's send disrupted", 9, _MESSAGE, partial(self._fail, DIRECT)),
+            "fail_gateway": Fault("Gateway's send disrupted", 9, _MESSAGE, partial(self._fail, CONNECTED)),
         }
 
     async def rage(self, seed: int, count: int, per_second: float) -> None:
@@ -81,16 +83,20 @@ class Storm:
 
     async def _lull(self, seconds: float) -> None:
         """On a slow machine it lasts longer, since a service that is always down can break no promise."""
-        enough = self._proxy.writes + _WRITES_BETWEEN_FAULTS
         await asyncio.sleep(seconds)
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(_LONGEST_LULL_LEASES * self._proxy.lease_seconds):
-                while self._proxy.writes < enough:
+                while self._proxy.finished < self._due:
                     await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            self._due = self._proxy.finished
 
     async def _strike(self, fault: Fault, rng: random.Random) -> None:
+        self._due += fault.respite
         if await fault.strike(rng):
             self.landed[fault.description] += 1
+        else:
+            self._due -= fault.respite
 
     async def _upset(self, upset: Callable[[], bool], _: random.Random) -> bool:
         """Straight after an acknowledgement, when a commit that is not yet durable has most to lose."""
@@ -103,11 +109,11 @@ class Storm:
     async def _freeze(self, members: list[Member], rng: random.Random) -> bool:
         if victim := _victim(members, rng):
             victim.is_frozen = True
-            victim.child.signal(signal.SIGSTOP)
+            victim.child.signal(SIGSTOP)
             try:
                 await asyncio.sleep(self._proxy.lease_seconds + rng.uniform(0.2, 1.5))
             finally:
-                victim.child.signal(signal.SIGCONT)
+                victim.child.signal(SIGCONT)
                 victim.is_frozen = False
         return victim is not None
 
@@ -123,7 +129,7 @@ class Storm:
             return False
         port = self._proxy.port_serving(*self._target.held)
         senders = [replica for replica in self._fleet.replicas if port and replica.port == port]
-        return await _end(senders, signal.SIGKILL, rng)
+        return await _end(senders, SIGKILL, rng)
 
 
 def _victim(members: list[Member], rng: random.Random) -> Member | None:

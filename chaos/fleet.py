@@ -19,7 +19,7 @@ from chaos.plants import PLANTS
 from requal.server.files import read_line
 
 _REPLICAS, _WORKERS = 2, 6
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 _START_SECONDS = 300
 _DATABASE_STOP_SECONDS = 10
 
@@ -128,6 +128,7 @@ class Fleet:
         environment = {
             "REQUAL_DATABASE_URL": read_line(self._url_file),
             "REQUAL_ADMIN_TOKEN": self.admin_token,
+            "REQUAL_POOL_SIZE": "6",  # each restart opens them all anew
         }
         arguments = (home, environment, self._plants)
         return Member(name, lambda: Child(self._log(name), programs.run_replica, *arguments), home / "url")

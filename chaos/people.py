@@ -8,19 +8,17 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from chaos import workloads
 from chaos.allowances import Allowances
 from chaos.board import Board, OperationCard, TaskCard
 from chaos.checker.evidence import Json
 from chaos.target import Target
+from chaos.workloads import WORKLOADS, graph
 from requal import AsyncClient
 from requal.client.errors import Unreachable
 from requal.contract.errors import Conflict, Forbidden, Refused, Unavailable
 from requal.contract.states import RecoveryAction
 
-_ROUND_SECONDS = 0.1
-_OPEN_TASKS = 35
-"""In equal shares: a workload with less than its share gets another graph."""
+_ROUND_SECONDS = 0.2
 _MOST_ATTEMPTS = 12
 _FORCE_AFTER_SECONDS = 5
 _JUDGE_SECONDS = 6
@@ -125,7 +123,7 @@ class People:
     def _meddle(self) -> None:
         board = self._board
         open_tasks = Counter(t.workload for t in board.tasks.values() if t.state not in ("done", "stopped"))
-        if short := [name for name in self._graphs if open_tasks[name] < _OPEN_TASKS / len(self._graphs)]:
+        if short := [name for name in self._graphs if open_tasks[name] < WORKLOADS[name].open_tasks]:
             self._spawn(["graphs"], partial(self._submit, short))
         planners = [task for task in board.in_state("inbox", "active") if task.has_children]
         for task in self._on_a_whim("stop_tree", planners, 1):
@@ -171,7 +169,7 @@ class People:
         tasks = []
         for name in names:
             self._graphs[name] += 1
-            tasks += workloads.graph(name, self._brief.seed, self._graphs[name], self._brief.lease_seconds())
+            tasks += graph(name, self._brief.seed, self._graphs[name], self._brief.lease_seconds())
         await self._coordinator.tasks.create_many(tasks)
 
     async def _review(self, task: TaskCard) -> None:

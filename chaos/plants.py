@@ -7,6 +7,7 @@ import pkgutil
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 Function = Callable[..., Any]
@@ -44,7 +45,9 @@ def _spare_recovered(
         cut_short(work, task, attempt, actor, ending)
 
 
-async def _answer_first(run: Function, transactions: Any, workspace: str, act: Function, *rest: Any) -> Any:
+async def _answer_first(
+    run: Function, transactions: Any, workspace: str, act: Function, *rest: Any, **named: Any
+) -> Any:
     early = asyncio.get_running_loop().create_future()
 
     async def act_and_linger(work: Any) -> Any:
@@ -54,7 +57,7 @@ async def _answer_first(run: Function, transactions: Any, workspace: str, act: F
             await asyncio.sleep(0.3)
         return answer
 
-    committing = asyncio.create_task(run(transactions, workspace, act_and_linger, *rest))
+    committing = asyncio.create_task(run(transactions, workspace, act_and_linger, *rest, **named))
     await asyncio.wait([early, committing], return_when=asyncio.FIRST_COMPLETED)
     return (early if early.done() else committing).result()
 
@@ -82,8 +85,8 @@ def _new_key(operation_key: Function, work: Any, held: Any, digest: str, _key: A
     return operation_key(work, held, digest, str(held.attempt.number), **rest)
 
 
-def _new_children(identified: Function, parent: Any, specs: Any) -> Any:
-    return identified(parent.model_copy(update={"uid": secrets.token_hex()}), specs)
+def _new_children(identified: Function, _parent: Any, specs: Any) -> Any:
+    return identified(SimpleNamespace(uid=secrets.token_hex()), specs)
 
 
 def _forget_uses(count_use: Function, work: Any, locked: Any, grant: Any, task: Any) -> None:
@@ -147,7 +150,7 @@ PLANTS = {
     "fresh-limit": Plant(
         "limits",
         "A limit forgets what has been spent",
-        {"rules.policies.Match.weigh": lambda weigh, match, _spent: weigh(match, 0)},
+        {"rules.policies.Match.weigh": lambda weigh, match, spent: weigh(match, spent * 0)},
         workload="gateway",
     ),
     "empty-queue": Plant(

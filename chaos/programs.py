@@ -22,7 +22,7 @@ for name in ("server.serve", "api.mcp.gateway", "outbound.mcp.session"):
     importlib.import_module(f"requal.{name}")
 gc.freeze()  # or each child would copy all of that memory, only to find no garbage in it
 
-_CONCURRENCY = 4
+_CONCURRENCY = 3
 
 
 def keep_database(directory: Path, options: Mapping[str, str]) -> None:

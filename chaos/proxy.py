@@ -6,7 +6,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable
-from statistics import median
+from statistics import fmean
 
 from chaos import wire
 from chaos.checker.calls import calls_of
@@ -14,27 +14,28 @@ from chaos.checker.evidence import Exchange, Json
 from chaos.traps import Traps
 
 _LEASE_SECONDS = (2, 30)
-_ANSWERS_IN_A_LEASE = 8
+_ANSWERS_IN_A_LEASE = 12
+_STALLED_SECONDS = 2
 _MAY_WAIT = ("claim", "gateway", "operations/send")
 
 
 class Proxy:
     def __init__(self, ports: Callable[[], list[int]]) -> None:
         self.exchanges: list[Exchange] = []
-        self.writes = 0
-        """How many have succeeded."""
+        self.finished = 0
+        """How many attempts have reported or yielded."""
         self.traps = Traps()
         """Sprung by the route of a write that has succeeded. The mishap `drop` loses its reply."""
         self._ports = ports
         self._first_sent: dict[str, float] = {}
         self._open: list[tuple[int, wire.Request]] = []
-        self._answer_seconds = deque([0.0], maxlen=25)
+        self._answer_seconds = deque([0.6] * 50, maxlen=50)  # slow, until it is seen to be quick
 
     @property
     def lease_seconds(self) -> int:
         """Short, for faults to end it; but on a busy machine, long enough for work to get done."""
         least, most = _LEASE_SECONDS
-        return min(max(math.ceil(_ANSWERS_IN_A_LEASE * median(self._answer_seconds)), least), most)
+        return min(max(math.ceil(_ANSWERS_IN_A_LEASE * fmean(self._answer_seconds)), least), most)
 
     def port_serving(self, operation_id: str, effect: str) -> int | None:
         """That of the replica which has had a request for this send the longest."""
@@ -58,13 +59,13 @@ class Proxy:
         path, asked, answer = request.target.partition("?")[0], _parsed(request.body), _parsed(response.body)
         exchange = Exchange(sent, time.time(), request.method, path, asked, response.status, answer)
         self.exchanges.append(exchange)
-        committed = request.method != "GET" and next((call for call in calls_of(exchange) if call.ok), None)
-        if not committed:
+        if request.method == "GET" or not (committed := [call for call in calls_of(exchange) if call.ok]):
             return response
-        self.writes += 1
-        if committed.route not in _MAY_WAIT:
-            self._answer_seconds.append(exchange.answered - arrived)
-        return None if self.traps.spring(committed.route) == "drop" else response
+        if (route := committed[0].route) in ("attempts/report", "attempts/yield"):
+            self.finished += len(committed)
+        if route not in _MAY_WAIT:
+            self._answer_seconds.append(min(exchange.answered - arrived, _STALLED_SECONDS))
+        return None if self.traps.spring(route) == "drop" else response
 
 
 def _parsed(body: bytes) -> Json:

@@ -29,7 +29,7 @@ from requal.contract.states import Role
 
 _PATIENCE_SECONDS = 300
 # The storm is given up as stuck once its faults have come this much slower than planned, each.
-_SLOWEST_SECONDS = 3
+_SLOWEST_SECONDS = 20
 
 
 class Terms(NamedTuple):

@@ -5,7 +5,7 @@ A task's `input` is the plan that its handler follows, and its title is unique i
 
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from chaos.checker import terms
 from chaos.checker.evidence import Json
@@ -20,9 +20,15 @@ TOKENS = 100
 """What an attempt says that it has used, where it says anything."""
 
 
+class Workload(NamedTuple):
+    make: Callable[[random.Random, str], list[Json]]
+    open_tasks: int
+    """With fewer, it gets another graph."""
+
+
 def graph(workload: str, seed: int, number: int, lease_seconds: int) -> list[Json]:
     name = f"{workload}-{number}"
-    return _leased(WORKLOADS[workload](random.Random(f"{seed} {name}"), name), lease_seconds)
+    return _leased(WORKLOADS[workload].make(random.Random(f"{seed} {name}"), name), lease_seconds)
 
 
 def _leased(tasks: list[Json], seconds: int) -> list[Json]:
@@ -50,15 +56,12 @@ def _gateway(rng: random.Random, name: str) -> list[Json]:
 
 
 def _queues(rng: random.Random, name: str) -> list[Json]:
-    """Enough at once to reach the limit that they share. Tasks with a key are spread over two queues."""
-    limit, plan = rng.randint(1, 2), {"seconds": 0.6}
-    if queue := rng.choice([*terms.CAPACITY, *terms.RATE, None]):
-        return [_task(rng, id_, plan, queue=queue) for id_ in _ids(name, 4)]
+    """Enough at once to reach each limit. The tasks with a key are spread over two queues."""
+    limit = rng.randint(1, 2)
     key = {"key": f"key-{limit}", "limit": limit}
-    return [
-        _task(rng, id_, plan, queue=rng.choice(["default", *terms.CAPACITY]), concurrency=key)
-        for id_ in _ids(name, 4)
-    ]
+    kinds: list[Json] = [{"queue": queue} for queue in (*terms.CAPACITY, *terms.RATE) for _ in range(3)]
+    kinds += [{"queue": queue, "concurrency": key} for queue in ("default", "default", *terms.CAPACITY)]
+    return [_task(rng, f"{name}-{index}", {"seconds": 0.5}, **kind) for index, kind in enumerate(kinds)]
 
 
 def _trees(rng: random.Random, name: str) -> list[Json]:
@@ -107,14 +110,14 @@ def _budgets(rng: random.Random, name: str) -> list[Json]:
     return [_task(rng, id_, plan, queue=METERED) for id_, plan in plans.items()]
 
 
-WORKLOADS: dict[str, Callable[[random.Random, str], list[Json]]] = {
-    "graphs": _graphs,
-    "gateway": _gateway,
-    "queues": _queues,
-    "trees": _trees,
-    "reruns": _reruns,
-    "automatic": _automatic,
-    "budgets": _budgets,
+WORKLOADS = {
+    "graphs": Workload(_graphs, 14),
+    "gateway": Workload(_gateway, 16),
+    "queues": Workload(_queues, 2),
+    "trees": Workload(_trees, 6),
+    "reruns": Workload(_reruns, 5),
+    "automatic": Workload(_automatic, 3),
+    "budgets": Workload(_budgets, 4),
 }
 
 
