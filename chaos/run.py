@@ -41,7 +41,7 @@ class Terms(NamedTuple):
     def with_plants(self, plants: tuple[str, ...]) -> "Terms":
         """Convergence is judged only once the storm is over, so a bug in that gets a short one."""
         if any(PLANTS[name].breaks == "convergence" for name in plants):
-            return Terms(min(self.faults, 10), self.per_second, min(self.settle_seconds, 5), plants)
+            return Terms(min(self.faults, 10), self.per_second, min(self.settle_seconds, 6), plants)
         return self._replace(plants=plants)
 
 
@@ -143,13 +143,13 @@ class _Trial:
         return None
 
     async def _settle(self) -> Evidence:
-        started = time.monotonic()
+        started, patience = time.monotonic(), self._terms.settle_seconds + 2 * self._proxy.lease_seconds
         while True:
             await asyncio.sleep(1 + (time.monotonic() - started) / 4)
             seconds = time.monotonic() - started
             evidence = await self._gather()
             found = await asyncio.to_thread(lambda export: fates(Ledger(export)), evidence.export)
-            if "stuck" not in found.values() or seconds >= self._terms.settle_seconds:
+            if "stuck" not in found.values() or seconds >= patience:
                 evidence.is_final = True
                 return evidence
 
