@@ -131,4 +131,7 @@ async def _pages(world):
         if route.startswith("/console") and ("{" not in route or noun in by_noun):
             pages[route] = [Door(READERS, f"{route.format(id=by_noun.get(noun))}?workspace=default")]
     recover = f"/console/recover?incident_id={ids['incident_id']}"
-    return pages | {"/console/recover": [Door(COORDINATORS, recover)]}
+    return pages | {
+        "/console/recover": [Door(COORDINATORS, recover)],
+        "/console/grants/new": [Door(COORDINATORS, "/console/grants/new")],
+    }
