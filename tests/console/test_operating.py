@@ -35,8 +35,10 @@ async def test_a_grant_is_found_again_with_what_it_spent_and_its_holds_are_lifte
         "state=revoked": [pinned],
         "grantee=pm": [pending],
         "task_id=dev": [pinned],
+        f"incident_id={incident.id}": [pinned],
     }.items():
-        assert _rows(await console.open(f"/console/grants?{query}")) == [one.id for one in expected], query
+        listed = [one.id for one in (await pm.call("GET", f"/v1/grants?{query}"))["items"]]
+        assert _rows(await console.open(f"/console/grants?{query}")) == listed == [one.id for one in expected]
     assert "1 of 9 uses spent" in (await console.open("/console/grants?standing=true")).text
     of_incident = await console.open(f"/console/incidents/{incident.id}")
     assert [id_ for id_ in _rows(of_incident) if id_.startswith("grt_")] == [pinned.id]
@@ -90,6 +92,8 @@ async def test_several_incidents_are_recovered_each_under_its_own_grant(server, 
     assert len(_ticks(shown)) == 4
 
     preview = await browser.press(shown, "recover_selected", incident=_ticks(shown))
+    await browser.sign_out()
+    preview = await browser.sign_in(pm, (await browser.open(preview.address)).address)
     assert "Request a grant for 3 tasks" in preview.text
     await _failures(pm, worker, "a")
     assert (await browser.press(preview, "recover", reason="Go on.")).status == 409

@@ -27,9 +27,19 @@ async def request_grant(call: Call, given: GrantRequest) -> Grant:
 
 @router.get("/grants")
 async def list_grants(
-    call: Call, paging: Paged, state: GrantState | None = None, grantee: Name | None = None
+    call: Call,
+    paging: Paged,
+    state: GrantState | None = None,
+    grantee: Name | None = None,
+    incident_id: Name | None = None,
+    task_id: Name | None = None,
+    standing: bool | None = None,
 ) -> Page[Grant]:
-    return await call.read(grants.search, GrantFilter(state=state, grantee=grantee), paging)
+    """`task_id` finds those that name the task, and so no standing one."""
+    wanted = GrantFilter(
+        state=state, grantee=grantee, incident_id=incident_id, task_id=task_id, standing=standing
+    )
+    return await call.read(grants.search, wanted, paging)
 
 
 @router.get("/grants/{grant_id}")

@@ -47,8 +47,11 @@ def problem_page(visit: Visit, refused: Refused) -> Response:
 
 
 def _names_nothing(visit: Visit) -> bool:
-    """An id or a form belongs to one workspace, and must not be taken for its namesake in another."""
-    return visit.request.method == "GET" and not (visit.request.path_params or visit.request.query_params)
+    """An id, a form or an open page belongs to one workspace, and must not pass for another's."""
+    request = visit.request
+    return request.method == "GET" and not (
+        request.path_params or request.query_params or absences.is_refresh(request)
+    )
 
 
 async def _is_new_workspace(visit: Visit) -> bool:

@@ -1,7 +1,8 @@
 """Signing in with a token, and out again. The browser keeps a session, never the token itself."""
 
 import re
-from urllib.parse import parse_qsl, unquote, urlencode
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -55,7 +56,7 @@ async def leave(services: Services, request: Request) -> Response:
     return response
 
 
-async def _admit(visit: Visit, token: str, path: list[str], query: dict[str, str]) -> Response:
+async def _admit(visit: Visit, token: str, path: list[str], query: dict[str, Any]) -> Response:
     visit.choose_workspace({"workspace": query["workspace"]} if query["workspace"] else {})
     await visit.enter(token, anywhere=not query["workspace"])
     session = tokens.new_token()
@@ -65,10 +66,11 @@ async def _admit(visit: Visit, token: str, path: list[str], query: dict[str, str
     return response
 
 
-def destination(given: str) -> tuple[list[str], dict[str, str]]:
+def destination(given: str) -> tuple[list[str], dict[str, Any]]:
     """The parts of a console address, from which a new one is built. Anything else is the overview."""
     path, _, query = given[: limits.URL_CHARS].partition("?")
     path = unquote(path).removesuffix("/")
     if not _CONSOLE_PATH.fullmatch(path) or path in _NOT_PAGES:
         return [], {}
-    return path.split("/")[2:], dict(parse_qsl(query))
+    fields = parse_qs(query).items()
+    return path.split("/")[2:], {name: values if values[1:] else values[0] for name, values in fields}

@@ -38,6 +38,9 @@ def grants() -> None:
 @grants.command("list")
 @click.option("--state", type=choice(GrantState))
 @click.option("--grantee", metavar="NAME")
+@click.option("--incident", "incident_id", metavar="INCIDENT", help="Only those for this incident.")
+@click.option("--task", "task_id", metavar="TASK", help="Only those that name this task.")
+@click.option("--standing/--no-standing", default=None, help="Only standing grants, or only the others.")
 @connected
 @paged
 def list_(client: Client, out: Output, window: Window, **wanted: Any) -> None:

@@ -70,8 +70,25 @@ class Grants(Resource[M]):
         )
         return await self._api.post("/v1/grants", body, Grant)
 
-    def list(self, *, state: GrantState | None = None, grantee: str | None = None) -> Listing[M, Grant]:
-        return Listing(self._api, "/v1/grants", Page[Grant], state=state, grantee=grantee)
+    def list(
+        self,
+        *,
+        state: GrantState | None = None,
+        grantee: str | None = None,
+        incident_id: str | None = None,
+        task_id: str | None = None,
+        standing: bool | None = None,
+    ) -> Listing[M, Grant]:
+        return Listing(
+            self._api,
+            "/v1/grants",
+            Page[Grant],
+            state=state,
+            grantee=grantee,
+            incident_id=incident_id,
+            task_id=task_id,
+            standing=standing,
+        )
 
     @method
     async def get(self, grant_id: str) -> Grant:

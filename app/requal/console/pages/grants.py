@@ -15,7 +15,7 @@ _PAGE_ITEMS = 50
 
 async def search(visit: Visit) -> Response:
     wanted = visit.filters(GrantFilter, visit.query(*GrantFilter.model_fields))
-    page = wanted and await visit.read(grants.search, wanted, visit.paging(_PAGE_ITEMS))
+    page = await visit.read(grants.search, wanted, visit.paging(_PAGE_ITEMS)) if wanted else None
     return visit.render(
         "grants.html", page=page, filtered=wanted != GrantFilter(), states=get_args(GrantState)
     )

@@ -15,6 +15,6 @@ _PAGE_ITEMS = 50
 async def search(visit: Visit) -> Response:
     given = visit.query("search", "queue", "assignee", "schedule", "parent", "attention", "order")
     wanted = visit.filters(TaskFilter, {**given, "state": list(visit.query("state").values())})
-    page = wanted and await visit.read(triage.search, wanted, visit.paging(_PAGE_ITEMS))
+    page = await visit.read(triage.search, wanted, visit.paging(_PAGE_ITEMS)) if wanted else None
     filtered = wanted and wanted != TaskFilter(order=wanted.order)
     return visit.render("tasks.html", page=page, filtered=filtered, states=get_args(TaskState))
