@@ -178,7 +178,7 @@ async def test_an_empty_consoles_commands_work_when_pasted(server, browser, admi
         assert await shell.wait() == 0, block
 
     empty = await browser.press(await browser.sign_in(admin.within("team-b")), "create_workspace")
-    for block in findall("<pre>(.*?)</pre>", empty.response.text, DOTALL):
+    for block in findall("<pre[^>]*>(.*?)</pre>", empty.response.text, DOTALL):
         await paste(block)
     (task,) = await admin.within("team-b").list("/v1/tasks")
     assert (task.title, task.outcome) == ("My first task", "succeeded")
