@@ -19,7 +19,9 @@ async def test_an_approval_shows_its_request_rules_approvers_limit_and_earlier_t
         "POST http://127.0.0.1:9/…/v1/refunds",
         '{"charge":"ch_881","amount":64000,"note":"Dear Ms Ito,\\n\\nWe are sorry for the delay."}',
         "Rule large-refunds asks for approval when arguments.body.amount > 50000.",
-        "36,000 of 100,000 left in any 1 d. This takes 64,000, 28,000 too much.",
+        "36,000 of 100,000 left. This takes 64,000, 28,000 past the limit.",
+        "counts arguments.body.amount over the last 1 d.",
+        "Approve a repeat",
         "Approved by ana",
         ": She has waited long.",
         "Needs 1 more approval from any approver (rule large-refunds)",
@@ -34,6 +36,18 @@ async def test_an_approval_shows_its_request_rules_approvers_limit_and_earlier_t
     await admin.post("/v1/policies", name="freeze", decision="forbid")
     forbidden = await browser.open(page)
     assert "not be sent, even if approved" in forbidden.text and forbidden.actions == {"deny_operation"}
+
+
+async def test_a_run_of_denials_does_not_hide_an_identical_request_that_was_sent(console, admin, pm, worker):
+    await pm.create("a")
+    attempt, pay = await worker.claim("a"), {"target": "bank", "action": "pay"}
+    sent = await unknown_operation(worker, admin, attempt, **pay)
+    await admin.post(f"/v1/operations/{sent.id}/resolve", outcome="succeeded", reason="It is in the log.")
+    for key in "abcd":
+        await worker.act(attempt, "operations", key=key, **pay)
+        shown = await console.open(INBOX)
+        assert "An identical request has already succeeded" in shown.text
+        await console.press(shown, "deny_operation")
 
 
 async def test_whoever_decides_second_is_told_who_was_first_and_keeps_their_words(server, console):
@@ -56,10 +70,10 @@ async def test_whoever_decides_second_is_told_who_was_first_and_keeps_their_word
             late = await console.press(old, second, **mine)
             assert late.status == 409
             assert re.search(
-                rf"It was {told} by ben at [-\d]+ [:\d]+ UTC: “Paid.”.* not recordedMine", late.text
+                rf"was {told} by ben at [-\d]+ [:\d]+ UTC: “Paid.”.* not recordedMine", late.text
             )
         await other.do(INBOX, "answer", option='"No"')
-        assert "It was answered by ben" in (await console.press(old, "answer", option='"No"')).text
+        assert "The question was answered by ben" in (await console.press(old, "answer", option='"No"')).text
 
 
 async def test_the_inbox_counts_pages_and_filters_all_that_waits(console, pm, worker):
@@ -81,7 +95,8 @@ async def test_the_inbox_counts_pages_and_filters_all_that_waits(console, pm, wo
 
     odd = await console.open(INBOX, queue="odd", kind="reviews")
     assert "All 23 Grants 1 Questions 10 Reviews 12" in odd.text and len(odd.having("article", "id")) == 12
-    assert "All 2 Questions 1 Reviews 1" in (await console.open(INBOX, search="chore 07")).text
+    assert "46waiting for you" in (await console.open("/console")).text
+    assert "All 2 Questions 1 Reviews 1" in (await console.open(INBOX, search="CHORE 07")).text
     for wrong in ({"queue": "a b"}, {"kind": "all"}, {"cursor": "x"}):
         assert (await console.open(INBOX, **wrong)).status == 422
 

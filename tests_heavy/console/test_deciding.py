@@ -154,7 +154,7 @@ async def test_drafts_stay_with_their_cards_through_a_decision_a_lost_race_and_b
 
     await approver.post(f"/v1/operations/{scene.repeat.id}/deny", reason="She has had it.")
     await repeat.get_by_role("button", name="Approve").click()
-    await expect(page.get_by_role("alert")).to_contain_text("It was denied by approver at")
+    await expect(page.get_by_role("alert")).to_contain_text("was denied by approver at")
     await expect(page.get_by_role("alert")).to_be_in_viewport()
     await expect(page.get_by_label("What you wrote")).to_have_value("For the refund")
 
@@ -177,7 +177,7 @@ async def test_a_page_that_follows_changes_holds_a_draft_and_ends_with_the_sessi
     await expect(page.locator("#report")).to_contain_text("Went with Asia.")
     assert await page.evaluate("getSelection().toString()") == await page.locator("h1").inner_text()
     await page.locator("[data-held]").get_by_role("button", name="Answer").click()
-    await expect(page.get_by_role("alert")).to_contain_text("It was answered by approver")
+    await expect(page.get_by_role("alert")).to_contain_text("The question was answered by approver")
 
     await page.goto("/console/inbox")
     await other.goto("/console")

@@ -1,6 +1,7 @@
 """Deciding operations, questions, reports and deliveries."""
 
 from functools import partial
+from textwrap import shorten
 
 from pydantic import AwareDatetime, Json
 
@@ -24,15 +25,16 @@ from requal.services.operations import approvals, lookups, questions
 from requal.services.paging import Paging
 
 _EVENTS_SEARCHED = 100
+_QUOTED_CHARS = 300
 _DECISIONS = {
-    "operation.approved": "approved",
-    "operation.denied": "denied",
-    "operation.resolved": "resolved",
-    "question.answered": "answered",
-    "task.accepted": "accepted",
-    "task.rejected": "rejected",
-    "delivery.redelivered": "sent again",
-    "delivery.suppressed": "given up",
+    "operation.approved": "The operation was approved",
+    "operation.denied": "The operation was denied",
+    "operation.resolved": "The operation was resolved",
+    "question.answered": "The question was answered",
+    "task.accepted": "The report was accepted",
+    "task.rejected": "The report was rejected",
+    "delivery.redelivered": "The result was sent again",
+    "delivery.suppressed": "The delivery was given up",
 }
 
 
@@ -99,8 +101,8 @@ async def _decision_since_read(visit: Visit, subject: str, form: Form) -> Event 
 def _told(first: Event, refused: Conflict) -> str:
     outcome = f" as {first.data['outcome'].replace('_', ' ')}" if "outcome" in first.data else ""
     words = next(filter(None, map((first.payload or {}).get, ("reason", "comment", "answer"))), None)
-    told = f"It was {_DECISIONS[first.kind]}{outcome}{signed(first.actor, first.at)}"
-    told += f": “{words}”" if words else "."
+    told = f"{_DECISIONS[first.kind]}{outcome}{signed(first.actor, first.at)}"
+    told += f": “{shorten(words, _QUOTED_CHARS, placeholder='…')}”" if words else "."
     return f"{told} {refused.problem.detail}" if refused.code == "changed_since_read" else told
 
 

@@ -61,12 +61,10 @@ async def show(visit: Visit) -> Response:
 async def _trouble(work: Work, caller: Caller) -> dict[str, Any]:
     still_open = await incidents.still_open(work, caller, None, Paging(limit=_COUNTED))
     still_open.items.sort(key=lambda one: (one.state != "detected", _WORST_FIRST.index(one.severity)))
-    awaiting = await inbox.awaiting(work, caller, _COUNTED)
     return {
         "incidents": still_open,
         "troubled": await triage.search(work, caller, TaskFilter(attention=True), Paging(limit=_COUNTED)),
-        "decisions": sum(len(items) for _, items in awaiting if isinstance(items, list)),
-        "more_decisions": awaiting.more,
+        "decisions": await inbox.count(work, caller),
     }
 
 

@@ -58,9 +58,10 @@ function returnTo({ top, near }) {
   if (answer.closest("form")) return answer.scrollIntoView({ block: "nearest" });
   pin(answer);
   const card = near.map((id) => document.getElementById(id)).find(Boolean);
-  if (!card || answer.id === "refusal") return answer.focus({ preventScroll: true });
-  card.tabIndex = -1;
-  card.focus({ preventScroll: true });
+  const focused = card && answer.id === "notice" ? card : answer;
+  focused.tabIndex = -1;
+  focused.focus({ preventScroll: true });
+  if (!card) return;
   // The card that took a long one's place is read from its start.
   const covered = answer.getBoundingClientRect().bottom + 12 - card.getBoundingClientRect().top;
   if (card.id !== near[0] && covered > 0) scrollBy(0, -covered);

@@ -1,6 +1,7 @@
 // Keeps a page true. One with a `.refresh` control follows changes; any page leaves once its session has ended.
 
 const TIMEOUT_MS = 8000;
+const SETTLE_MS = 1000;
 const HELD = "This has changed or gone since you began to write. It is held here for your draft.";
 
 const main = document.querySelector("main");
@@ -34,7 +35,7 @@ function identity(node) {
   return [node.nodeName, own(node) ?? own(inner) ?? node.classList[0], choice].join(" ");
 }
 
-const hasDraft = (node) => [...(node.querySelectorAll?.("textarea") ?? [])].some((field) => field.value);
+const hasDraft = (node) => [...(node.querySelectorAll?.("textarea:not([readonly])") ?? [])].some((field) => field.value);
 
 // Changes the page in place, so that focus, selection, scrolling, open menus and filled-in fields all stay.
 function update(node, fresh) {
@@ -76,6 +77,17 @@ function updateChildren(parent, fresh) {
   }
 }
 
+function show(page) {
+  const cards = () => [...main.querySelectorAll("article.card[id]")].map((card) => card.id).join();
+  const [focused, before] = [document.activeElement, cards()];
+  updateChildren(main, page.querySelector("main"));
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (cards() === before) return;
+  // A click that is already on its way must not land on a card that has only just come under the pointer.
+  main.classList.add("shifted");
+  setTimeout(() => main.classList.remove("shifted"), SETTLE_MS);
+}
+
 function follow(seconds) {
   const [label, toggle, warning] = ["#refreshed", "#pause", "#outdated"].map((id) => document.querySelector(id));
   let [updated, paused, loading] = [clock(), false, false];
@@ -93,10 +105,7 @@ function follow(seconds) {
     if (paused || loading || document.hidden) return;
     loading = true;
     try {
-      const page = await loadAgain();
-      const focused = document.activeElement;
-      updateChildren(main, page.querySelector("main"));
-      if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+      show(await loadAgain());
       updated = clock();
       warn(null);
       say();
@@ -107,9 +116,9 @@ function follow(seconds) {
     }
   }
 
-  async function tick() {
+  function tick() {
     setTimeout(tick, 1000 * seconds());
-    await refresh();
+    refresh();
   }
 
   toggle.addEventListener("click", () => {

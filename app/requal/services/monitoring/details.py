@@ -23,7 +23,7 @@ from requal.services.runtime.work import Work
 from requal.store.queries import decisions, questions, reports, targets
 from requal.store.queries import operations as operation_store
 from requal.store.queries.decisions import PastDecision
-from requal.store.queries.operations import Identical
+from requal.store.queries.operations import MAY_TAKE_EFFECT, Identical
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.questions import QuestionRow
 from requal.store.tables.targets import TargetRow
@@ -70,6 +70,10 @@ class OperationDetails(NamedTuple):
     identical: list[Identical]
     decisions: list[PastDecision]
     others_unsettled: bool
+
+    @property
+    def may_repeat(self) -> bool:
+        return any(one.state in MAY_TAKE_EFFECT for one in self.identical)
 
 
 class QuestionDetails(NamedTuple):

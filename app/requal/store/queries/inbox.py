@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from requal.rules import search
 from requal.store.database.session import Found, Paging, Session
+from requal.store.queries.tasks import MATCHES
 from requal.store.tables.base import Row
 from requal.store.tables.grants import GrantRow
 from requal.store.tables.operations import OperationRow
@@ -14,15 +16,15 @@ R = TypeVar("R", bound=Row)
 
 # One that its target has received is a person's business only once it has been escalated.
 _IN_DOUBT = "state = 'unknown' OR state = 'received' AND escalate_at IS NULL"
-_SOME_TASK = "SELECT id FROM tasks WHERE workspace = $1 AND ({})"
-# How a condition on tasks applies to each kind of row.
+# How a condition on tasks applies to each kind of row. As a subquery, it reads only the tasks that wait.
+_OF_ITS_TASK = "SELECT {} FROM tasks WHERE workspace = $1 AND id = task_id"
 _OF_TASKS: dict[type[Row], str] = {
     TaskRow: "{}",
-    OperationRow: f"task_id IN ({_SOME_TASK})",
-    QuestionRow: f"task_id IN ({_SOME_TASK})",
-    GrantRow: f"EXISTS (SELECT FROM json_array_elements(tasks) pin WHERE pin ->> 'task' IN ({_SOME_TASK}))",
+    OperationRow: _OF_ITS_TASK,
+    QuestionRow: _OF_ITS_TASK,
+    GrantRow: f"""SELECT bool_or(({_OF_ITS_TASK}))
+                  FROM (SELECT json_array_elements(tasks) ->> 'task' AS task_id) pins""",
 }
-_TITLED = "strpos(lower(id || ' ' || title), lower({} COLLATE \"C\")) > 0"
 
 
 class Selection(NamedTuple, Generic[R]):
@@ -36,12 +38,13 @@ class Selection(NamedTuple, Generic[R]):
     async def count(self, db: Session) -> int:
         return await db.count(self.row_type, self.filters)
 
-    def of_tasks(self, queue: str | None, search: str | None) -> Self:
+    def of_tasks(self, queue: str | None, words: str | None) -> Self:
         about = _OF_TASKS[self.row_type].format
         in_queue = about("queue = {}")
         if self.row_type is GrantRow:
-            in_queue += " OR (scope -> 'queues')::jsonb ? {}"
-        return self._replace(filters={**self.filters, in_queue: queue, about(_TITLED): search})
+            in_queue = f"({in_queue}) OR (scope -> 'queues')::jsonb ? {{}}"
+        filters = {in_queue: queue, about(MATCHES): words and search.pattern(words)}
+        return self._replace(filters=self.filters | filters)
 
 
 def pending_grants(approver: str) -> Selection[GrantRow]:

@@ -70,6 +70,9 @@ async def unsettled_twin(db: Session, operation: OperationRow) -> OperationRow |
     return twins[0] if twins else None
 
 
+MAY_TAKE_EFFECT = ("approved", "in_flight", "received", "unknown", "succeeded")
+
+
 class Identical(NamedTuple):
     id: str
     state: OperationState
@@ -81,15 +84,17 @@ class Identical(NamedTuple):
 async def earlier_identical(
     db: Session, operations: list[OperationRow], latest: int
 ) -> defaultdict[str, list[Identical]]:
-    """For each operation's id, newest first."""
-    sql = """SELECT this.id, o.id, o.state, o.created_at, t.title FROM operations this, LATERAL (
-                 SELECT id, uid, state, created_at, task_id FROM operations
-                 WHERE workspace = $1 AND digest = this.digest AND uid < this.uid ORDER BY uid DESC LIMIT $3
+    """For each operation's id, newest first. No run of denials hides the last that may have had an effect."""
+    earlier = """SELECT id, uid, state, created_at, task_id FROM operations
+                 WHERE workspace = $1 AND digest = this.digest AND uid < this.uid"""
+    sql = f"""SELECT this.id, o.id, o.state, o.created_at, t.title FROM operations this, LATERAL (
+                 ({earlier} ORDER BY uid DESC LIMIT $3)
+                 UNION ({earlier} AND state IN {MAY_TAKE_EFFECT} ORDER BY uid DESC LIMIT 1)
              ) o JOIN tasks t ON (t.id, t.workspace) = (o.task_id, $1)
              WHERE this.id = ANY($2) ORDER BY o.uid DESC"""
     found = defaultdict(list)
-    for id_, *earlier in await db.records(sql, [one.id for one in operations], latest) if operations else []:
-        found[id_].append(Identical(*earlier))
+    for id_, *columns in await db.records(sql, [one.id for one in operations], latest) if operations else []:
+        found[id_].append(Identical(*columns))
     return found
 
 

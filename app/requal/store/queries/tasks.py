@@ -9,6 +9,7 @@ from requal.store.queries.usage import SPENT_TREES
 from requal.store.tables.dependencies import UNMET_HOLD
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
+MATCHES = "id || ' ' || title ~ {}"
 # A superset of the tasks that need attention. The rules then say which of them do.
 _SUSPECT = f"""uid IN (
     SELECT uid FROM tasks WHERE workspace = $1 AND ({TROUBLED})
@@ -48,7 +49,7 @@ async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow
         "assignee = {}": wanted.assignee,
         "schedule = {}": wanted.schedule,
         "parent = {}": wanted.parent,
-        "id || ' ' || title ~ {}": wanted.search and search.pattern(wanted.search),
+        MATCHES: wanted.search and search.pattern(wanted.search),
         _SUSPECT: wanted.attention,
     }
     return await db.page(TaskRow, paging, filters, order="uid", newest_first=wanted.order == "newest")
