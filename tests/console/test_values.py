@@ -74,6 +74,11 @@ def test_only_prose_with_markdown_in_it_is_rendered():
     )
 
 
+@pytest.mark.parametrize("source", ["[" * 301, "|a" * 100 + "\n" + "|-" * 100 + "\n" + "a\n" * 100])
+def test_markdown_that_would_be_slow_to_render_is_shown_as_it_is(source):
+    assert words(shown(f"## A\n\n{source}", prose=True)) == f"## A\n\n{source}"
+
+
 def test_a_diff_keeps_every_character_and_a_removed_line_cannot_pass_for_a_header():
     assert words(shown(DIFF)) == DIFF
     kinds = re.findall(r"diff-(\w+)", shown("--- a\n+++ b\n@@ -1 +1 @@\n--- a comment\n+++ i\n x"))

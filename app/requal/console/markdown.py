@@ -16,6 +16,8 @@ _MARKS = re.compile(
     r"\A# .*\n\n|^#{2,6} \S|^```|^\|[ :]*---|\]\(https?://|(?<!\S)(\*\*\w[^*\n]{0,200}\*\*|`[^`\n]{1,200}`)(?!\w)",
     re.MULTILINE,
 )
+# The parser fills out short rows and looks ahead from each bracket, so a few kilobytes could take a second.
+_MOST_CELLS, _MOST_BRACKETS = 4_000, 300
 _LINK = re.compile(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|$)|mailto:")
 
 
@@ -25,7 +27,11 @@ class _Parser(MarkdownIt):
 
 
 def is_markdown(source: str) -> bool:
-    return bool(_MARKS.search(source))
+    if not _MARKS.search(source):
+        return False
+    lines = source.split("\n")
+    cells = len(lines) * max(1, *(line.count("|") for line in lines))
+    return cells <= _MOST_CELLS and source.count("[") <= _MOST_BRACKETS
 
 
 def render(source: str) -> str:

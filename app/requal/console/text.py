@@ -11,11 +11,11 @@ from markupsafe import Markup
 
 from requal.contract.characters import is_hidden
 
-_UNUSUAL = re.compile(r"[^\n -~]")
+_UNUSUAL = re.compile(r"[^\n\t -~]")
 _MADE_UP_ID = re.compile(r"\b([a-z]{2,3}_)[0-9a-f]{18,}([0-9a-f]{6})\b")
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(:?)')
-# Ordinary writing needs these: tabs, fixed spaces, the joiners of many scripts, and the selectors of emoji.
-_AT_HOME_IN_PROSE = frozenset("\t\r\u00a0\u202f\u3000\u200c\u200d\ufe0e\ufe0f")
+# Ordinary writing needs these: fixed spaces, the joiners of many scripts, and the selectors of emoji.
+_AT_HOME_IN_PROSE = frozenset("\r\u00a0\u202f\u3000\u200c\u200d\ufe0e\ufe0f")
 # Past this, indenting and marking up each string would make a page that no browser shows quickly.
 _PRETTY_CHARS = 30_000
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
@@ -54,7 +54,7 @@ def excerpt(value: Any, max_chars: int) -> str | None:
 
 def verbatim(text: str) -> Markup:
     """With its own line breaks and tabs. Any other character that would not show is a marked escape."""
-    return Markup("\t").join(_marked(escape(part, quote=False)) for part in text.split("\t"))
+    return _marked(escape(text, quote=False))
 
 
 def diff(text: str) -> Markup:

@@ -1,7 +1,8 @@
 """What awaits one principal, oldest first. Nobody decides what is their own."""
 
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from requal.rules import search
 from requal.store.database.session import Found, Paging, Session
@@ -27,7 +28,8 @@ _OF_TASKS: dict[type[Row], str] = {
 }
 
 
-class Selection(NamedTuple, Generic[R]):
+@dataclass(frozen=True)
+class Selection(Generic[R]):
     row_type: type[R]
     filters: dict[str, Any]
     order: str = "uid"
@@ -44,7 +46,7 @@ class Selection(NamedTuple, Generic[R]):
         if self.row_type is GrantRow:
             in_queue = f"({in_queue}) OR (scope -> 'queues')::jsonb ? {{}}"
         filters = {in_queue: queue, about(MATCHES): words and search.pattern(words)}
-        return self._replace(filters=self.filters | filters)
+        return replace(self, filters=self.filters | filters)
 
 
 def pending_grants(approver: str) -> Selection[GrantRow]:
