@@ -30,6 +30,7 @@ PAGES = {
     "tasks.attention": ("/tasks?attention=true", "It failed"),
     "tasks.state": ("/tasks?state=review", "review-999"),
     "tasks.search": ("/tasks?search=no+such+words", "No task matches"),
+    "tasks.search_near": ("/tasks?search=überprüfung:+work+on+a+customer's+tickets", "No task matches"),
     "tasks.search_greek": ("/tasks?search=Έλεγχος+προϊόντος", "No task matches"),
     "task": ("/tasks/g12-0", "See the whole graph"),
     "task.parent": ("/tasks/parent", "child-"),

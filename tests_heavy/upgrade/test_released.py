@@ -193,6 +193,7 @@ def check_whole_and_takes_more_work(server, upgrade, place):
     found = records(server)
     for name, known in upgrade.answers.items():
         assert as_far_as(found[name], known) == known, name
+    assert [task["id"] for task in server.call("GET", "/v1/tasks?search=üNÏCODE").json()["items"]] == ["dev"]
 
     worker = server.token("worker-token")
     attempt = server.call("POST", "/v1/tasks/later/claim", worker).json()["attempt"]["id"]

@@ -8,14 +8,18 @@ from unicodedata import normalize
 _LAST_CASED = 0x1E943
 # The accent on a Greek letter, alone or above a diaeresis. Capitals are written without it.
 _GREEK_ACCENT = re.compile("(?<=[\u03b1-\u03c9])\u0301|(?<=[\u03b9\u03c5]\u0308)\u0301")
+# All that may be spelled with more than ASCII, or that means something to LIKE.
+_NOT_PLAIN = re.compile(r"(?:[sS]{2,}|[^ -~]|[iIkK%_\\])+")
 # Or "u" would find a "ü" that is stored in two parts, and not one that is stored whole.
 _END_OF_LETTER = "(?:[^\u0300-\u036f]|$)"
 
 
-def pattern(text: str) -> str:
-    """A regular expression that means the same to Postgres in every locale."""
-    letters = re.findall("[sS]{2}|.", normalize("NFC", text), re.DOTALL)  # two of these may be one ß
-    return "".join(_spellings(_folded(letter)) for letter in letters) + _END_OF_LETTER
+def patterns(text: str) -> list[str]:
+    """One for LIKE on lowered text, which cheaply rules most out; and an exact regular expression."""
+    text = normalize("NFC", text)
+    letters = re.findall("[sS]{2}|.", text, re.DOTALL)  # two of these may be one ß
+    exact = "".join(_spellings(_folded(letter)) for letter in letters) + _END_OF_LETTER
+    return [f"%{_NOT_PLAIN.sub('%', text).lower()}%", exact]
 
 
 def _spellings(folded: str) -> str:

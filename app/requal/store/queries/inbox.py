@@ -45,7 +45,7 @@ class Selection(Generic[R]):
         in_queue = about("queue = {}")
         if self.row_type is GrantRow:
             in_queue = f"({in_queue}) OR (scope -> 'queues')::jsonb ? {{}}"
-        filters = {in_queue: queue, about(MATCHES): words and search.pattern(words)}
+        filters = {in_queue: queue, about(MATCHES): words and search.patterns(words)}
         return replace(self, filters=self.filters | filters)
 
 

@@ -9,7 +9,9 @@ from requal.store.queries.usage import SPENT_TREES
 from requal.store.tables.dependencies import UNMET_HOLD
 from requal.store.tables.tasks import CLAIMABLE, HOLDS_KEY, LISTED, TROUBLED, UNDELIVERED, TaskRow
 
-MATCHES = "id || ' ' || title ~ {}"
+# It takes `search.patterns`.
+MATCHES = "CASE WHEN lower(id || ' ' || title) LIKE ({}::text[])[1] THEN id || ' ' || title ~ ({})[2] END"
+
 # A superset of the tasks that need attention. The rules then say which of them do.
 _SUSPECT = f"""uid IN (
     SELECT uid FROM tasks WHERE workspace = $1 AND ({TROUBLED})
@@ -49,7 +51,7 @@ async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow
         "assignee = {}": wanted.assignee,
         "schedule = {}": wanted.schedule,
         "parent = {}": wanted.parent,
-        MATCHES: wanted.search and search.pattern(wanted.search),
+        MATCHES: wanted.search and search.patterns(wanted.search),
         _SUSPECT: wanted.attention,
     }
     return await db.page(TaskRow, paging, filters, order="uid", newest_first=wanted.order == "newest")
