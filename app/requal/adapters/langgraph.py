@@ -47,6 +47,9 @@ class Gate:
 
     A run names its attempt as `requal_attempt` in the config's `configurable`. Without that, it is the one in
     REQUAL_TOKEN, and with neither a gated call raises.
+
+    A replay restores a result's message, its artifact and a `Command`'s update, if they are JSON and fit in
+    256 KiB. Otherwise the model gets the text, with a notice.
     """
 
     def __init__(
@@ -65,7 +68,8 @@ class Gate:
         by default, or if it returns None, an error is `unknown` and anything else `succeeded`.
 
         With no decision after `wait_seconds`, the task is handed back and `Yielded` is raised. Without
-        `then_yield` the graph is interrupted instead, and each resume asks Requal again.
+        `then_yield` the graph is interrupted instead, and each resume asks Requal again. `messages_key` says
+        where the state keeps the conversation.
         """
         if not isinstance(targets, Mapping) or not targets:
             raise TypeError('Name the tools to gate, each with its target: Gate({"deploy": "prod"}).')

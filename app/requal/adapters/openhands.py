@@ -84,6 +84,9 @@ def gated(
     With `match`, only calls in which one of these regular expressions finds some text argument are gated.
     `errors` is what an observation with `is_error` says of the effect. With no decision after `wait_seconds`
     the conversation pauses, and with `then_yield` the task is handed back.
+
+    A non-zero exit code is `failed`. A command that still runs, or that was cut off, is `unknown`. The
+    conversation's secrets are masked in arguments and results.
     """
     patterns = [match] if isinstance(match, str) else list(match)
     options = _Options.model_validate(
@@ -125,7 +128,10 @@ def bind(conversation: BaseConversation, attempt: Attempt) -> None:
 
 
 def mcp_config(attempt: Attempt | None, *targets: str) -> dict[str, MCPServer]:
-    """These connected MCP targets, for an agent that works in this attempt."""
+    """These connected MCP targets, for an agent that works in this attempt.
+
+    It holds the attempt's token, so on an agent server each attempt needs a new conversation.
+    """
     with attempt_in(attempt, "Give `mcp_config` an attempt") as found:
         servers = gateway_servers.of(found, targets)
     return {

@@ -52,6 +52,8 @@ def watch(
 
     Progress is its latest event, so the attempt stalls when they stop or cannot be read. Before it
     raises, as `TaskStopping` or `LeaseLost`, it halts the conversation; if it cannot, `ConversationLost`.
+    A halt does not prove that a tool's own processes have ended, and a conversation in a loop counts as
+    progressing. Of more than 100 events between two reads, the last 100 are logged.
     """
     lease_seconds = attempt.read_task().lease_seconds
     longest_step = lease_seconds / _STEPS_PER_LEASE

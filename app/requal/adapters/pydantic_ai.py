@@ -46,6 +46,9 @@ def gated(
     exception means; by default, or if it returns None, `ToolFailed` is `failed`, any other exception
     `unknown` and a result `succeeded`. With no decision after `wait_seconds`, the run raises `Yielded`, or
     without `then_yield`, `Undecided`.
+
+    A tool may raise `ApprovalRequired` only before any effect, since that counts as `not_applied`. If it sets
+    `metadata`, that must be a dict, or its first deliberate repeat gets the recorded result.
     """
     toolset = tools if isinstance(tools, AbstractToolset) else FunctionToolset([tools])
     return _GatedToolset(toolset, Gate(target, when, (outcome, _stated_outcome), wait_seconds, then_yield))

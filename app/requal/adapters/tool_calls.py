@@ -3,6 +3,7 @@
 No call id survives the model issuing a call again, so the key holds none. It is made of what the call does,
 and of how many results of that same call the conversation has already shown. A replay, a retry or a fresh
 conversation therefore finds the same operation, and only a model that has seen one result can cause the next.
+Identical calls in one turn count as one, and trimming the history never causes a repeat.
 """
 
 import asyncio

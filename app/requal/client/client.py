@@ -171,7 +171,11 @@ class Client(BaseClient[Sync]):
 
 
 class AsyncClient(BaseClient[Async]):
-    """Requal's API, for one event loop."""
+    """Requal's API, for one event loop.
+
+    Calls of `tasks.create`, or of `tasks.review`, that are made at the same moment share one request. Each
+    still gets its own answer or refusal.
+    """
 
     def _open(self, http: httpx.Client | httpx.AsyncClient | None, locator: Locator) -> Transport:
         if isinstance(http, httpx.Client):

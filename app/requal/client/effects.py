@@ -73,7 +73,7 @@ class Permit:
 
     @cached_property
     def http(self) -> Any:
-        """An httpx client that sends `headers`, and is an async one in an async attempt.
+        """An httpx client that sends `headers`, and is an async one in an async attempt. It waits for 30 s.
 
         In an effect's body, it proves whether a request left, and sends nothing once the body has ended.
         """

@@ -232,7 +232,12 @@ class AttemptHandle(Resource[M]):
 
         The body returns a JSON value, an `httpx.Response`, `Received`, `Failed` or `NotApplied`. Anything
         but a success raises an `EffectError`, or `OperationUnknown`. An exception that is not httpx's is
-        recorded as unknown, and passes through.
+        recorded as unknown, and passes through. A response counts the same if `raise_for_status` raises it.
+        Results are cleaned and cut as the server does, so use what this returns.
+
+        After a 425 or a 429, the next call waits for `Retry-After` (up to a day), or else for a second that
+        doubles up to five minutes. If the reply to `begin` is lost, the body is not called, `Unreachable` is
+        raised, and the send may become unknown when the attempt ends.
 
         With no decision after `wait_seconds`, the task is handed back with `checkpoint` and `Yielded` is
         raised; or, without `then_yield`, the attempt goes on and `Undecided` is raised.

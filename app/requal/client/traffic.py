@@ -4,6 +4,9 @@ A `ConnectError` speaks for one request. If the body did anything else (a redire
 is still running), the target may have acted. `permit.http` notes its own requests. A body that brings another
 client is observed from outside: httpx's transports are wrapped while it runs, as tracing libraries wrap them,
 and Python's audit events tell of other connections and of processes.
+
+What cannot be seen: a connection that was already open, a socket of C code or uvloop, a file, a custom
+transport, and a thread that lacks the body's context.
 """
 
 import asyncio

@@ -57,8 +57,11 @@ class Worker:
         """Calls `handler(job)` for each task. What it returns is the output, and what it raises the error.
 
         It leaves after `max_tasks` tasks, if that is set. On a shutdown, work has `drain_seconds` to finish.
-        Work that is told to stop has `stop_seconds` to end. The connection is found as a client's is, but
-        never by `admin-token`.
+        Work that is told to stop has `stop_seconds` to end. Lost and stalled attempts are grouped by `node`,
+        by default the host's name. The connection is found as a client's is, but never by `admin-token`.
+
+        Sync handlers run on threads, and async ones share an event loop. To give a summary or an outcome as
+        well as an output, return a `Result`.
         """
         is_generator = inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler)
         if is_generator or not callable(handler):
@@ -86,7 +89,8 @@ class Worker:
         """Work until stopped; or, given an assignment that was claimed or pushed, on that alone.
 
         Async handlers share an event loop on another thread. With `signals`, SIGTERM and Ctrl-C stop the
-        worker, and after SIGTERM the process ends within ten seconds of the drain.
+        worker, and after SIGTERM the process ends within ten seconds of the drain. A handler that will not
+        end is yielded as abandoned, and `Abandoned` is raised.
         """
         self._begin(assignment)
         with ExitStack() as stack:
@@ -100,7 +104,10 @@ class Worker:
             finished.result()
 
     async def serve(self, assignment: Assignment | None = None, *, signals: bool = True) -> None:
-        """Like `run`, with async handlers on the caller's event loop. Cancelled, it stops with no drain."""
+        """Like `run`, with async handlers on the caller's event loop. Cancelled, it stops with no drain.
+
+        It wraps that loop's `run_in_executor`, to know when a handler's threads have ended.
+        """
         self._begin(assignment)
         async with AsyncExitStack() as stack:
             runner = None

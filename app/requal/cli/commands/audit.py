@@ -126,7 +126,19 @@ def audit() -> None:
 def hermes(path: Path, now: datetime, overdue: int, limit: int, as_json: bool) -> None:
     """Check Hermes Agent's cron runs against what was delivered.
 
-    PATH is executions.db, its folder, or a Hermes home.
+    PATH is executions.db, its folder, or a Hermes home. jobs.json and output/ are read too, if they lie
+    beside the database. It finds:
+
+    \b
+      undelivered          Completed runs reached nobody, and nothing shows that was meant.
+      failure_unreported   Failures reached nobody, and were not acknowledged.
+      exit_code_hidden     A completed run mentions a non-zero exit code.
+      outcome_unknown      Runs ended as unknown.
+      overdue              A run is still claimed or running after --overdue.
+      incident_unreported  An incident was detected, and no alert went out.
+
+    The headline counts intended silence too. Only each job's present settings are known. An exit code is
+    known only from words such as "exited with code 28", so a job that reports another program's is flagged.
     """
     from requal.audit.hermes.audit import audit_hermes
 
@@ -142,7 +154,20 @@ def hermes(path: Path, now: datetime, overdue: int, limit: int, as_json: bool) -
 def fcop(path: Path, now: datetime, limit: int, as_json: bool) -> None:
     """Check an FCoP 3.x, FCoP 4.0 or CodeFlowMu workspace.
 
-    PATH is the project, or its fcop folder.
+    PATH is the project, or its fcop folder. It finds:
+
+    \b
+      woken_before_activation  A task was worked on while it was in the inbox.
+      state_mismatch           A file's own state disagrees with its directory.
+      state_ambiguous          One task is in two directories.
+      uncited_evidence         No transition cites a report, review or authorisation.
+      digest_mismatch          A cited file has changed (4.0).
+      evidence_missing         A cited file is gone (4.0 and CodeFlowMu).
+      lease_lapsed             A lease expired before its release (CodeFlowMu).
+      lease_doubled            Two leases on one task overlap (CodeFlowMu).
+      release_unproven         A release binds no report of a dependency (CodeFlowMu).
+
+    A fresh report is uncited until its task is submitted. A file may take 64 MiB, and its front matter 1 MiB.
     """
     from requal.audit.fcop.audit import audit_fcop
 
@@ -193,7 +218,17 @@ def timeline(
 ) -> None:
     """Say if a timeline proves that each release waited for its reports.
 
-    FILE is CSV or JSON Lines, with one event a row.
+    FILE is CSV, a Markdown table or JSON Lines, with one event a row, in any order. It cannot be a pipe. A
+    line may take 1 MiB, and the header must be among the first 50. Each release is one of:
+
+    \b
+      release_proven    It cites each report, or the sequence puts each before it.
+      release_violated  The sequence puts a report after it, or shows one superseded.
+      release_unproven  Anything else, such as timestamps alone.
+
+    An event's first keyword, such as "released", "dispatched" or "report", gives its kind. A dispatch counts
+    as a release, unless it directly follows that actor's release. A row with no keyword, two events or an
+    unclear actor takes no part. Keywords can misread prose, so each finding gives the lines that it rests on.
     """
     from requal.audit.timeline.audit import Options, audit_timeline
 

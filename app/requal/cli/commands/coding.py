@@ -49,7 +49,14 @@ def _group(name: str, title: str) -> click.Group:
     @_patterns_option
     @click.argument("command", required=False)
     def check(program: str | None, patterns_file: Path | None, command: str | None) -> None:
-        """See that the gate is in force here; or, given a shell COMMAND, whether it would be gated."""
+        """See that the gate is in force here; or, given a shell COMMAND, whether it would be gated.
+
+        A pattern names a program, its first operands in order, and options that may stand anywhere. Only * is
+        special. COMMAND is parsed as Bash, so a pattern is found in a pipeline, in `sh -c` and behind sudo,
+        but not in a commit message. `defaults = false` in the patterns file drops the usual patterns.
+
+        Checking the gate starts the agent's program, and so may run your own session hooks. It asks no model.
+        """
         from requal.adapters.coding.launcher import Launcher
 
         with _setup_errors():
@@ -67,7 +74,7 @@ def _group(name: str, title: str) -> click.Group:
         default="60s",
         show_default=True,
         metavar="DURATION",
-        help="How long a call waits for a person before its task is handed back.",
+        help="How long a call waits for a person before its task is handed back. At most 10m.",
     )
     @click.option(
         "--target",
@@ -88,7 +95,13 @@ def _group(name: str, title: str) -> click.Group:
         worktrees: Worktrees | None,
         **options: Any,
     ) -> None:
-        """Take tasks, and give each to the agent, in this folder or in a worktree."""
+        """Take tasks, and give each to the agent, in this folder or in a worktree.
+
+        The prompt holds the task, its upstream results, and what became of earlier attempts and gated calls.
+        The agent's last message is the report's summary. If the agent does not load the gate, the worker
+        hands the task back and exits with 1. Start the agent only this way: under `requal worker` nothing
+        checks the gate, and the results of gated calls may go unrecorded.
+        """
         from requal.adapters.coding.admission import LONGEST_WAIT_SECONDS
         from requal.adapters.coding.launcher import Launcher
 
@@ -110,7 +123,10 @@ def _group_with_install(name: str, title: str) -> click.Group:
     @group.command()
     @_program_option(name, title)
     def install(program: str | None) -> None:
-        """Add the gate to your settings. Outside an attempt it does nothing."""
+        """Add the gate to your settings. Outside an attempt it does nothing.
+
+        It names this installation's Python, so install it again after moving that.
+        """
         with _setup_errors():
             _tell(
                 _installed(name, program).install(),

@@ -60,7 +60,10 @@ def worker_options(command: F) -> F:
         click.option("-c", "--concurrency", **_COUNT, default=1, help="Tasks at a time.  [default: 1]"),
         click.option("--max-tasks", **_COUNT, help="Exit after this many tasks."),
         timeout_option(
-            "--drain", "drain_seconds", default="20s", help="How long work may go on after SIGTERM."
+            "--drain",
+            "drain_seconds",
+            default="20s",
+            help="How long work may go on after SIGTERM or Ctrl-C. A second signal ends it.",
         ),
         stop_option,
         node_option,
@@ -155,12 +158,21 @@ def logging_to_stderr(level: str) -> Iterator[None]:
 def worker(command: tuple[str, ...], worktrees: Worktrees | None, **options: Any) -> None:
     """Run COMMAND for each task. Its exit code decides the outcome.
 
-    It gets the assignment as JSON on standard input, and the attempt's token in REQUAL_TOKEN. It may write a
-    line of progress to $REQUAL_PROGRESS_FILE, and JSON to $REQUAL_OUTPUT_FILE and $REQUAL_CHECKPOINT_FILE.
-    A line such as {"cost_usd": 0.42} in $REQUAL_USAGE_FILE states what it has used so far.
-
     \b
       requal worker --queue builds -- ./build.sh --release
+
+    It gets the assignment as JSON on standard input, and the attempt's token in REQUAL_TOKEN. REQUAL_URL,
+    REQUAL_WORKSPACE, REQUAL_TASK_ID, REQUAL_ATTEMPT_ID and, for a traced task, TRACEPARENT say where it
+    works. The last 8 KiB that it prints become the report's summary. It may write to these files:
+
+    \b
+      $REQUAL_OUTPUT_FILE      The task's output. Anything but JSON fails the task.
+      $REQUAL_PROGRESS_FILE    A line for each real step. Printing is not progress.
+      $REQUAL_USAGE_FILE       A line such as {"cost_usd": 0.42}: all it has used.
+      $REQUAL_CHECKPOINT_FILE  JSON, which the next attempt gets in history.checkpoint.
+
+    To end the command, the worker sends SIGTERM to all that it started, and SIGKILL after two thirds of the
+    stop timeout. What a finished command leaves in its process group is ended too.
     """
     from requal.worker import run_command
 

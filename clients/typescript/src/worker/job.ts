@@ -125,7 +125,10 @@ export class Job<Input = any> {
     return this.#execution.track(this.#effect(proposal).run(body));
   }
 
-  /** An effect that is one HTTP request: by default, a POST of the arguments as JSON. */
+  /**
+   * An effect that is one HTTP request: by default, a POST of the arguments as JSON. It follows no redirect, and
+   * waits 30 s unless `init` has a signal. It uses the global `fetch`, so give that no dispatcher that retries.
+   */
   fetch(proposal: Proposal, url: string | URL, init?: RequestInit): Promise<any> {
     return this.#execution.track(this.#effect(proposal).fetch(url, init));
   }
