@@ -93,6 +93,8 @@ async def test_the_inbox_counts_pages_and_filters_all_that_waits(console, pm, wo
     assert all("All 46 Grants 1 Questions 20 Reviews 25" in screen.text for screen in screens)
     assert re.findall(r"Chore (\d+)", screens[-1].text) == ["19", "20", "21", "22", "23", "24"]
 
+    assert "Chore 01 t1 at revision 1" in screens[0].text
+
     odd = await console.open(INBOX, queue="odd", kind="reviews")
     assert "All 23 Grants 1 Questions 10 Reviews 12" in odd.text and len(odd.having("article", "id")) == 12
     assert "46waiting for you" in (await console.open("/console")).text

@@ -15,7 +15,10 @@ _WORDS = {
 _TONES = {word: tone for tone, listed in _WORDS.items() for word in listed.split()}
 
 # Green says that nothing is left to do.
-_NOTICES = {"forced": "warn", "stopping": "wait", "requested": "wait", "partly_approved": "wait"}
+_NOTICES = {
+    **dict.fromkeys(("forced", "rejected_finally", "resolved_recover", "resolved_settle_others"), "warn"),
+    **dict.fromkeys(("stopping", "requested", "partly_approved"), "wait"),
+}
 
 _REASONS = {
     "lost": "Its worker went silent",

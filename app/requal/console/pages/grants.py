@@ -8,6 +8,7 @@ from requal.console.visits import Visit
 from requal.contract.grants import GrantFilter
 from requal.contract.states import GrantState
 from requal.rules.grants import STANDING_USES, STANDING_USES_PER_TASK
+from requal.services.monitoring import details
 from requal.services.recovery import grants
 
 _PAGE_ITEMS = 50
@@ -22,7 +23,8 @@ async def search(visit: Visit) -> Response:
 
 
 async def show(visit: Visit) -> Response:
-    return visit.render("grant.html", grant=await visit.read(grants.get, visit.id))
+    (found,) = await visit.read(details.of_grants, [visit.id])
+    return visit.render("grant.html", details=found, grant=found.grant)
 
 
 async def draft(visit: Visit) -> Response:

@@ -1,4 +1,4 @@
-"""Operations, questions and reports, each with all that a person's decision on it rests on."""
+"""Operations, grants, questions and reports, each with all that a person's decision on it rests on."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from requal.contract import limits
 from requal.contract.errors import Refused, not_found
+from requal.contract.grants import Grant
 from requal.contract.operations import Operation
 from requal.contract.policies import AppliedRule, Policy
 from requal.contract.questions import Question
@@ -18,12 +19,14 @@ from requal.rules.sends import UNSETTLED
 from requal.services.attempts import reviews
 from requal.services.operations import approvals, operations
 from requal.services.paging import Paging
+from requal.services.recovery import grants
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import decisions, questions, reports, targets
 from requal.store.queries import operations as operation_store
 from requal.store.queries.decisions import PastDecision
 from requal.store.queries.operations import MAY_TAKE_EFFECT, Identical
+from requal.store.tables.grants import GrantRow
 from requal.store.tables.operations import OperationRow
 from requal.store.tables.questions import QuestionRow
 from requal.store.tables.targets import TargetRow
@@ -32,6 +35,7 @@ from requal.store.tables.tasks import TaskRow
 R = TypeVar("R")
 
 _IDENTICAL = 3
+_TITLES = 20  # of a grant's tasks, which may be a thousand
 _OUTPUTS_BYTES = 2 * limits.VALUE_BYTES  # for all the reports that are read together
 
 
@@ -74,6 +78,11 @@ class OperationDetails(NamedTuple):
     @property
     def may_repeat(self) -> bool:
         return any(one.state in MAY_TAKE_EFFECT for one in self.identical)
+
+
+class GrantDetails(NamedTuple):
+    grant: Grant
+    titles: dict[str, str]
 
 
 class QuestionDetails(NamedTuple):
@@ -134,6 +143,14 @@ async def of_operations(work: Work, caller: Caller, ids: Sequence[str]) -> list[
         )
         found.append(details)
     return found
+
+
+async def of_grants(work: Work, caller: Caller, ids: Sequence[str]) -> list[GrantDetails]:
+    caller.require_reader()
+    rows = _in_order("grant", ids, await work.db.by_id(GrantRow, ids))
+    tasks = await work.db.by_id(TaskRow, [pin.task for row in rows for pin in row.tasks[:_TITLES]])
+    titles = {task.id: task.title for task in tasks.values()}
+    return [GrantDetails(grants.show(work, row), titles) for row in rows]
 
 
 async def of_questions(work: Work, caller: Caller, ids: Sequence[str]) -> list[QuestionDetails]:

@@ -116,7 +116,7 @@ async def _shown(work: Work, caller: Caller, kind: Kind, rows: list[Any]) -> lis
         case "reviews":
             return await details.of_reports(work, caller, [row.report_id for row in rows])
         case "grants" | "held":
-            return [grants.show(work, row) for row in rows]
+            return await details.of_grants(work, caller, [row.id for row in rows])
 
 
 async def _reviews(work: Work, tasks: list[TaskRow]) -> list[AwaitedReview]:
