@@ -11,8 +11,8 @@ async def test_each_role_is_offered_only_what_it_may_do_and_can_do_no_more(serve
     pages += [f"/console/grants/{scene.grant.id}"]
     deciding = {"approve_grant", "deny_grant", "revoke_grant", "approve_operation", "deny_operation"}
     for role, expected in {
-        "coordinator": {"stop", "pause_queue", "acknowledge", "close"},
-        "approver": {*deciding, "resolve_operation", "answer", "acknowledge", "close"},
+        "coordinator": {"stop", "pause_queue", "acknowledge", "close", "set_budget"},
+        "approver": {*deciding, "resolve_operation", "answer", "acknowledge", "close", "set_budget"},
         "reviewer": {"accept", "reject"},
         "observer": set(),
     }.items():
