@@ -121,6 +121,19 @@ async def test_a_review_offers_only_what_can_succeed_and_its_verdict_stays(serve
     assert re.search("Rejected by admin [^:]+: Credit notes are wrong.", rejected.text)
 
 
+async def test_a_grant_whose_hold_can_no_longer_be_placed_offers_only_a_denial(console, pm, worker):
+    await pm.create("broken")
+    await pm.create("next")
+    await worker.run("broken", "failed", error="It broke.")
+    holds = [{"task": "next", "until": [{"task": "broken"}]}]
+    await pm.post("/v1/grants", reason="Wait for the repair.", tasks=["broken"], holds=holds)
+    assert (await console.open(INBOX)).actions == {"approve_grant", "deny_grant"}
+
+    await worker.claim("next")
+    inbox = await console.open(INBOX)
+    assert inbox.actions == {"deny_grant"} and "'next' is active, and can be held only" in inbox.text
+
+
 async def test_a_stale_reports_main_button_makes_it_run_again(browser, admin, worker, reviewer):
     await admin.create("up")
     await admin.create("down", prerequisites=[{"task": "up"}])

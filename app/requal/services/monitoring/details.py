@@ -19,7 +19,7 @@ from requal.rules.sends import UNSETTLED
 from requal.services.attempts import reviews
 from requal.services.operations import approvals, operations
 from requal.services.paging import Paging
-from requal.services.recovery import grants
+from requal.services.recovery import grants, holds
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
 from requal.store.queries import decisions, questions, reports, targets
@@ -83,6 +83,8 @@ class OperationDetails(NamedTuple):
 class GrantDetails(NamedTuple):
     grant: Grant
     titles: dict[str, str]
+    objection: str | None
+    """Why it could not be approved now."""
 
 
 class QuestionDetails(NamedTuple):
@@ -150,7 +152,8 @@ async def of_grants(work: Work, caller: Caller, ids: Sequence[str]) -> list[Gran
     rows = _in_order("grant", ids, await work.db.by_id(GrantRow, ids))
     tasks = await work.db.by_id(TaskRow, [pin.task for row in rows for pin in row.tasks[:_TITLES]])
     titles = {task.id: task.title for task in tasks.values()}
-    return [GrantDetails(grants.show(work, row), titles) for row in rows]
+    objections = {row.id: await holds.objection(work, row.holds) for row in rows if row.state == "pending"}
+    return [GrantDetails(grants.show(work, row), titles, objections.get(row.id)) for row in rows]
 
 
 async def of_questions(work: Work, caller: Caller, ids: Sequence[str]) -> list[QuestionDetails]:

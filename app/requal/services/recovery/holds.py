@@ -1,6 +1,6 @@
 """Holds: prerequisites that stand in a grant's name, and outlive it until an approver lifts them."""
 
-from requal.contract.errors import refusal
+from requal.contract.errors import Refused, refusal
 from requal.contract.grants import Hold
 from requal.services.runtime.work import Work
 from requal.services.tasks import dependencies, lifecycle
@@ -13,8 +13,16 @@ from requal.store.tables.tasks import TaskRow
 async def lock_tasks(work: Work, holds: list[Hold]) -> dict[str, TaskRow]:
     if holds:
         await dependencies.lock_graph(work)
-    ids = [id_ for hold in holds for id_ in (hold.task, *(wanted.task for wanted in hold.until))]
-    return await work.db.by_id(TaskRow, ids, LOCK)
+    return await work.db.by_id(TaskRow, _task_ids(holds), LOCK)
+
+
+async def objection(work: Work, holds: list[Hold]) -> str | None:
+    """Why these could not be placed now."""
+    try:
+        await check(work, holds, await work.db.by_id(TaskRow, _task_ids(holds)))
+    except Refused as refused:
+        return refused.problem.detail
+    return None
 
 
 async def check(work: Work, holds: list[Hold], tasks: dict[str, TaskRow]) -> None:
@@ -52,3 +60,7 @@ async def lift(work: Work, grant: GrantRow, hold: Hold, task: TaskRow, approver:
     await dependencies.unlink(work, task, [edge for edge in edges if edge.grant_id == grant.id])
     hold.lifted_by = approver
     lifecycle.record(work, task, approver, "task.hold_lifted", {"grant_id": grant.id})
+
+
+def _task_ids(holds: list[Hold]) -> list[str]:
+    return [id_ for hold in holds for id_ in (hold.task, *(wanted.task for wanted in hold.until))]
