@@ -23,7 +23,7 @@ from pydantic import BaseModel
 import requal
 from requal import contract
 from requal.api.app import App
-from requal.api.mcp import coordinating, working
+from requal.api.mcp import coordinating, delegating, working
 from requal.cli.main import main
 from requal.contract.base import Request
 from requal.contract.problems import PROBLEM_TYPES
@@ -90,7 +90,7 @@ def _takes(kind):
 
 
 def _mcp():
-    for tool in (*coordinating.TOOLS, *working.TOOLS):
+    for tool in (*coordinating.TOOLS, *working.TOOLS, *delegating.TOOLS):
         yield f"tool {tool.name}", _fields(tool.schema, is_request=True)
 
 

@@ -144,7 +144,7 @@ CALLS = {
     "RATE": lambda admin, n: admin.put("/v1/queues/q", rate={"max": n, "per_seconds": 1}),
     "RATE_SECONDS": lambda admin, n: admin.put("/v1/queues/q", rate={"max": 1, "per_seconds": n}),
     "COST_USD": task_with("budget", lambda n: {"cost_usd": n}),
-    "TOKENS": task_with("budget", lambda n: {"tokens": n}),
+    "MODEL_TOKENS": task_with("budget", lambda n: {"tokens": n}),
     "USAGE_DAYS": lambda admin, n: admin.get("/v1/usage", days=n),
     "GRANT_USES": grant_with("max_uses"),
     "GRANT_SCOPE": lambda admin, n: admin.post(

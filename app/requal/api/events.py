@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 from requal.api.routing import Call, Id, Paged, Wait, new_router
 from requal.contract import limits
 from requal.contract.base import Name, Page
-from requal.contract.decisions import Decision, DecisionKind
+from requal.contract.decisions import DecisionKind, DecisionRecord
 from requal.contract.events import Event
 from requal.services.ledger import decisions, events
 
@@ -99,7 +99,7 @@ async def list_decisions(
     which: _Filtered,
     kind: Annotated[list[DecisionKind], Query(default_factory=list, max_length=20)],
     paging: Paged,
-) -> Page[Decision]:
+) -> Page[DecisionRecord]:
     """Who approved, denied, resolved or granted what, newest first. At most 100 a page."""
     return await call.read(decisions.search, which._replace(kinds=tuple(kind)), paging)
 

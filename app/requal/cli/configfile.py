@@ -14,8 +14,8 @@ from requal.cli.taskfile import nodes, scalars
 from requal.cli.taskfile.entries import value_of
 from requal.cli.taskfile.errors import Unreadable
 from requal.cli.taskfile.read import read_text
-from requal.cli.text import is_hidden
 from requal.contract import documents
+from requal.contract.characters import is_hidden
 from requal.contract.config import ConfigRequest
 from requal.contract.errors import invalid_request
 

@@ -14,7 +14,7 @@ def ledger_filters(command: F) -> F:
     for option in (
         click.option("--kind", multiple=True, metavar="KIND", help="Such as operation.approved. Repeatable."),
         click.option("--target", metavar="NAME", help="Only about this target."),
-        click.option("--actor", "--by", metavar="NAME", help="Only by this person."),
+        click.option("--actor", metavar="NAME", help="Only by this person."),
         click.option(
             "--until", type=_end, metavar="WHEN", help="To this time, or through this day or month."
         ),

@@ -1,15 +1,11 @@
 """Values as text that is safe on a terminal: what users wrote can neither hide nor forge anything."""
 
 import json
-import re
 from datetime import UTC, datetime
 from typing import Any
 
-# These count as printable, and show as nothing or as a blank: joiners, fillers and variation selectors.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
-    "\U0001d159\U000e0100-\U000e01ef]"
-)
+from requal.contract.characters import is_hidden
+
 _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
 
 
@@ -18,10 +14,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def is_hidden(character: str) -> bool:
-    return not character.isprintable() or bool(_BLANK.match(character))
 
 
 def exact(value: Any, *, indent: int | None = None) -> str:

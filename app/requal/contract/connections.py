@@ -21,7 +21,7 @@ _Text = Annotated[
 ]
 
 
-class Connection(Request):
+class ConnectionRequest(Request):
     """In `url`, `headers`, `command` and `env`, `${NAME}` stands for a secret.
 
     In `headers` and `env`, `(kept)` stands for the value that the target has.
@@ -49,7 +49,7 @@ class Connection(Request):
         return self
 
 
-class ShownConnection(Answer):
+class Connection(Answer):
     """An admin sees it as it was set, but `(kept)` for each header or variable that names no secret.
 
     Others see its kind, its time limit and its URL's scheme and host.
@@ -63,7 +63,7 @@ class ShownConnection(Answer):
     timeout_seconds: int
 
 
-class Evidence(Request):
+class EvidenceRequest(Request):
     """A read that can prove that a send was applied. It never proves that one was not.
 
     Its CEL sees the operation's `action`, `arguments` and `idempotency_key`, and then the read's `answer`.
@@ -81,7 +81,7 @@ class Evidence(Request):
     """CEL for what the target would have answered."""
 
 
-class ShownEvidence(Answer):
+class Evidence(Answer):
     action: str
     read: str
     arguments: str | None = None

@@ -17,7 +17,7 @@ DecisionKind = Literal[
 ]
 
 
-class Decision(Answer):
+class DecisionRecord(Answer):
     at: datetime
     actor: str
     kind: DecisionKind

@@ -11,7 +11,7 @@ MaxTasks = Annotated[int, Field(ge=1, le=limits.TREE_TASKS)]
 MaxDepth = Annotated[int, Field(ge=1, le=limits.TREE_DEPTH)]
 
 
-class Delegation(Request):
+class DelegationRequest(Request):
     """It bounds all the tasks below the one that has it, whichever of them creates them."""
 
     max_tasks: MaxTasks = 20
@@ -21,7 +21,7 @@ class Delegation(Request):
     """By default, the task's own. A child that names no queue goes to the first."""
 
 
-class ShownDelegation(Answer):
+class Delegation(Answer):
     max_tasks: int
     max_depth: int
     queues: list[str] | None

@@ -1,17 +1,14 @@
 """Recovery grants: who may repair, and how far."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from requal.contract import limits
 from requal.contract.base import Answer, Counter, Name, Reason, Request, example
-from requal.contract.states import Condition, GrantState, RecoveryAction
+from requal.contract.states import AutomaticKind, Condition, GrantState, RecoveryAction
 from requal.contract.tasks import BackoffSeconds, Prerequisites, bound_total_of
-
-# The kinds of incident that running a task again can mend.
-AutomaticKind = Literal["lost", "stalled", "deadline", "failure"]
 
 
 class PinRequest(Request):

@@ -73,8 +73,8 @@ LIMITED_QUEUES = 200
 """A workspace's queues with limits."""
 RATE = 10_000  # dispatches in one window
 COST_USD = 1_000_000  # of one attempt, or of one budget
+MODEL_TOKENS = 10**12  # likewise
 COST_PLACES = 6
-TOKENS = 10**12
 USAGE_DAYS = 366
 POLICIES = 1_000
 """A workspace's policy rules."""

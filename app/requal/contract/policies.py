@@ -10,7 +10,7 @@ from requal.contract.base import Answer, Arguments, Expression, Label, Name, Req
 from requal.contract.states import PolicyDecision
 
 
-class PolicyLimit(Request):
+class PolicyLimitRequest(Request):
     max: Annotated[int | float, Field(ge=0, le=limits.LIMIT_AMOUNT)]
     """The most that `of` may add up to."""
     of: Expression = "1"
@@ -21,7 +21,7 @@ class PolicyLimit(Request):
     """Each of its values has a sum of its own."""
 
 
-class ShownPolicyLimit(Answer):
+class PolicyLimit(Answer):
     max: int | float
     of: str
     per_seconds: int
@@ -43,7 +43,7 @@ class PolicyRequest(Request):
     """How many different people must approve."""
     approvers: list[Name] = Field(default_factory=list, max_length=limits.APPROVERS)
     """Principals and groups. With none, any approver will do."""
-    limit: PolicyLimit | None = None
+    limit: PolicyLimitRequest | None = None
     """Past it, an `allow` needs approval and an `approve` is refused."""
 
     @model_validator(mode="after")
@@ -64,7 +64,7 @@ class Policy(Answer):
     decision: PolicyDecision
     approvals: int = 1
     approvers: list[str] = []
-    limit: ShownPolicyLimit | None = None
+    limit: PolicyLimit | None = None
     set_by: str
     set_at: datetime
 

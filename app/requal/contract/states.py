@@ -36,6 +36,8 @@ AcceptanceVerdict = Literal["none", "pending", "accepted", "rejected", "waived"]
 
 GrantState = Literal["pending", "effective", "denied", "revoked", "expired", "exhausted"]
 RecoveryAction = Literal["redispatch", "reassign", "reopen"]
+# The kinds of incident that running a task again can mend.
+AutomaticKind = Literal["lost", "stalled", "deadline", "failure"]
 
 PolicyDecision = Literal["allow", "approve", "forbid"]
 ApprovalState = Literal["awaiting_approval", "approved", "denied", "expired"]

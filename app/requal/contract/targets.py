@@ -9,11 +9,11 @@ from requal.contract import limits
 from requal.contract.base import Answer, Request, Result, example
 from requal.contract.connections import (
     Connection,
+    ConnectionRequest,
     Evidence,
+    EvidenceRequest,
     HeaderName,
     Patterns,
-    ShownConnection,
-    ShownEvidence,
 )
 from requal.contract.connections import Url as Url
 from requal.contract.policies import Policy as Policy  # released under this path
@@ -35,7 +35,7 @@ class TargetRequest(Request):
     replay_window_seconds: int | None = Field(default=None, ge=1, le=limits.REPLAY_WINDOW_SECONDS)
     """The target applies each idempotency key once, and remembers it for at least this long."""
 
-    connection: Connection | None = None
+    connection: ConnectionRequest | None = None
     """With one, Requal holds the credential and makes every send itself."""
     pass_headers: list[HeaderName] = Field(default=[], max_length=limits.TARGET_ITEMS)
     """The agent's headers that reach the target. They count as arguments."""
@@ -45,7 +45,7 @@ class TargetRequest(Request):
     """The actions that are no operations. By default `GET *`, `HEAD *` and tools marked read-only."""
     repeatable: Patterns | None = None
     """Those that may be sent again once settled. By default `PUT *`, `DELETE *` and idempotent tools."""
-    evidence: list[Evidence] = Field(default=[], max_length=limits.TARGET_ITEMS)
+    evidence: list[EvidenceRequest] = Field(default=[], max_length=limits.TARGET_ITEMS)
 
     @model_validator(mode="after")
     def _can_be_asked(self) -> Self:
@@ -63,12 +63,12 @@ class Target(Answer):
     """The lookup URL's scheme and host. The rest may hold a secret."""
     rejects_late_requests: bool
     replay_window_seconds: int | None
-    connection: ShownConnection | None = None
+    connection: Connection | None = None
     pass_headers: list[str] = []
     idempotency_header: str = "Idempotency-Key"
     reads: list[str] | None = None
     repeatable: list[str] | None = None
-    evidence: list[ShownEvidence] = []
+    evidence: list[Evidence] = []
     set_by: str
     set_at: datetime
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, mode
 from requal.contract import limits
 from requal.contract._derived import as_answer, as_changes, takes_null
 from requal.contract.base import DEFAULT, Answer, ExactValue, Label, Name, Reason, Request, example
-from requal.contract.delegations import Delegation, MaxDepth, MaxTasks, ShownDelegation
+from requal.contract.delegations import Delegation, DelegationRequest, MaxDepth, MaxTasks
 from requal.contract.deliveries import DeliveryChoice, DeliveryPlan
 from requal.contract.reports import Error
 from requal.contract.states import (
@@ -107,7 +107,7 @@ class TaskSettings(Request):
     """When a report that it was built on no longer holds: wait for a person, or run again by itself."""
     max_reruns: MaxReruns = 3
     """For a task that `judges` another, the default is at least that one's `max_rework`."""
-    delegation: Delegation | None = None
+    delegation: DelegationRequest | None = None
     """Lets its attempts create child tasks."""
 
 
@@ -116,7 +116,7 @@ if TYPE_CHECKING:
     ShownSettings = TaskSettings
 else:
     _ChangedSettings = as_changes(TaskSettings)
-    ShownSettings = as_answer(TaskSettings, delegation=ShownDelegation | None)
+    ShownSettings = as_answer(TaskSettings, delegation=Delegation | None)
 
 
 class TaskSpec(TaskSettings):

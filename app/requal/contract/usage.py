@@ -11,7 +11,7 @@ from requal.contract.base import Answer, Request, example
 _Dollars = Annotated[
     float, Field(ge=0, le=limits.COST_USD), AfterValidator(lambda usd: round(usd, limits.COST_PLACES))
 ]
-_Tokens = Annotated[int, Field(ge=0, le=limits.TOKENS)]
+_Tokens = Annotated[int, Field(ge=0, le=limits.MODEL_TOKENS)]
 
 
 class UsageReport(Request):

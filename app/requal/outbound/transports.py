@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from requal.contract.connections import Connection
+from requal.contract.connections import ConnectionRequest
 from requal.contract.reports import ErrorReport
 from requal.contract.states import SendOutcome
 from requal.rules.secrets import Scrubber
@@ -15,7 +15,7 @@ class Endpoint:
 
     workspace: str
     name: str
-    connection: Connection = field(repr=False)
+    connection: ConnectionRequest = field(repr=False)
     pass_headers: list[str]
     idempotency_header: str
     scrubber: Scrubber

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urlsplit
 
 from requal.contract.config import KEPT
-from requal.contract.connections import Connection
+from requal.contract.connections import ConnectionRequest
 from requal.contract.documents import canonical, digest
 from requal.contract.errors import refusal
 from requal.contract.targets import TargetRequest
@@ -33,7 +33,7 @@ def covers(patterns: Sequence[str] | None, action: str, by_default: bool) -> boo
     return by_default if patterns is None else any(matches(action, pattern) for pattern in patterns)
 
 
-def destination(connection: Connection | None, idempotency_header: str) -> str | None:
+def destination(connection: ConnectionRequest | None, idempotency_header: str) -> str | None:
     """Another service, account or header would not know the key of an earlier send."""
     if connection is None:
         return None
@@ -41,7 +41,7 @@ def destination(connection: Connection | None, idempotency_header: str) -> str |
     return digest(canonical([*settings, idempotency_header.lower()]))[-32:]
 
 
-def secret_names(connection: Connection) -> set[str]:
+def secret_names(connection: ConnectionRequest) -> set[str]:
     return secrets.names_in(
         [
             connection.url or "",
@@ -52,7 +52,7 @@ def secret_names(connection: Connection) -> set[str]:
     )
 
 
-def filled(connection: Connection, values: Mapping[str, str]) -> Connection:
+def filled(connection: ConnectionRequest, values: Mapping[str, str]) -> ConnectionRequest:
     headers = {name: secrets.fill(text, values) for name, text in connection.headers.items()}
     for name, value in headers.items():
         if not (value.isascii() and value.isprintable() and value == value.strip()):
@@ -68,7 +68,7 @@ def filled(connection: Connection, values: Mapping[str, str]) -> Connection:
     )
 
 
-def masked(connection: Connection, stored: Connection | None) -> Connection:
+def masked(connection: ConnectionRequest, stored: ConnectionRequest | None) -> ConnectionRequest:
     """For an answer. Any header or variable may be a credential, so only those that name a secret show."""
 
     def mask(part: str) -> dict[str, str]:
@@ -81,7 +81,7 @@ def masked(connection: Connection, stored: Connection | None) -> Connection:
     return connection.model_copy(update={"headers": mask("headers"), "env": mask("env")})
 
 
-def unmasked(connection: Connection, stored: Connection | None) -> Connection:
+def unmasked(connection: ConnectionRequest, stored: ConnectionRequest | None) -> ConnectionRequest:
     """So that what was read can be set again."""
 
     def unmask(part: str) -> dict[str, str]:
@@ -95,7 +95,7 @@ def unmasked(connection: Connection, stored: Connection | None) -> Connection:
     return connection.model_copy(update={"headers": unmask("headers"), "env": unmask("env")})
 
 
-def check(target: TargetRequest, connection: Connection) -> None:
+def check(target: TargetRequest, connection: ConnectionRequest) -> None:
     if connection.url:
         addresses.check_url(connection.url)
         if "#" in connection.url or "${" in urlsplit(connection.url).netloc:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from requal.contract import limits
-from requal.contract.delegations import ShownDelegation
+from requal.contract.delegations import Delegation
 from requal.contract.errors import refusal
 from requal.contract.tasks import TaskSpec
 
@@ -13,7 +13,7 @@ class Ancestor(Protocol):
     id: str
     queue: str
     descendants: int
-    delegation: ShownDelegation | None
+    delegation: Delegation | None
 
 
 class Bound(NamedTuple):

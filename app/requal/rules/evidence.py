@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from requal.contract.connections import Evidence
+from requal.contract.connections import EvidenceRequest
 from requal.contract.errors import refusal
 from requal.rules.expressions import ANY, TEXT, ExpressionError, Language
 from requal.rules.patterns import matches
@@ -14,11 +14,11 @@ _OPERATION = {"action": TEXT, "arguments": ANY, "idempotency_key": TEXT}
 BEFORE_READ, AFTER_READ = Language(_OPERATION), Language({**_OPERATION, "answer": ANY})
 
 
-def about(listed: Sequence[Evidence], action: str) -> Evidence | None:
+def about(listed: Sequence[EvidenceRequest], action: str) -> EvidenceRequest | None:
     return next((evidence for evidence in listed if matches(action, evidence.action)), None)
 
 
-def check(listed: Sequence[Evidence]) -> None:
+def check(listed: Sequence[EvidenceRequest]) -> None:
     for number, evidence in enumerate(listed):
         field = "read"
         try:

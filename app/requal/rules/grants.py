@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from requal.contract.errors import refusal
-from requal.contract.grants import AutomaticKind, Pin, Scope
-from requal.contract.states import AcceptanceVerdict, GrantState, RecoveryAction
+from requal.contract.grants import Pin, Scope
+from requal.contract.states import AcceptanceVerdict, AutomaticKind, GrantState, RecoveryAction
 
 # Unless a standing grant gives its own.
 STANDING_USES = 100

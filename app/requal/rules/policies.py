@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
 from requal.contract.documents import canonical, digest
-from requal.contract.policies import AppliedRule, PolicyLimit
+from requal.contract.policies import AppliedRule, PolicyLimitRequest
 from requal.contract.states import PolicyDecision
 from requal.rules.patterns import matches
 
@@ -26,7 +26,7 @@ class Rule(Protocol):
     decision: PolicyDecision
     approvals: int
     approvers: list[str]
-    limit: PolicyLimit | None
+    limit: PolicyLimitRequest | None
 
 
 class Spend(NamedTuple):
@@ -35,7 +35,7 @@ class Spend(NamedTuple):
     counter: str
     bucket: str
     amount: Decimal
-    limit: PolicyLimit
+    limit: PolicyLimitRequest
 
 
 @dataclass(slots=True)
@@ -110,7 +110,7 @@ def restricts_alike(rule: Rule, target: str, action: str) -> bool:
     return matches(target, rule.target) and (matches(path, pattern) or matches(f"{path}/", pattern))
 
 
-def counter_of(rule_id: str, limit: PolicyLimit) -> str:
+def counter_of(rule_id: str, limit: PolicyLimitRequest) -> str:
     """What was spent outlasts any change to a rule but one of what it measures."""
     return _short_digest([rule_id, limit.of, limit.by])
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from requal.contract.decisions import Decision
+from requal.contract.decisions import DecisionRecord
 from requal.contract.documents import canonical
 
 # Excel takes a file without it for the local code page.
 BYTE_ORDER_MARK = "\ufeff"
-DECISION_COLUMNS = tuple(Decision.model_fields)
+DECISION_COLUMNS = tuple(DecisionRecord.model_fields)
 
 # Past 32,767, Excel starts a new row with the rest of the cell.
 _CELL_UNITS = 32_000
@@ -33,7 +33,7 @@ def line(cells: Iterable[object]) -> str:
     return written.getvalue()
 
 
-def decision_line(decision: Decision) -> str:
+def decision_line(decision: DecisionRecord) -> str:
     fields = decision.model_dump(mode="json")
     return line(_value(name, fields[name]) for name in DECISION_COLUMNS)
 

@@ -85,8 +85,8 @@ async def test_the_feed_and_the_decisions_take_the_same_filters(history, pm):
 async def test_the_commands_print_a_table_json_and_csv(server, history, monkeypatch):
     monkeypatch.setattr(events, "_EVENTS_READ_AT_ONCE", 2)  # so that most pages are empty
     to = {"token": server.admin.token, "env": {"REQUAL_URL": server.url}}
-    assert len((await printed("events --by ben", **to)).splitlines()) == 3
-    table = await printed("decisions --by ana --since 2000-01", **to)
+    assert len((await printed("events --actor ben", **to)).splitlines()) == 3
+    table = await printed("decisions --actor ana --since 2000-01", **to)
     assert 'deploy {"build": 412}' in table and "(awaiting_approval)" in table and "ben" not in table
     day = datetime.fromisoformat(history[0].at).astimezone().date()
     assert (await as_json(f"decisions --since {day} --until {day} --kind grant.approved", **to))[

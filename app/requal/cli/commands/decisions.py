@@ -17,7 +17,7 @@ from requal.cli.text import exact, joined, shortened
 if TYPE_CHECKING:
     from requal import Client
     from requal.cli.output import Output
-    from requal.contract.decisions import Decision
+    from requal.contract.decisions import DecisionRecord
 
 _TERMS = ("grantee", "actions", "tasks", "scope", "automatic", "max_uses", "ttl_seconds")
 _HEADERS = ("At", "By", "Decision", "Task", "Target", "What")
@@ -47,7 +47,7 @@ def decisions(client: Client, out: Output, window: Window, as_csv: bool, **filte
     _print_csv(out, itertools.islice(listing, window.limit if is_limited else None))
 
 
-def _row(one: Decision) -> list[object]:
+def _row(one: DecisionRecord) -> list[object]:
     if one.terms is None:
         what = joined(one.action, one.arguments is not None and shortened(exact(one.arguments), 200), by=" ")
     else:
@@ -58,7 +58,7 @@ def _row(one: Decision) -> list[object]:
     return [one.at, one.actor, decision, one.task_id, one.target, what]
 
 
-def _print_csv(out: Output, found: Iterable[Decision]) -> None:
+def _print_csv(out: Output, found: Iterable[DecisionRecord]) -> None:
     from requal.rules import spreadsheets
 
     rows = map(spreadsheets.decision_line, found)

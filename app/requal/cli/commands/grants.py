@@ -9,7 +9,7 @@ import click
 from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, duration_option, reason_option
 from requal.cli.text import duration, joined, relative, shortened
-from requal.contract.states import GrantState, RecoveryAction
+from requal.contract.states import AutomaticKind, GrantState, RecoveryAction
 
 if TYPE_CHECKING:
     from requal import Client
@@ -83,7 +83,7 @@ def show(client: Client, out: Output, grant: str) -> None:
 @click.option("--max-uses-per-task", type=int, help="[default: 3, with --queue or --schedule]")
 @click.option(
     "--automatic",
-    type=click.Choice(["lost", "stalled", "deadline", "failure"], case_sensitive=False),
+    type=choice(AutomaticKind),
     multiple=True,
     help="Requal spends it by itself on this kind of incident. Repeatable.",
 )

@@ -13,7 +13,8 @@ from requal.cli.commands.policy import rule_table
 from requal.cli.errors import Exit, Failure
 from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, duration_option, json_value, reason_option
-from requal.cli.text import exact, is_hidden, joined, relative, shortened
+from requal.cli.text import exact, joined, relative, shortened
+from requal.contract.characters import is_hidden
 from requal.contract.states import OperationState
 
 if TYPE_CHECKING:

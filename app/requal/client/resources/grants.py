@@ -9,7 +9,6 @@ from requal.client.pages import Listing
 from requal.client.resources.tasks import prerequisites_in_full
 from requal.contract.base import Page
 from requal.contract.grants import (
-    AutomaticKind,
     Grant,
     GrantRequest,
     HoldLift,
@@ -17,7 +16,7 @@ from requal.contract.grants import (
     PinRequest,
     ScopeRequest,
 )
-from requal.contract.states import GrantState, RecoveryAction
+from requal.contract.states import AutomaticKind, GrantState, RecoveryAction
 from requal.contract.workspaces import Explanation
 
 

@@ -11,7 +11,7 @@ from requal.contract.base import Page
 from requal.contract.policies import (
     Policy,
     PolicyExplanation,
-    PolicyLimit,
+    PolicyLimitRequest,
     PolicyPreview,
     PolicyPreviewRequest,
     PolicyRequest,
@@ -37,7 +37,7 @@ class Policies(Resource[M]):
         when: str | None = None,
         approvals: int | None = None,
         approvers: str | Iterable[str] = (),
-        limit: PolicyLimit | Mapping[str, Any] | None = None,
+        limit: PolicyLimitRequest | Mapping[str, Any] | None = None,
     ) -> Policy:
         """Replaces the rule of that name, or with none the one with the same patterns and condition."""
         body = given(

@@ -14,7 +14,7 @@ from requal.client.pages import Listing
 from requal.contract import tasks
 from requal.contract.attempts import AttemptRecord
 from requal.contract.base import Page
-from requal.contract.delegations import Delegation
+from requal.contract.delegations import DelegationRequest
 from requal.contract.deliveries import DeliveryChoice
 from requal.contract.errors import RequalError, error_for
 from requal.contract.events import Event
@@ -57,7 +57,7 @@ class _Settings(TypedDict, total=False):
     not_before: datetime | str | None
     on_stale: OnStale
     max_reruns: int
-    delegation: Delegation | Mapping[str, Any] | None
+    delegation: DelegationRequest | Mapping[str, Any] | None
     max_rework: int
     max_yields: int
 

@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from requal.console.visits import Visit, parse
 from requal.contract import limits
 from requal.contract.base import Label, Page, Request
-from requal.contract.decisions import Decision, DecisionKind
+from requal.contract.decisions import DecisionKind, DecisionRecord
 from requal.rules import spreadsheets
 from requal.services.ledger import decisions
 from requal.services.paging import Paging
@@ -45,10 +45,10 @@ async def as_csv(visit: Visit) -> Response:
     """All that match. The first page is read before the answer begins, so that a refusal is no file."""
     which = parse(_Filter, visit.query(*_Filter.model_fields)).for_ledger()
 
-    async def read(cursor: str | None) -> Page[Decision]:
+    async def read(cursor: str | None) -> Page[DecisionRecord]:
         return await visit.read(decisions.search, which, Paging(cursor, limits.PAGE_ITEMS))
 
-    async def lines(page: Page[Decision]) -> AsyncIterator[str]:
+    async def lines(page: Page[DecisionRecord]) -> AsyncIterator[str]:
         yield spreadsheets.BYTE_ORDER_MARK + spreadsheets.line(spreadsheets.DECISION_COLUMNS)
         while True:
             yield "".join(map(spreadsheets.decision_line, page.items))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from requal.contract.connections import Connection
+from requal.contract.connections import ConnectionRequest
 from requal.contract.errors import refusal
 from requal.contract.reports import ErrorReport
 from requal.outbound.http import CallFailed, Outbound
@@ -46,7 +46,7 @@ class McpTransport:
         self._servers: dict[tuple[str, str], _Server] = {}
         self._open: set[Session] = set()
 
-    def check_connection(self, connection: Connection) -> None:
+    def check_connection(self, connection: ConnectionRequest) -> None:
         if connection.command and not self._runs_commands:
             raise refusal(
                 "commands_disabled",

@@ -9,7 +9,7 @@ import httpx2
 from mcp.client.streamable_http import LAST_EVENT_ID, MCP_SESSION_ID, streamable_http_client
 
 from requal.contract import limits
-from requal.contract.connections import Connection
+from requal.contract.connections import ConnectionRequest
 from requal.outbound.http import CallFailed, Outbound
 from requal.outbound.mcp.transport import SessionLost
 
@@ -22,7 +22,7 @@ _SET_BY_OUTBOUND = ("host", "content-length", "connection", "user-agent", "accep
 
 
 @asynccontextmanager
-async def reaching(outbound: Outbound, connection: Connection) -> AsyncIterator[tuple[Any, Any]]:
+async def reaching(outbound: Outbound, connection: ConnectionRequest) -> AsyncIterator[tuple[Any, Any]]:
     """Yield the SDK's two streams. A call's `CallFailed` is among the causes of the SDK's error."""
     assert connection.url
     async with (
@@ -35,7 +35,7 @@ async def reaching(outbound: Outbound, connection: Connection) -> AsyncIterator[
 
 
 class _Transport(httpx2.AsyncBaseTransport):
-    def __init__(self, outbound: Outbound, connection: Connection) -> None:
+    def __init__(self, outbound: Outbound, connection: ConnectionRequest) -> None:
         self._outbound = outbound
         self._connection = connection
 

@@ -1,6 +1,6 @@
 """From a target's name to all that a call to it needs."""
 
-from requal.contract.connections import Connection
+from requal.contract.connections import ConnectionRequest
 from requal.contract.errors import refusal
 from requal.outbound.transports import Endpoint
 from requal.rules import connections
@@ -57,8 +57,8 @@ async def for_attempt(work: Work, caller: Caller, name: str, kind: str) -> Endpo
     return (await find(work, name, kind))[1]
 
 
-async def _connected(work: Work, name: str) -> tuple[TargetRow, Connection]:
-    async def read() -> tuple[TargetRow, Connection]:
+async def _connected(work: Work, name: str) -> tuple[TargetRow, ConnectionRequest]:
+    async def read() -> tuple[TargetRow, ConnectionRequest]:
         target = await targets.find(work.db, name)
         if target is None or target.connection is None:
             raise refusal("not_connected", f"No target {name!r} is connected. Ask an admin to connect it.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from requal.contract.connections import Evidence
+from requal.contract.connections import EvidenceRequest
 from requal.contract.errors import Refused, Unavailable
 from requal.contract.targets import LookupAnswer
 from requal.outbound.transports import Endpoint, Outgoing, Transport
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 class _Question(NamedTuple):
     endpoint: Endpoint
-    evidence: Evidence
+    evidence: EvidenceRequest
     send: int
     values: dict[str, Any]
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from requal.contract import limits
-from requal.contract.connections import Connection
+from requal.contract.connections import ConnectionRequest
 from requal.contract.documents import clean_text
 from requal.contract.errors import refusal
 from requal.outbound.mcp.transport import McpTransport
@@ -25,7 +25,7 @@ class Tools:
         self._gateway = gateway
         self._transport = transport
 
-    def check_connection(self, caller: Caller, connection: Connection | None) -> None:
+    def check_connection(self, caller: Caller, connection: ConnectionRequest | None) -> None:
         """To tell an admin at once. Each call is checked again, by the replica that makes it."""
         caller.require("admin")
         if connection:

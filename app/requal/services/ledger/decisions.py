@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from requal.contract.base import Page
-from requal.contract.decisions import Decision
+from requal.contract.decisions import DecisionRecord
 from requal.services.paging import Paging, bad_cursor, page_of
 from requal.services.runtime.callers import Caller
 from requal.services.runtime.work import Work
@@ -22,7 +22,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-async def search(work: Work, caller: Caller, which: Filter, paging: Paging) -> Page[Decision]:
+async def search(work: Work, caller: Caller, which: Filter, paging: Paging) -> Page[DecisionRecord]:
     """Newest first."""
     caller.require_reader()
     paging = Paging(paging.cursor, min(paging.limit, _PAGE_ITEMS))
@@ -30,9 +30,9 @@ async def search(work: Work, caller: Caller, which: Filter, paging: Paging) -> P
     return page_of([_decision(record) for record in found], paging, _cursor)
 
 
-def _decision(record: Any) -> Decision:
+def _decision(record: Any) -> DecisionRecord:
     data = json.loads(record["body"])["data"]
-    decision = Decision.model_validate(dict(record))
+    decision = DecisionRecord.model_validate(dict(record))
     decision.reason = json.loads(record["payload"] or "{}").get("reason")
     decision.outcome = "awaiting_approval" if data.get("asks_approval") else data.get("outcome")
     if record["asked"]:
@@ -41,7 +41,7 @@ def _decision(record: Any) -> Decision:
     return decision
 
 
-def _cursor(decision: Decision) -> str:
+def _cursor(decision: DecisionRecord) -> str:
     return f"{(decision.at - _EPOCH) // _MICROSECOND}-{decision.seq}-{decision.subject}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from requal.contract.errors import refusal
-from requal.contract.policies import PolicyLimit
+from requal.contract.policies import PolicyLimitRequest
 from requal.rules import approvals, policies, sends
 from requal.rules.expressions import ANY, NUMBER, TEXT, ExpressionError, Language
 from requal.rules.fields import Fields
@@ -158,7 +158,7 @@ async def _fitting(work: Work, rules: Iterable[PolicyRow], case: Case) -> list[M
     return found + near if target and target.connection else found
 
 
-async def _spend_of(evaluation: Evaluation, rule_id: str, limit: PolicyLimit) -> Spend:
+async def _spend_of(evaluation: Evaluation, rule_id: str, limit: PolicyLimitRequest) -> Spend:
     amount = policies.amount_of(await evaluation.value(limit.of))
     bucket = policies.bucket_of(await evaluation.value(limit.by)) if limit.by else ""
     return Spend(policies.counter_of(rule_id, limit), bucket, amount, limit)

@@ -1,7 +1,7 @@
 """Targets, which only admins set."""
 
 from requal.contract.base import Page
-from requal.contract.connections import ShownConnection
+from requal.contract.connections import Connection
 from requal.contract.errors import not_found
 from requal.contract.targets import Target, TargetRequest
 from requal.rules import addresses, connections, evidence
@@ -72,5 +72,5 @@ def _show(work: Work, row: TargetRow, caller: Caller) -> Target:
     shown = Target.model_validate({**vars(row), "lookup_origin": lookup_origin, "connection": connection})
     if (whole := shown.connection) and not caller.may("admin"):
         url = whole.url and addresses.origin(whole.url)
-        shown.connection = ShownConnection(kind=whole.kind, url=url, timeout_seconds=whole.timeout_seconds)
+        shown.connection = Connection(kind=whole.kind, url=url, timeout_seconds=whole.timeout_seconds)
     return shown

@@ -9,7 +9,8 @@ from typing import get_args
 
 from requal.contract import limits
 from requal.contract.errors import Refused, refusal
-from requal.contract.grants import AutomaticKind, Grant
+from requal.contract.grants import Grant
+from requal.contract.states import AutomaticKind
 from requal.contract.workspaces import Explanation
 from requal.rules import grants as rules
 from requal.rules import permissions, retries

@@ -2,8 +2,8 @@ from datetime import datetime
 
 from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, PrimaryKeyConstraint
 
-from requal.contract.grants import AutomaticKind, Hold, Pin, Scope
-from requal.contract.states import GrantState, RecoveryAction
+from requal.contract.grants import Hold, Pin, Scope
+from requal.contract.states import AutomaticKind, GrantState, RecoveryAction
 from requal.store.tables.base import Json, Row, Str, Strs, Subject, Time, belongs_to_task, one_of
 
 

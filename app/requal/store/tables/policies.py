@@ -3,7 +3,7 @@ from decimal import Decimal
 
 from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint
 
-from requal.contract.policies import PolicyLimit
+from requal.contract.policies import PolicyLimitRequest
 from requal.contract.states import PolicyDecision
 from requal.store.tables.base import Json, Row, Str, Strs, Time, one_of
 
@@ -18,7 +18,7 @@ class PolicyRow(Row):
     decision: Str[PolicyDecision]
     approvals: int
     approvers: Strs[list[str]]
-    limit: Json[PolicyLimit | None]
+    limit: Json[PolicyLimitRequest | None]
     set_by: Str[str]
     set_at: Time[datetime]
 

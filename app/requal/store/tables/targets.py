@@ -2,7 +2,7 @@ from datetime import datetime
 
 from sqlalchemy import PrimaryKeyConstraint
 
-from requal.contract.connections import Connection, Evidence
+from requal.contract.connections import ConnectionRequest, EvidenceRequest
 from requal.store.tables.base import Json, Row, Str, Strs, Time
 
 
@@ -13,12 +13,12 @@ class TargetRow(Row):
     lookup_token: Str[str | None]
     rejects_late_requests: bool
     replay_window_seconds: int | None
-    connection: Json[Connection | None] = None
+    connection: Json[ConnectionRequest | None] = None
     pass_headers: Strs[list[str]] = []
     idempotency_header: Str[str] = "Idempotency-Key"
     reads: Strs[list[str] | None] = None
     repeatable: Strs[list[str] | None] = None
-    evidence: Json[list[Evidence]] = []
+    evidence: Json[list[EvidenceRequest]] = []
     set_by: Str[str]
     set_at: Time[datetime]
 

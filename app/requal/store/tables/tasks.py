@@ -3,7 +3,7 @@ from typing import Literal
 
 from sqlalchemy import CheckConstraint, Index, PrimaryKeyConstraint, text
 
-from requal.contract.delegations import ShownDelegation
+from requal.contract.delegations import Delegation
 from requal.contract.deliveries import DeliveryPlan
 from requal.contract.releases import Authority
 from requal.contract.reports import Error
@@ -73,7 +73,7 @@ class TaskRow(Subject):
     max_yields: int
     on_stale: Str[OnStale] = "hold"
     max_reruns: int = 3
-    delegation: Json[ShownDelegation | None] = None
+    delegation: Json[Delegation | None] = None
     judges: Str[str | None] = None
     judge_access_id: Str[str | None] = None  # its creator's, which a recovery does not replace
     delivery: Json[DeliveryPlan | None] = None
