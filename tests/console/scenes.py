@@ -101,6 +101,7 @@ async def everything_written_as(text, server):
         *(f"/console/incidents/{incident.id}" for incident in incidents),
         *(f"/console/operations/{operation.id}" for operation in (proposed, unknown, resolved)),
         *(f"/console/grants/{grant.id}" for grant in (pending, denied)),
+        "/console/grants",
         f"/console/reports/{report.id}",
         *(
             "/console/recover?task_id=fails",
