@@ -48,6 +48,7 @@ def _plants(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
 @click.option(
     "--per-second", type=click.FloatRange(0.1, 20), default=8.0, help="Faults tried, if work keeps up."
 )
+@click.option("--work", type=click.FloatRange(0.1, 20), default=1.0, help="Scales the work between faults.")
 @click.option("--settle-seconds", type=click.FloatRange(1, 600), default=180.0, help="The time to converge.")
 @click.option(
     "--plant",
@@ -67,6 +68,7 @@ def main(
     faults: int,
     jobs: int,
     per_second: float,
+    work: float,
     settle_seconds: float,
     plants: list[tuple[str, ...]],
     keep: bool,
@@ -76,7 +78,7 @@ def main(
     if not (shutil.which("spin") and shutil.which("gcc")):
         raise click.ClickException("The model needs Spin. On Debian: apt-get install spin gcc")
     _isolate()
-    terms = Terms(faults, per_second, settle_seconds)
+    terms = Terms(faults, per_second, work, settle_seconds)
     if recheck:
         passed = _recheck(recheck)
     elif plants:

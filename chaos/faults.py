@@ -16,7 +16,7 @@ _TRAP_SECONDS = 4
 _POLL_SECONDS = 0.05
 _LONGEST_LULL_LEASES = 2
 # How many attempts must finish for each fault, by what it hits.
-_MESSAGE, _WORKER, _REPLICA, _POSTGRES = 0.5, 2.5, 3, 8
+_MESSAGE, _WORKER, _REPLICA, _POSTGRES = 0.3, 2, 2.5, 6
 # A lost reply is aimed at one of these, or heartbeats would take most of them.
 _WRITES = (
     ("claim",),
@@ -68,7 +68,7 @@ class Storm:
             "fail_gateway": Fault("Gateway's send disrupted", 9, _MESSAGE, partial(self._fail, CONNECTED)),
         }
 
-    async def rage(self, seed: int, count: int, per_second: float) -> None:
+    async def rage(self, seed: int, count: int, per_second: float, work: float) -> None:
         """Until `count` have landed, with no plant one of every kind, and every frozen process has thawed."""
         rng, faults = random.Random(f"{seed} faults"), list(self._faults.values())
         odds = [fault.weight * (self._emphasis or {}).get(name, 1) for name, fault in self._faults.items()]
@@ -76,7 +76,7 @@ class Storm:
             while (is_short := self.landed.total() < count) or (self._emphasis is None and self._missing()):
                 fault = rng.choices(faults, odds)[0] if is_short else rng.choice(self._missing())
                 await self._lull(rng.expovariate(per_second))
-                striking.create_task(self._strike(fault, random.Random(rng.random())))
+                striking.create_task(self._strike(fault, work * fault.respite, random.Random(rng.random())))
 
     def _missing(self) -> list[Fault]:
         return [fault for fault in self._faults.values() if not self.landed[fault.description]]
@@ -91,12 +91,12 @@ class Storm:
         except TimeoutError:
             self._due = self._proxy.finished
 
-    async def _strike(self, fault: Fault, rng: random.Random) -> None:
-        self._due += fault.respite
+    async def _strike(self, fault: Fault, respite: float, rng: random.Random) -> None:
+        self._due += respite
         if await fault.strike(rng):
             self.landed[fault.description] += 1
         else:
-            self._due -= fault.respite
+            self._due -= respite
 
     async def _upset(self, upset: Callable[[], bool], _: random.Random) -> bool:
         """Straight after an acknowledgement, when a commit that is not yet durable has most to lose."""

@@ -78,8 +78,9 @@ async def _work(post: Post, job: Job | AsyncJob, means: _Means) -> Json:
     plan = job.input
     with post.wakes.open("a") as file:  # one write, so that the lines of all workers stay whole
         file.write(json.dumps(Wake(time.time(), job.task.id, job.id)) + "\n")
-    await _done(job.read())
-    await _done(job.checkpoint(job.task.attempt))
+    if plan.get("checks_in"):  # not every task, since each call takes time from the faults
+        await _done(job.read())
+        await _done(job.checkpoint(job.task.attempt))
     if "children" in plan:
         await _delegate(job, means)
     if "tokens" in plan:  # and goes on, whatever it is told

@@ -35,13 +35,14 @@ _SLOWEST_SECONDS = 20
 class Terms(NamedTuple):
     faults: int
     per_second: float
+    work: float
     settle_seconds: float
     plants: tuple[str, ...] = ()
 
     def with_plants(self, plants: tuple[str, ...]) -> "Terms":
         """Convergence is judged only once the storm is over, so a bug in that gets a short one."""
         if any(PLANTS[name].breaks == "convergence" for name in plants):
-            return Terms(min(self.faults, 10), self.per_second, min(self.settle_seconds, 6), plants)
+            return self._replace(faults=min(self.faults, 10), settle_seconds=6, plants=plants)
         return self._replace(plants=plants)
 
 
@@ -111,7 +112,7 @@ class _Trial:
             asyncio.timeout(_PATIENCE_SECONDS + terms.faults * (_SLOWEST_SECONDS + 1 / terms.per_second)),
             asyncio.TaskGroup() as group,
         ):
-            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second))
+            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second, terms.work))
             if breach := await self._watch(raging):
                 raging.cancel()
                 return self._outcome(breach, storm)

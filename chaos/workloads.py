@@ -43,7 +43,8 @@ def _graphs(rng: random.Random, name: str) -> list[Json]:
     tasks: list[Json] = []
     for id_ in _ids(name, rng.randint(2, 6)):
         upstreams = rng.sample(tasks, min(len(tasks), rng.choice([0, 1, 1, 2])))
-        plan = {"effects": [_effect(rng, id_, f"e{n}") for n in range(rng.choice([0, 1, 1, 2]))]}
+        effects = [_effect(rng, id_, f"e{n}") for n in range(rng.choice([0, 1, 1, 2]))]
+        plan = {"checks_in": True, "effects": effects}
         tasks.append(_task(rng, id_, plan, prerequisites=[_prerequisite(rng, one) for one in upstreams]))
     return tasks
 

@@ -24,7 +24,7 @@ def early_wakes(case: Case) -> Iterator[str]:
             yield f"{attempt_id} was woken, and has no release"
         if times > 1:
             yield f"{attempt_id} was woken {times} times on one release"
-    # A handler reads its attempt as it wakes, so a release that commits late shows, as one that is lost does.
+    # Some handlers read their attempt as they wake, so a release that commits late shows, like a lost one.
     for call in case.calls:
         if call.status in (401, 404) and attempt_of(call) in case.claims:
             yield f"{attempt_of(call)} had been handed out, yet {call.route} did not know it"
