@@ -1,5 +1,6 @@
 """Gives each request an id, logs and times it, and turns a fault into a problem that gives nothing away."""
 
+import asyncio
 import logging
 import os
 import re
@@ -17,6 +18,11 @@ log = logging.getLogger("requal.requests")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 _HEADER = b"x-request-id"
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+# Not `overloaded`, which promises that nothing was changed.
+_CUT_SHORT = (
+    "This replica shut down before it could answer, so the call may or may not have taken effect. "
+    "Try again with the same Idempotency-Key."
+)
 
 
 class RequestLog:
@@ -38,6 +44,10 @@ class RequestLog:
 
         try:
             await self._app(scope, receive, send_with_id)
+        except asyncio.CancelledError:  # at the end of a shutdown, which uvicorn would answer with a 500
+            if not status:
+                await respond(refusal("database_unavailable", _CUT_SHORT))(scope, receive, send_with_id)
+            raise
         except Exception:
             if status:
                 raise
