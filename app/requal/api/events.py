@@ -12,7 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from requal.api.routing import Call, Id, Paged, Wait, new_router
 from requal.contract import limits
-from requal.contract.base import Name, Page
+from requal.contract.base import Label, Name, Page
 from requal.contract.decisions import DecisionKind, DecisionRecord
 from requal.contract.events import Event
 from requal.services.ledger import decisions, events
@@ -66,7 +66,7 @@ async def _filter(
     since: Annotated[_Moment | None, Query(description="At this time or later.")] = None,
     until: Annotated[_Moment | None, Query(description="Before this time.")] = None,
     actor: Annotated[str | None, Query(max_length=limits.NAME_CHARS, pattern=r"^[^\x00]+$")] = None,
-    target: Name | None = None,
+    target: Label | None = None,
 ) -> decisions.Filter:
     return decisions.Filter(since, until, actor, target)
 

@@ -1,15 +1,16 @@
-"""The file of `requal apply` and `requal config`: reading it with its lines, and writing it."""
+"""Settings in YAML or JSON, whole or one list of them: reading a file with its lines, and writing one."""
 
 import difflib
 import json
 import re
 import sys
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from requal.cli.errors import Failure
 from requal.cli.taskfile import nodes, scalars
 from requal.cli.taskfile.entries import value_of
 from requal.cli.taskfile.errors import Unreadable
@@ -19,16 +20,18 @@ from requal.contract.characters import is_hidden
 from requal.contract.config import ConfigRequest
 from requal.contract.errors import invalid_request
 
+T = TypeVar("T")
+
 _SECTIONS = f"Its sections are {', '.join(ConfigRequest.model_fields)}."
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{2}0")
 _NEEDS_QUOTES = re.compile(r": +[*@]|\$\{")
 _SHOWN_KEY_CHARS = 80  # as a problem's `field` has them
 
 
-class ConfigFile:
+class _SettingsFile:
     def __init__(self, file: IO[bytes], encoding: str | None = None) -> None:
         self._lines: dict[str, int] = {}
-        self.request = self._checked(self._document(read_text(file, encoding)))
+        self.document = self._document(read_text(file, encoding))
 
     def line_of(self, field: str) -> int | None:
         """Of a dotted path, or of the nearest thing around it that the file has."""
@@ -69,18 +72,35 @@ class ConfigFile:
         self._lines[field] = nodes.line_of(start)
         return self._read(node, path)
 
-    def _checked(self, document: Any) -> ConfigRequest:
-        if not isinstance(document, dict) or not document:
-            raise Unreadable(f"it holds no settings. {_SECTIONS}")
-        sections = {name: _filled(name, part) for name, part in document.items() if not name.startswith("x-")}
+    def checked(self, kind: type[T], document: Any) -> T:
         try:
-            return ConfigRequest.model_validate(sections, strict=False)
+            return TypeAdapter(kind).validate_python(document, strict=False)
         except ValidationError as error:
             # A misspelt field is also a missing one, and the misspelling says more.
             failure = min(error.errors(), key=lambda failure: failure["type"] != "extra_forbidden")
         (first,) = invalid_request([failure]).problem.errors or []
         message = f"{first.field}: {first.message.rstrip('.')}. {_advice(failure['type'], failure['loc'])}"
         raise Unreadable(message.rstrip(), self.line_of(first.field))
+
+
+class ConfigFile(_SettingsFile):
+    def __init__(self, file: IO[bytes], encoding: str | None = None) -> None:
+        super().__init__(file, encoding)
+        if not isinstance(document := self.document, dict) or not document:
+            raise Unreadable(f"it holds no settings. {_SECTIONS}")
+        sections = {name: _filled(name, part) for name, part in document.items() if not name.startswith("x-")}
+        self.request = self.checked(ConfigRequest, sections)
+
+
+def read_list(file: IO[bytes], kind: type[list[T]], example: str) -> list[T]:
+    """Such as a draft's rules, which must read here as they will in the file of `requal apply`."""
+    try:
+        read = _SettingsFile(file)
+        if not isinstance(read.document, list):
+            raise Unreadable(f"it must hold a list, as in: - {example}")
+        return read.checked(kind, read.document)
+    except Unreadable as error:
+        raise Failure(error.in_file(file.name)) from None
 
 
 def _yaml_documents(text: str) -> list[yaml.Node]:

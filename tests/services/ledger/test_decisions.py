@@ -50,7 +50,7 @@ async def test_each_decision_comes_with_what_it_was_about(history):
     assert grant.subject == f"grant/{grant.grant_id}"
 
 
-async def test_the_feed_and_the_decisions_take_the_same_filters(history, pm):
+async def test_the_feed_and_the_decisions_take_the_same_filters(history, admin, pm):
     kinds, later = sorted({one.kind for one in history}), history[-2].at
     for query, expected in (
         ({"actor": "ben"}, history[1:4]),
@@ -65,6 +65,11 @@ async def test_the_feed_and_the_decisions_take_the_same_filters(history, pm):
         assert [event.hash for event in feed] == [one.hash for one in reversed(expected)]
     about = await pm.list("/v1/events", target="prod")
     assert [event.kind for event in about][:2] == ["target.set", "operation.proposed"]
+    billing = "Billing (EU)/refunds"
+    await admin.put(f"/v1/targets/{billing}")
+    assert [event.kind for event in await pm.list("/v1/events", target=billing)] == ["target.set"]
+    assert await pm.list("/v1/decisions", target=billing) == []
+    assert await pm.list("/v1/decisions", cursor=f"0-{'9' * 18}-task/x") == []
 
     paged, cursor = [], {}
     while cursor is not None:

@@ -10,13 +10,19 @@ import click
 from requal.cli.lists import Window, paged, show_list
 from requal.cli.options import Noun, choice, connected, duration_option, json_value
 from requal.cli.text import counted, duration, joined, shortened
-from requal.contract import limits
 from requal.contract.states import PolicyDecision
 
 if TYPE_CHECKING:
     from requal import Client
     from requal.cli.output import Output
-    from requal.contract.policies import AppliedRule, Judgement, Policy, PolicyExplanation, PolicyPreview
+    from requal.contract.policies import (
+        AppliedRule,
+        Judgement,
+        Policy,
+        PolicyExplanation,
+        PolicyPreview,
+        PolicyRequest,
+    )
 
 
 @click.group(cls=Noun)
@@ -110,18 +116,11 @@ def test_rules(
         raise click.UsageError("Give a TARGET and an ACTION, or only --draft or --without, with --last.")
 
 
-def _read_draft(file: IO[bytes]) -> list[Any]:
-    import yaml
+def _read_draft(file: IO[bytes]) -> list[PolicyRequest]:
+    from requal.cli.configfile import read_list
+    from requal.contract.policies import PolicyRequest
 
-    if len(content := file.read(limits.BODY_BYTES + 1)) > limits.BODY_BYTES:
-        raise click.UsageError(f"The draft is larger than {limits.BODY_BYTES} bytes.")
-    try:
-        rules = yaml.safe_load(content)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise click.UsageError(f"The draft is not YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(rules, list):
-        raise click.UsageError("The draft must be a list of rules, as in: - {target: prod, decision: forbid}")
-    return rules
+    return read_list(file, list[PolicyRequest], "{target: prod, decision: forbid}")
 
 
 def _terms(rule: Policy) -> str | None:

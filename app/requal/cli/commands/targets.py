@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import quote
 
 import click
 
 from requal.cli.lists import Window, paged, show_list
-from requal.cli.options import Noun, connected, duration_option
+from requal.cli.options import F, Noun, connected, duration_option
 from requal.cli.text import duration
 from requal.contract import limits
 
 if TYPE_CHECKING:
     from requal import Client
     from requal.cli.output import Output
+    from requal.contract.connections import EvidenceRequest
     from requal.contract.targets import Target
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @click.group(cls=Noun)
@@ -89,16 +88,12 @@ def _pairs(separator: str) -> Callable[[click.Context, click.Parameter, tuple[st
     return split
 
 
-def _evidence_in(_: click.Context, __: click.Parameter, file: BinaryIO | None) -> Any:
-    import yaml
+def _evidence_in(file: BinaryIO | None) -> list[EvidenceRequest]:
+    from requal.cli.configfile import read_list
+    from requal.contract.connections import EvidenceRequest
 
-    try:
-        found = yaml.safe_load(file.read(limits.MIB)) if file else []
-    except yaml.YAMLError as error:
-        raise click.BadParameter(f"It is neither YAML nor JSON: {error}") from None
-    if not isinstance(found, list | dict):
-        raise click.BadParameter("It must hold a list of entries, each with action, read and applied.")
-    return found
+    example = "{action: POST /refunds, read: GET /refunds, applied: CEL}"
+    return read_list(file, list[EvidenceRequest], example) if file else []
 
 
 @targets.command("set")
@@ -137,12 +132,7 @@ def set_target(client: Client, out: Output, target: str, **settings: Any) -> Non
 @click.option(
     "--repeatable", metavar="PATTERN", multiple=True, help="In place of PUT *, DELETE * and idempotent tools."
 )
-@click.option(
-    "--evidence",
-    type=click.File("rb"),
-    callback=_evidence_in,
-    help="Lists reads that prove an effect, in YAML.",
-)
+@click.option("--evidence", type=click.File("rb"), help="Lists reads that prove an effect, in YAML.")
 @_promises
 @connected
 def connect_target(
@@ -155,7 +145,9 @@ def connect_target(
     requal targets connect repo -- /opt/git/bin/mcp-server-git --repository /srv/repo
     """
     connection = {
-        name: value for name in ("headers", "env", "timeout_seconds") if (value := settings.pop(name))
+        name: value
+        for name in ("headers", "env", "timeout_seconds")
+        if (value := settings.pop(name)) not in (None, {})
     }
     if "://" not in address[0]:
         connection |= {"kind": "mcp", "command": list(address)}
@@ -164,9 +156,10 @@ def connect_target(
     else:
         raise click.UsageError("Give one URL. Put a header in single quotes.")
     settings |= {name: settings[name] or None for name in ("reads", "repeatable")}
+    settings["evidence"] = _evidence_in(settings["evidence"])
     shown = client.targets.set(target, connection=connection, **settings)
-    door = f"$REQUAL_URL/gateway/{quote(target, safe='')}"
-    out.show(shown, f"Connected {target}. An agent calls {door}, with its attempt token as the API key.")
+    url = f"$REQUAL_URL/gateway/{quote(target, safe='')}"
+    out.show(shown, f"Connected {target}. An agent calls {url}, with its attempt token as the API key.")
 
 
 @targets.command("delete")

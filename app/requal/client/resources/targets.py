@@ -8,6 +8,7 @@ from requal.client.bodies import given, listed
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract.base import Page
+from requal.contract.connections import ConnectionRequest, EvidenceRequest
 from requal.contract.policies import PolicyRequest
 from requal.contract.targets import Target, TargetRequest
 
@@ -31,12 +32,12 @@ class Targets(Resource[M]):
         lookup_token: str | None = None,
         rejects_late_requests: bool = False,
         replay_window_seconds: int | None = None,
-        connection: Mapping[str, Any] | None = None,
+        connection: ConnectionRequest | Mapping[str, Any] | None = None,
         pass_headers: Iterable[str] = (),
         idempotency_header: str | None = None,
         reads: Iterable[str] | None = None,
         repeatable: Iterable[str] | None = None,
-        evidence: Iterable[Mapping[str, str]] = (),
+        evidence: Iterable[EvidenceRequest | Mapping[str, str]] = (),
     ) -> Target:
         """Replaces all that was registered for the target, its `connection` too."""
         body = given(
