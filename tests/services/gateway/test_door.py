@@ -114,6 +114,15 @@ async def test_an_agent_that_fails_for_want_of_an_approval_runs_again_once_it_is
     assert (await approver.status("dev")).state == "failed"
 
 
+async def test_it_also_runs_again_if_the_approval_came_just_before_its_failure(agent, approver, worker):
+    await approve(approver, await agent.operation(await agent.refund()))
+    await agent.actor.report(agent.assignment, "failed")
+
+    (again,) = await worker.pull()
+    await worker.report(again, "failed")
+    assert (await approver.status("dev")).state == "failed"
+
+
 @pytest.mark.parametrize(("target_name", "max_yields"), [("unconnected", 100), ("payments", 0)])
 async def test_that_failure_stands_at_another_target_or_with_no_yield_left(
     connect, pm, worker, target_name, max_yields

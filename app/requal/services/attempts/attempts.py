@@ -95,16 +95,20 @@ async def pauses(
     return found
 
 
-async def undecided_at_gateway(work: Work, failing: list[Held]) -> dict[str, str]:
-    """By task, an operation at a connected target whose approval the attempt still awaits.
+async def held_at_gateway(work: Work, failing: list[Held]) -> dict[str, str | None]:
+    """By id, the tasks whose attempt the gateway told to wait, each with any operation still undecided.
 
-    An agent behind the gateway need know nothing of yields: told to wait, it fails as on any error.
+    An agent behind the gateway need know nothing of yields: told to wait, it fails as on any error. The
+    approval may have come before that failure is reported.
     """
-    ids = [id_ for held in failing for id_ in held.attempt.waiting_on]
-    awaited = (await work.db.by_id(OperationRow, ids)).values()
+    proposers = [attempt for task, attempt in failing if task.operations]
+    awaited = await operations.awaiting_or_just_approved(work.db, proposers)
     registered = await targets.by_name(work.db, [row.target for row in awaited])
-    connected = {name for name, target in registered.items() if target.connection}
-    return {row.task_id: row.id for row in awaited if row.target in connected}
+    found: dict[str, str | None] = {}
+    for row in awaited:
+        if row.target in registered and registered[row.target].connection:
+            found[row.task_id] = row.id if row.approval == "awaiting_approval" else found.get(row.task_id)
+    return found
 
 
 async def get(work: Work, caller: Caller, attempt_id: str) -> AttemptRecord:

@@ -38,7 +38,7 @@ async def report(work: Work, items: Sequence[Item[ReportRequest]]) -> list[Repor
         [held.task for held in locked.values() if _may_yield(held.task)],
         lambda operation: operation.task_id in failing or _has_stopped_a_model(operation),
     )
-    undecided = await attempts.undecided_at_gateway(
+    at_gateway = await attempts.held_at_gateway(
         work, [held for held in locked.values() if held.task.id in failing and _may_yield(held.task)]
     )
     # As they stood before these reports: a failure that itself spends the last is still a failure.
@@ -60,8 +60,8 @@ async def report(work: Work, items: Sequence[Item[ReportRequest]]) -> list[Repor
             filed[item.id] = row
             if reached := spent.get(held.task.id):
                 budgets.mark_over_budget(work, held.attempt, reached)
-            if held.task.id in pauses or held.task.id in undecided or _failed_for_its_budget(held, row):
-                _wait(work, held, row, pauses.get(held.task.id), undecided.get(held.task.id))
+            if held.task.id in pauses or held.task.id in at_gateway or _failed_for_its_budget(held, row):
+                _wait(work, held, row, pauses.get(held.task.id), at_gateway.get(held.task.id))
             else:
                 _file(work, held, row)
                 work.reported.append((held.task, row, item.body.suppress))

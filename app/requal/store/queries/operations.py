@@ -7,6 +7,7 @@ from requal.contract.operations import OperationSummary
 from requal.contract.states import OperationState
 from requal.store.database.pool import Connection
 from requal.store.database.session import LOCK, LOCK_OR_SKIP, Found, Paging, Session
+from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import IS_UNSETTLED, OperationRow
 from requal.store.tables.tasks import TaskRow
 
@@ -47,6 +48,18 @@ async def awaited(db: Session, tasks: list[TaskRow]) -> list[OperationRow]:
     sql = """SELECT * FROM operations
              WHERE workspace = $1 AND task_id = ANY($2) AND sends -> -1 ->> 'awaited_by' = ANY($3)"""
     return await db.rows(OperationRow, sql, [task.id for task in tasks], [task.attempt_id for task in tasks])
+
+
+async def awaiting_or_just_approved(db: Session, attempts: list[AttemptRow]) -> list[OperationRow]:
+    """Those whose approval these attempts await, and those that got it while they ran and are unsent."""
+    if not attempts:
+        return []
+    sql = """SELECT o.* FROM attempts a JOIN operations o USING (task_id, workspace)
+             WHERE workspace = $1 AND a.id = ANY($2) AND (
+                 o.id = ANY(a.waiting_on) OR (o.state, o.attempt_id) = ('approved', a.id) AND EXISTS (
+                     SELECT FROM decisions d WHERE (d.subject, d.workspace) = ('task/' || o.task_id, $1)
+                     AND d.operation_id = o.id AND d.at >= a.started_at))"""
+    return await db.rows(OperationRow, sql, [attempt.id for attempt in attempts])
 
 
 async def lock_approvable(db: Session, tasks: list[TaskRow]) -> list[OperationRow]:
