@@ -10,6 +10,9 @@ from requal.audit.releases import ReleaseChecker
 from requal.contract.documents import canonical, digest
 from requal.rules import ledger
 
+# What reading a line raises if it lacks a field, or has one of the wrong type.
+_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+
 
 class UnreadableExport(Exception):
     """The file is not an export that this version can check."""
@@ -50,7 +53,7 @@ def verify(lines: Iterable[str]) -> Verification:
     for number, record in records:
         try:
             checker.take(number, record)
-        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        except _MALFORMED:
             subject, seq = str(record.get("subject", "")), record.get("seq")
             detail = "The line lacks a field, or has one of the wrong type."
             checker.fault("event_changed", subject, seq if isinstance(seq, int) else 0, detail, number)
@@ -110,16 +113,21 @@ class _Checker:
                 self.fault("event_missing", subject, seq, "It has been removed from the chain.")
             if self._end and not chain.has_head:
                 self.fault("head_missing", subject, chain.seq, "Nothing says that the chain ends here.")
-        for subject, seq, detail in self._releases.unproven():
-            self.fault("release_unproven", subject, seq, detail)
-        for subject, seq, detail in self._authorities.unproven():
-            self.fault("authority_unproven", subject, seq, detail)
+        self._add_unproven("release_unproven", self._releases.unproven())
+        self._add_unproven("authority_unproven", self._authorities.unproven())
         counts = result.events, result.chains
         if self._end is None:
             self.fault("export_incomplete", "", 0, "The file has no last line, so it was cut short.")
         elif not result.faults and (self._end.get("events"), self._end.get("chains")) != counts:
             self.fault("export_incomplete", "", 0, "The last line counts other events than the file has.")
         return result
+
+    def _add_unproven(self, code: str, found: Iterator[tuple[str, int, str]]) -> None:
+        try:
+            for subject, seq, detail in found:
+                self.fault(code, subject, seq, detail)
+        except _MALFORMED:
+            self.fault(code, "", 0, "An event has a field of the wrong type, so the rest were not checked.")
 
     def _event(self, line: int, event: dict[str, Any]) -> None:
         subject, seq = str(event["subject"]), int(event["seq"])

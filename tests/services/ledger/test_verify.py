@@ -112,6 +112,24 @@ async def test_any_one_event_that_is_changed_removed_or_moved_is_named(export):
             assert ("event_out_of_order", *named) in faults(lines)
 
 
+def members(value):
+    """Each object or list within a value, with each of its keys."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from members(value[key])
+
+
+async def test_a_field_of_the_wrong_type_is_a_fault_and_no_crash(export):
+    lines = records(export)
+    latest_of_each_kind = {event["kind"]: event for _, event in events_of(lines)}
+    for kind in ("task.created", "task.released", "task.accepted", "task.recovered", "grant.used"):
+        event = latest_of_each_kind[kind]
+        for holder, key in [(event, "data"), *members(event["data"])]:
+            was, holder[key] = holder[key], [["x"]]
+            assert ("event_changed", event["subject"], event["seq"]) in faults(lines), (kind, key)
+            holder[key] = was
+
+
 async def test_a_rewritten_upstream_chain_no_longer_proves_the_release_that_quoted_it(export):
     lines = records(export)
     events_of([line for line in lines if line.get("subject") == "task/dev"])[0][1]["data"]["priority"] = 9
