@@ -1,4 +1,4 @@
-"""`/gateway/{target}/{path}`: the door for an SDK or curl, whose API key is the attempt's token."""
+"""`/gateway/{target}/{path}`, for an SDK or curl, whose API key is the attempt's token."""
 
 import asyncio
 import base64
@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from requal.api import problems
-from requal.api.mcp.app import TargetDoor
+from requal.api.mcp.app import TargetEndpoint
 from requal.api.requests import JsonRequest
 from requal.api.routing import CALL, HttpCall
 from requal.contract import limits
@@ -31,16 +31,16 @@ _PREFERRED_WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*\"?([0-9]{1,9})", re.IGNOREC
 _INERT = [("content-security-policy", "sandbox; default-src 'none'"), ("x-content-type-options", "nosniff")]
 
 
-def install(app: FastAPI, services: Services, mcp: TargetDoor) -> None:
+def install(app: FastAPI, services: Services, mcp: TargetEndpoint) -> None:
     """A plain route, which the spec leaves out: its requests and answers are the target's.
 
     It comes first, since it is busy and would otherwise be tried after every route of the API.
     """
-    app.router.routes.insert(0, _Door(services, mcp).route)
+    app.router.routes.insert(0, _Endpoint(services, mcp).route)
 
 
-class _Door:
-    def __init__(self, services: Services, mcp: TargetDoor) -> None:
+class _Endpoint:
+    def __init__(self, services: Services, mcp: TargetEndpoint) -> None:
         self._services = services
         self._mcp = mcp
         self.route = Route("/gateway/{address:path}", self)

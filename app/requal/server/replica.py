@@ -74,9 +74,9 @@ class Replica:
             resources.push_async_callback(self.services.close)
             resources.push_async_callback(self._sender.close)
             self.app = App(self.services)
-            mcp_door = mcp.TargetDoor(settings.public_url)
-            resources.push_async_callback(mcp_door.close)
-            gateway.install(self.app, self.services, mcp_door)
+            target_endpoint = mcp.TargetEndpoint(settings.public_url)
+            resources.push_async_callback(target_endpoint.close)
+            gateway.install(self.app, self.services, target_endpoint)
             pings.install(self.app, settings.public_url)
             console.install(self.app, self.services)
             await resources.enter_async_context(mcp.mounted(self.app, self.services, settings.public_url))
@@ -90,7 +90,7 @@ class Replica:
         await self._resources.aclose()
 
     def drain(self) -> None:
-        """Fail the readiness probe, and send parked requests home."""
+        """Fail the readiness probe, and answer the long polls."""
         self.core.signals.drain()
 
     async def ensure_principal(self, name: str, roles: list[Role], token: str) -> bool:

@@ -75,7 +75,7 @@ class Service:
         await migration
         async with Replica(self._settings, self._dsn) as replica:
             on_ready = await self._prepare(replica)
-            _spare_the_collector()
+            _tune_garbage_collection()
             server = uvicorn.Server(_configuration(replica))
             stop_asked.add_done_callback(lambda _: _drain(replica, server))
             serving = asyncio.create_task(server.serve([self._listener]))
@@ -86,7 +86,7 @@ class Service:
             await serving
 
 
-def _spare_the_collector() -> None:
+def _tune_garbage_collection() -> None:
     """What exists by now lives for ever, and most of a batch's objects die before a first pass is due."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)

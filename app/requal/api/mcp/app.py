@@ -63,7 +63,7 @@ class TargetCall(NamedTuple):
     wait_seconds: int
 
 
-class TargetDoor:
+class TargetEndpoint:
     """`/gateway/{target}`, for a target of the kind `mcp`."""
 
     def __init__(self, public_url: str | None) -> None:

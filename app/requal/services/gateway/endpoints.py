@@ -5,7 +5,7 @@ from requal.contract.errors import refusal
 from requal.outbound.transports import Endpoint
 from requal.rules import connections
 from requal.rules.secrets import Scrubber
-from requal.services.access import configuration, secrets
+from requal.services.access import secrets, settings_cache
 from requal.services.attempts import fencing
 from requal.services.attempts.fencing import Held
 from requal.services.operations import approvals
@@ -31,9 +31,9 @@ async def kind_of(work: Work, caller: Caller, name: str) -> str:
 async def find(work: Work, name: str, kind: str | None) -> tuple[TargetRow, Endpoint]:
     target, template = await _connected(work, name)
     if kind not in (None, template.kind):
-        door = "an MCP client" if template.kind == "mcp" else "plain HTTP"
-        raise refusal("not_connected", f"The target {name!r} is called with {door}.")
-    stored = await configuration.cached(
+        protocol = "an MCP client" if template.kind == "mcp" else "plain HTTP"
+        raise refusal("not_connected", f"The target {name!r} is called with {protocol}.")
+    stored = await settings_cache.cached(
         work, ("secrets", name), lambda: secrets.require(work, connections.secret_names(template))
     )
     values = secrets.decrypted(work, stored)
@@ -64,4 +64,4 @@ async def _connected(work: Work, name: str) -> tuple[TargetRow, ConnectionReques
             raise refusal("not_connected", f"No target {name!r} is connected. Ask an admin to connect it.")
         return target, target.connection
 
-    return await configuration.cached(work, ("target", name), read)
+    return await settings_cache.cached(work, ("target", name), read)

@@ -1,4 +1,4 @@
-"""Takes a request from any door to its answer. It holds no connection while it waits or sends."""
+"""Takes a request from any route to its answer. It holds no connection while it waits or sends."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""What a door hands to the gateway, and what it gets back."""
+"""What a route hands to the gateway, and what it gets back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from requal.outbound.transports import Reply
 class Request:
     target: str
     kind: str | None
-    """Of the door. None fits any connection."""
+    """The protocol that the caller spoke. None fits any connection."""
     action: str
     arguments: Any
     content: bytes | None = None

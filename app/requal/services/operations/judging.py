@@ -9,7 +9,7 @@ from requal.rules import approvals, policies, sends
 from requal.rules.expressions import ANY, NUMBER, TEXT, ExpressionError, Language
 from requal.rules.fields import Fields
 from requal.rules.policies import Match, Ruling, Spend
-from requal.services.access import configuration
+from requal.services.access import settings_cache
 from requal.services.operations.evaluation import Evaluation
 from requal.services.runtime.work import Work
 from requal.store.queries import policies as store
@@ -66,7 +66,7 @@ class _HttpEvaluation(Evaluation):
 
 
 async def current_rules(work: Work) -> list[PolicyRow]:
-    return await configuration.cached(work, "rules", lambda: store.policies(work.db))
+    return await settings_cache.cached(work, "rules", lambda: store.policies(work.db))
 
 
 async def refuse_forbidden(work: Work, case: Case) -> None:
