@@ -3,6 +3,7 @@
 import asyncio
 
 from requal import RequalError
+from requal.adapters import gateway_servers
 from requal.adapters.tool_calls import current_permit
 from tests_heavy.frameworks.forks import cause_effect
 
@@ -20,6 +21,11 @@ async def deploy(build, failure):
         return f"Deployed {build} under {current_permit().idempotency_key}."
     except RequalError:
         return f"Deployed {build}."
+
+
+def wait_at_the_gateway(gate):
+    """For as long as the gate does."""
+    gateway_servers._APPROVAL_SECONDS = dict(gate or ()).get("wait_seconds", 60)
 
 
 def is_real(_, arguments):

@@ -185,6 +185,20 @@ class RunPromises(Promises):
 
     turns_to_retry = 1
 
+    async def test_giving_up_on_an_undecided_gateway_call_hands_the_task_back(self, scene):
+        await scene.connect("ops")
+        scene.model.script = [DEPLOY]
+        ending = await scene.run(gateway="ops", gate={"wait_seconds": 0})
+        assert (ending.get("raised"), scene.effects) == ("Yielded", [])
+        assert [blocker.code for blocker in (await scene.admin.status("dev")).blockers] == [
+            "awaiting_approval"
+        ]
+
+        await scene.decide("approve")
+        await scene.claim()
+        assert "returned" in await scene.run(gateway="ops")
+        assert scene.effects == ["deploy 412"]
+
     async def test_a_saved_approval_that_is_resumed_twice_has_one_effect(self, scene):
         await scene.allow()
         scene.model.script = [DEPLOY]

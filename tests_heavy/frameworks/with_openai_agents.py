@@ -60,6 +60,7 @@ def main(model_url, gate=(), conversation=None, attempt="handle", how="", gatewa
     if example:
         return run_example("openai-agents.md")
     tool = function_tool(deploy, timeout=deploying.TIMEOUT_SECONDS, needs_approval=bool(how))
+    deploying.wait_at_the_gateway(gate)
     if gate is not None:
         judged = {LookupError: "failed"}
         tool = gated(

@@ -69,6 +69,7 @@ def main(model_url, gate=(), conversation=None, attempt="handle", how="", gatewa
         return run_example("pydantic-ai.md")
     tools = FunctionToolset([tag], max_retries=2)
     tools.add_function(deploy, timeout=deploying.TIMEOUT_SECONDS, requires_approval=bool(how))
+    deploying.wait_at_the_gateway(gate)
     if gate is not None:
         tools = gated(tools, target="prod", when=deploying.is_real, **dict(gate))
     outputs = [str, DeferredToolRequests]

@@ -1,22 +1,27 @@
 """What the adapters share whose framework runs an agent as a coroutine, and lets a tool be wrapped."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from requal.adapters.tool_calls import GatedCall, Ran, Replayed, ToolCall, attempt_in
+from requal.adapters.tool_calls import GatedCall, Ran, Replayed, ToolCall, attempt_in, in_thread
 from requal.client.bodies import given
+from requal.client.errors import Yielded
 from requal.client.handles import AttemptHandle
+from requal.client.modes import Sync
+from requal.client.resources.operations import Operations
 from requal.contract.errors import RequalError
 from requal.contract.operations import Proposal
 from requal.contract.states import SendOutcome
 
 When = Callable[[str, dict[str, Any]], bool]
-Judge = Callable[[Any], SendOutcome | None]
+Classifier = Callable[[Any], SendOutcome | None]
 
 _ADVICE = "Give the adapter's `run` an attempt"
 _attempt: ContextVar[AttemptHandle[Any] | None] = ContextVar("requal_attempt", default=None)
@@ -33,11 +38,27 @@ def running_in(attempt: AttemptHandle[Any] | None) -> Iterator[AttemptHandle[Any
             _attempt.reset(token)
 
 
+async def yield_if_unsent(attempt: AttemptHandle[Any], targets: Collection[str]) -> None:
+    """After a run. A model may stop repeating a gateway call that awaits a person, and claim success."""
+    if targets and (operation_id := await asyncio.to_thread(_unsent, attempt, targets)):
+        await in_thread(partial(attempt.yield_, until_operation=operation_id))
+        raise Yielded(f"The operation {operation_id} was never sent, so the task was handed back for it.")
+
+
+def _unsent(attempt: AttemptHandle[Any], targets: Collection[str]) -> str | None:
+    """One that is approved got its approval after the model's last try."""
+    with attempt_in(attempt.environment(), _ADVICE) as blocking:
+        operations = Operations[Sync](blocking._api).list(
+            task_id=blocking.read().task_id, state=["awaiting_approval", "approved"]
+        )
+        return next((o.id for o in operations if o.attempt_id == attempt.id and o.target in targets), None)
+
+
 @dataclass(frozen=True)
 class Gate:
     target: str
     when: When | None
-    judges: tuple[Judge | None, ...]
+    classifiers: tuple[Classifier | None, ...]
     """Each gets a tool's result or exception. The first to name an outcome decides."""
     wait_seconds: float
     then_yield: bool
@@ -68,15 +89,7 @@ class Gate:
             )
 
     def _outcome_of(self, value: Any) -> tuple[SendOutcome, Any]:
-        judged = next(filter(None, (judge(value) for judge in self.judges if judge)), None)
+        named = next(filter(None, (classify(value) for classify in self.classifiers if classify)), None)
         if isinstance(value, Exception):
-            return judged or "unknown", f"{type(value).__name__}: {value}"
-        return judged or "succeeded", to_jsonable_python(value, fallback=str, bytes_mode="base64")
-
-
-def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """So that spelling a default out does not make another call."""
-    fields = schema.get("properties", {}).items()
-    return {
-        name: spec["default"] for name, spec in fields if isinstance(spec, dict) and "default" in spec
-    } | arguments
+            return named or "unknown", f"{type(value).__name__}: {value}"
+        return named or "succeeded", to_jsonable_python(value, fallback=str, bytes_mode="base64")

@@ -17,6 +17,7 @@ from requal.adapters.tool_calls import (
     check_fits,
     current_permit,
     missing_extra,
+    with_defaults,
 )
 from requal.client.errors import Undecided
 from requal.client.handles import AttemptHandle
@@ -182,9 +183,8 @@ def _past_error_handlers(error: RequalError) -> RequalError:
 
 
 def _arguments(request: ToolCallRequest) -> dict[str, Any]:
-    """With the tool's defaults filled in, so that spelling one out does not make another call."""
     arguments, tool = request.tool_call["args"], request.tool
     if tool is None:
         raise Blocked(f"There is no tool {request.tool_call['name']!r}.")
     check_fits(tool.args_schema, arguments, visible=tool.args)
-    return {name: spec["default"] for name, spec in tool.args.items() if "default" in spec} | dict(arguments)
+    return with_defaults(arguments, tool.args)

@@ -11,8 +11,8 @@ from typing import Any
 
 from requal.adapters import gateway_servers, tool_calls
 from requal.adapters.activity import Activity, entry
-from requal.adapters.async_tools import Gate, Judge, When, running_in, with_defaults
-from requal.adapters.tool_calls import Blocked, Replayed, current_permit, missing_extra
+from requal.adapters.async_tools import Classifier, Gate, When, running_in, yield_if_unsent
+from requal.adapters.tool_calls import Blocked, Replayed, current_permit, missing_extra, with_defaults
 from requal.client.handles import AttemptHandle
 from requal.contract import documents
 from requal.contract.errors import RequalError
@@ -43,7 +43,7 @@ def gated(
     *,
     target: str,
     when: When | None = None,
-    outcome: Judge | None = None,
+    outcome: Classifier | None = None,
     wait_seconds: float = 60,
     then_yield: bool = True,
 ) -> FunctionTool:
@@ -65,19 +65,20 @@ def gated(
     function = getattr(tool, "__wrapped__", None)
     parameters = function and function_schema(function, strict_json_schema=False).params_pydantic_model
     schema = parameters.model_json_schema() if parameters else tool.params_json_schema
+    fields = schema.get("properties", {})
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
         try:
             arguments = _parsed(text)
-            if not gate.covers(tool.name, full := with_defaults(arguments, schema)):
+            if not gate.covers(tool.name, full := with_defaults(arguments, fields)):
                 return await invoke_function_tool(function_tool=tool, context=context, arguments=text)
-            tool_calls.check_fits(parameters, arguments, visible=schema.get("properties", {}))
+            tool_calls.check_fits(parameters, arguments, visible=fields)
             execute = partial(invoke_function_tool, function_tool=inner, context=context, arguments=text)
             result = await gate.run(tool.qualified_name, full, tuple(_shown.get(())), execute)
         except Blocked as blocked:
             return str(blocked)
         if isinstance(result, Replayed):
-            return _noted(f"[{result.notice}]\n{result.text()}", result.operation.key)
+            return _noted(result.text_with_notice(), result.operation.key)
         value = (
             await _handled(result.value, tool, context)
             if isinstance(result.value, Exception)
@@ -99,7 +100,8 @@ async def run(
 ) -> RunResult:
     """`Runner.run`, in this attempt or the one in REQUAL_TOKEN, which gets its progress, log and usage.
 
-    `gateway` names connected MCP targets, whose tools the agent gets too.
+    `gateway` names connected MCP targets, whose tools the agent gets too. If the model gives up on such a
+    call while it awaits a person, the task is handed back and `Yielded` is raised.
     """
     if gateway and isinstance(input, RunState):
         raise TypeError("A saved run keeps the agent that it was loaded with, so it takes no `gateway`.")
@@ -107,19 +109,19 @@ async def run(
         attempt = stack.enter_context(running_in(attempt))
         saved = input.to_json(context_serializer=lambda _: {}) if isinstance(input, RunState) else None
         stack.callback(_shown.reset, _shown.set(set(_keys_in(saved))))
-        servers = [
-            await stack.enter_async_context(_mcp_server(target, server))
-            for target, server in (await asyncio.to_thread(gateway_servers.of, attempt, gateway)).items()
-        ]
+        targets = await asyncio.to_thread(gateway_servers.of, attempt, gateway)
+        servers = [await stack.enter_async_context(_mcp_server(*each)) for each in targets.items()]
         if servers:
             agent = agent.clone(mcp_servers=[*agent.mcp_servers, *servers])
         hooks = _combined(_Hooks(Activity(attempt)), options.pop("hooks", None))
         try:
-            return await Runner.run(agent, input, hooks=hooks, **options)
+            result = await Runner.run(agent, input, hooks=hooks, **options)
         except UserError as error:  # which the SDK makes of whatever a tool raises
             if isinstance(error.__cause__, RequalError):
                 raise error.__cause__ from None
             raise
+        await yield_if_unsent(attempt, targets)
+        return result
 
 
 class _Hooks:

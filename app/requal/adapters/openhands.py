@@ -284,7 +284,7 @@ def _keys_in(state: ConversationState) -> list[str]:
 
 def _answer(result: Ran[Observation] | Replayed) -> Observation:
     if isinstance(result, Replayed):
-        recorded = RequalObservation.from_text(f"[{result.notice}]\n{result.text()}", is_error=result.failed)
+        recorded = RequalObservation.from_text(result.text_with_notice(), is_error=result.failed)
         return _noted(recorded, result.operation.key)
     note = result.key or result.warning
     return _noted(result.value, note) if note else result.value

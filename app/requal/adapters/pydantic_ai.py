@@ -10,8 +10,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from requal.adapters import gateway_servers, tool_calls
 from requal.adapters.activity import Activity, entry
-from requal.adapters.async_tools import Gate, Judge, When, running_in, with_defaults
-from requal.adapters.tool_calls import Blocked, Ran, Replayed, current_permit, missing_extra
+from requal.adapters.async_tools import Classifier, Gate, When, running_in, yield_if_unsent
+from requal.adapters.tool_calls import Blocked, Ran, Replayed, current_permit, missing_extra, with_defaults
 from requal.client.handles import AttemptHandle
 from requal.contract.states import SendOutcome
 from requal.contract.usage import Usage
@@ -36,7 +36,7 @@ def gated(
     *,
     target: str,
     when: When | None = None,
-    outcome: Judge | None = None,
+    outcome: Classifier | None = None,
     wait_seconds: float = 60,
     then_yield: bool = True,
 ) -> AbstractToolset[Any]:
@@ -64,7 +64,8 @@ async def run(
 ) -> AgentRunResult[Any]:
     """`agent.run`, in this attempt or the one in REQUAL_TOKEN, which gets its progress, log and usage.
 
-    `gateway` names connected MCP targets, whose tools the agent gets too.
+    `gateway` names connected MCP targets, whose tools the agent gets too. If the model gives up on such a
+    call while it awaits a person, the task is handed back and `Yielded` is raised.
     """
     with running_in(attempt) as found:
         activity = Activity(found)
@@ -75,9 +76,11 @@ async def run(
         options["toolsets"] = [*(options.get("toolsets") or ()), *servers]
         options["capabilities"] = [*(options.get("capabilities") or ()), _Recorder(activity)]
         try:
-            return await agent.run(prompt, **options)
+            result = await agent.run(prompt, **options)
         finally:  # a run that fails has cost something too
             await asyncio.to_thread(activity.record, [], _totals(usage))
+        await yield_if_unsent(found, targets)
+        return result
 
 
 @dataclass
@@ -126,7 +129,7 @@ def _arguments(validated: dict[str, Any], schema: dict[str, Any], ctx: RunContex
         unsaid = fields.keys() - call.args_as_dict().keys()
         made = {name for name in unsaid if "default" not in fields[name]}
         arguments = {name: value for name, value in arguments.items() if name not in made}
-    return with_defaults(arguments, schema)
+    return with_defaults(arguments, fields)
 
 
 def _stated_outcome(value: Any) -> SendOutcome | None:
@@ -150,7 +153,7 @@ def _annotated(ran: Ran[Any]) -> Any:
 
 
 def _replayed(replayed: Replayed) -> Any:
-    text, key = f"[{replayed.notice}]\n{replayed.text()}", replayed.operation.key
+    text, key = replayed.text_with_notice(), replayed.operation.key
     if replayed.failed:
         raise ToolFailed(text + tool_calls.footnote(key))
     return messages.ToolReturn(text, metadata={_KEY: key})

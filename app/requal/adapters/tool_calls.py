@@ -98,6 +98,12 @@ def check_fits(schema: Any, arguments: dict[str, Any], visible: Mapping[str, Any
             raise Blocked(f"The call did not run. {invalid_request(faults).problem.detail}") from None
 
 
+def with_defaults(arguments: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """From a JSON Schema's properties, so that spelling a default out does not make another call."""
+    specs = {name: spec for name, spec in fields.items() if isinstance(spec, dict)}
+    return {name: spec["default"] for name, spec in specs.items() if "default" in spec} | dict(arguments)
+
+
 class Blocked(Exception):
     """The call did not run. The message is for the model, which may go on with other work."""
 
@@ -145,6 +151,9 @@ class Replayed:
             return self.operation.resolution_reason or "(none)"
         return result if isinstance(result, str) else canonical(result)
 
+    def text_with_notice(self) -> str:
+        return f"[{self.notice}]\n{self.text()}"
+
 
 @dataclass(frozen=True)
 class GatedCall(Generic[T]):
@@ -164,7 +173,7 @@ class GatedCall(Generic[T]):
         return finish(self._run(here, _blocking))
 
     async def arun(self, execute: _Tool[T]) -> Ran[T] | Replayed:
-        return await self._run(execute, _in_thread)
+        return await self._run(execute, in_thread)
 
     async def _run(self, execute: _Tool[T], invoke: _Invoke) -> Ran[T] | Replayed:
         try:
@@ -251,6 +260,7 @@ async def _blocking(method: Callable[[], Any]) -> Any:
     return answer
 
 
-async def _in_thread(method: Callable[[], Any]) -> Any:
+async def in_thread(method: Callable[[], Any]) -> Any:
+    """Calls a method of either kind of attempt, without blocking the loop."""
     answer = await asyncio.to_thread(method)
     return await answer if inspect.iscoroutine(answer) else answer
