@@ -2,12 +2,14 @@
 
 import sys
 
+from requal import Client
+from requal.adapters.activity import Activity
 from requal.contract import limits
 from requal.contract.tokens import new_token
 from requal.worker import run_command
 from requal.worker.logs import LineWriter, LogBuffer
 from tests.harness.server import eventually
-from tests.worker.support import in_state
+from tests.worker.support import in_state, report_of
 
 
 async def log_of(actor, task):
@@ -44,6 +46,23 @@ async def test_a_commands_output_can_be_kept_back(pm, start, monkeypatch):
     await pm.create("a")
     start(lambda job: run_command(job, ["echo", "private"], echo=False).result())
     await in_state(pm, "a", "review")
+    assert await log_of(pm, "a") == []
+
+
+async def test_an_adapters_steps_are_kept_back_too_and_still_count_as_progress(
+    server, pm, start, monkeypatch
+):
+    def handler(job):
+        inherited = run_command(job, ["sh", "-c", "printf $REQUAL_SEND_LOGS"], echo=False).tail
+        Activity(job.with_options()).record(["result: private"])  # with a plain handle, as in a command
+        with Client(server.url, pm.token) as client:
+            return inherited, client.tasks.liveness("a").progress
+
+    monkeypatch.setenv("REQUAL_SEND_LOGS", "off")
+    await pm.create("a")
+    start(handler)
+    await in_state(pm, "a", "review")
+    assert (await report_of(pm, "a")).output == ["false", {"step": 1, "last": ""}]
     assert await log_of(pm, "a") == []
 
 

@@ -10,6 +10,7 @@ from requal.contract import limits
 from requal.contract.documents import canonical, clean, cut_text
 from requal.contract.errors import LeaseLost, RequalError, refusal
 from requal.contract.usage import Usage, UsageReport
+from requal.worker.commands import sends_logs
 from requal.worker.jobs import AsyncJob, Job
 
 _ENTRY_CHARS = 2_000
@@ -41,12 +42,13 @@ class Activity:
             lines = [line for text in entries for line in text.splitlines()]
             is_step = is_step and bool(lines)
             self._steps += is_step
-            progress = {"step": self._steps, "last": lines[-1][:100]} if is_step else None
+            lines = lines if sends_logs() else []
+            progress = {"step": self._steps, "last": lines[-1][:100] if lines else ""} if is_step else None
             if totals is not None and totals == self.counted:
                 totals = None
             if isinstance(self.attempt, Job | AsyncJob):
                 self._leave_for_worker(self.attempt, lines, progress, totals)
-            elif lines or totals:
+            elif lines or progress or totals:
                 self._send(lines, progress, totals)
 
     def check(self) -> None:

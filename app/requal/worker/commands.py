@@ -91,6 +91,8 @@ def environment(job: Job | None) -> dict[str, str]:
     if job.traceparent:  # OpenTelemetry's own variables; the state belonged to another trace
         inherited["TRACEPARENT"] = job.traceparent
         inherited.pop("TRACESTATE", None)
+    if not sends_logs():  # an adapter in the command would send the agent's steps by itself
+        inherited["REQUAL_SEND_LOGS"] = "false"
     return {**inherited, **job.environment(), "REQUAL_ATTEMPT_ID": job.id, "REQUAL_TASK_ID": job.task.id}
 
 
