@@ -57,11 +57,12 @@ async def test_a_handler_sees_every_output_even_in_an_assignment_that_was_pushed
     await pm.create("join", prerequisites=[{"task": task} for task in outputs])
     assignment = await worker.claim("join")
     assert sum(bound.output_omitted for bound in assignment.upstream) == 2
-    handler = "(job) => new Result({ output: job.upstream, summary: 'Joined.' })"
+    assignment["traceparent"] = f"00-{'a' * 32}-{'b' * 16}-01"
+    handler = "(job) => new Result({ output: job.upstream, summary: job.traceparent })"
     await said(await node(f"await new Worker({handler}).run({json.dumps(assignment)});", REQUAL_TOKEN=""))
 
     report = await report_of(pm, "join")
-    assert (report.output, report.summary) == (outputs, "Joined.")
+    assert (report.output, report.summary) == (outputs, assignment.traceparent)
 
 
 async def test_a_retry_starts_from_a_checkpoint_that_was_made_in_an_outage(start, pm, proxy):

@@ -58,6 +58,11 @@ export class Job<Input = any> {
     return Object.fromEntries(this.assignment.upstream.map(({ task, output }) => [task, output]));
   }
 
+  /** The parent for the work's own spans, if the task is traced. */
+  get traceparent(): string | undefined {
+    return this.assignment.traceparent ?? undefined;
+  }
+
   /** What an earlier attempt left, or null. */
   get lastCheckpoint(): any {
     return this.assignment.history.checkpoint;

@@ -7,7 +7,7 @@ import type { Schemas } from "../routes.js";
 import type { Permit } from "./effects.js";
 
 /** The server cuts results and errors shorter still. This only keeps them within a request. */
-export const LANDING_CHARS = 500_000;
+export const MAX_TEXT_CHARS = 500_000;
 // Somebody gave up waiting (499 and 460 are proxies' codes for it), perhaps while the target went on.
 const TIMED_OUT = [408, 460, 499, 504];
 // A target's usual answer while it still works on a request with the same key.
@@ -39,12 +39,12 @@ export class NotApplied {
 export async function ofBody(value: unknown, permit: Permit): Promise<Outcome> {
   if (value instanceof Response) return ofResponse(value, permit, { isOnlyRequest: false });
   if (value instanceof Received)
-    return { outcome: "received", result: snapshot(value.result, LANDING_CHARS) };
+    return { outcome: "received", result: snapshot(value.result, MAX_TEXT_CHARS) };
   if (value instanceof NotApplied) return { outcome: "not_applied", error: refusal(value.message) };
   if (value instanceof Failed) {
     return {
       outcome: "failed",
-      result: snapshot(value.result, LANDING_CHARS),
+      result: snapshot(value.result, MAX_TEXT_CHARS),
       error: refusal(value.message),
     };
   }
@@ -54,7 +54,7 @@ export async function ofBody(value: unknown, permit: Permit): Promise<Outcome> {
       `The body returned a ${value.constructor.name}, which says nothing of the effect. Return a JSON value.`,
     );
   }
-  return { outcome: "succeeded", result: snapshot(value, LANDING_CHARS) };
+  return { outcome: "succeeded", result: snapshot(value, MAX_TEXT_CHARS) };
 }
 
 /** A refusal says nothing of an earlier send or request, which may be the very reason for it. */
@@ -65,7 +65,7 @@ export async function ofResponse(
 ): Promise<Outcome> {
   const { status } = response;
   const text = response.bodyUsed ? "" : await response.text();
-  const result = snapshot(parsed(text) ?? (text || null), LANDING_CHARS);
+  const result = snapshot(parsed(text) ?? (text || null), MAX_TEXT_CHARS);
   if (response.redirected)
     return {
       outcome: "unknown",
@@ -91,7 +91,7 @@ export async function ofResponse(
 
 export function errorReport(error: unknown): Schemas["Error"] {
   const kind = error instanceof Error && error.name === "TimeoutError" ? "timeout" : "exception";
-  return { kind, message: describe(error).slice(0, LANDING_CHARS) };
+  return { kind, message: describe(error).slice(0, MAX_TEXT_CHARS) };
 }
 
 function refusal(message: string): Schemas["Error"] {

@@ -4,7 +4,7 @@ import { describe, EffectError } from "../errors.js";
 import { snapshot } from "../json.js";
 import type { Schemas } from "../routes.js";
 import type { Report } from "./messages.js";
-import { errorReport, Failed, LANDING_CHARS, NotApplied, Received } from "./outcomes.js";
+import { errorReport, Failed, MAX_TEXT_CHARS, NotApplied, Received } from "./outcomes.js";
 
 /** For a handler to return when it has more to say than an output. */
 export class Result {
@@ -32,7 +32,7 @@ export function ofError(error: unknown): Report {
   const isDenial = error instanceof EffectError && error.outcome === "denied";
   // Not the error's members, among which an HTTP library's has the request's credentials.
   const stack = error instanceof Error ? error.stack : undefined;
-  return { ...failure(message, isDenial ? "refusal" : kind), summary: stack?.slice(0, LANDING_CHARS) };
+  return { ...failure(message, isDenial ? "refusal" : kind), summary: stack?.slice(0, MAX_TEXT_CHARS) };
 }
 
 export function unstorable(why: string): Report {
