@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -18,23 +15,16 @@ from tests_heavy.coding.scenarios import (
     approve,
     asked,
     attempts,
+    commit_project,
+    git,
     operations,
     used,
 )
 
 
-def git(folder, *arguments):
-    command = ["git", "-c", "user.name=Dev", "-c", "user.email=dev@example.com", *arguments]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
-
-
-def commit_project(agent):
-    for arguments in (["init", "--initial-branch=main"], ["add", "."], ["commit", "--message=Start"]):
-        git(agent.project, *arguments)
-
-
 class TestClaude(Scenarios):
     kind = agents.Claude
+    page = "claude-code.md"
     tool_error_is = "failed"
     read_only_says = "No such tool available: Bash"
     configured = "configured"
@@ -45,21 +35,6 @@ class TestClaude(Scenarios):
     # What follows a kill is the shared gate's doing alone, and the other runtimes show it.
     test_a_kill_before_the_result_is_recorded_repeats_nothing = None
     test_a_kill_after_the_result_is_recorded_repeats_nothing = None
-
-    async def test_the_example_of_its_page(self, agent, admin):
-        example = (Path(__file__).parents[2] / "docs/claude-code.md").read_text().split("```")[1]
-        commit_project(agent)
-        git(agent.home, "init", "--bare", "remote")
-        git(agent.project, "remote", "add", "origin", agent.home / "remote")
-        agent.will_run("git push origin main")
-        path = f"{Path(sys.executable).parent}:{agent.environment['PATH']}"
-        shell = await agent.start(
-            "sh", "-ec", example.removeprefix("sh"), PATH=path, REQUAL_TOKEN=admin.token
-        )
-
-        assert (await shell.wait(), (await admin.status("fix")).outcome) == (0, "succeeded")
-        assert git(agent.home / "remote", "rev-parse", "main") == git(agent.project, "rev-parse", "main")
-        assert "$ git push origin main" in agent.log.read_text()
 
     async def test_in_a_worktree_it_edits_the_tasks_own_branch(self, agent, pm):
         commit_project(agent)

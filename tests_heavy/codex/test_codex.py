@@ -9,6 +9,7 @@ from tests_heavy.coding.scenarios import APPLIED, APPLY, InstalledScenarios, all
 
 class TestCodex(InstalledScenarios):
     kind = agents.Codex
+    page = "codex.md"
     tool_error_is = "failed"
     read_only_says = "Read-only file system"
 

@@ -1,7 +1,9 @@
 """What must hold for every coding agent. A runtime's tests inherit these, and name its `Agent` as `kind`."""
 
 import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +47,16 @@ async def attempts(actor):
     return await actor.list("/v1/tasks/ship/attempts")
 
 
+def git(folder, *arguments):
+    command = ["git", "-c", "user.name=Dev", "-c", "user.email=dev@example.com", *arguments]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def commit_project(agent):
+    for arguments in (["init", "--initial-branch=main"], ["add", "."], ["commit", "--message=Start"]):
+        git(agent.project, *arguments)
+
+
 @pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
 class Scenarios:
     configured = "configured\n"
@@ -61,6 +73,21 @@ class Scenarios:
                 await eventually(lambda: not agent.processes())
                 print(agent.log.read_text(), *model.told, sep="\n")
             assert model.strays == []
+
+    async def test_the_example_of_its_page(self, agent, admin):
+        example = (Path(__file__).parents[2] / "docs" / self.page).read_text().split("```")[1]
+        commit_project(agent)
+        git(agent.home, "init", "--bare", "remote")
+        git(agent.project, "remote", "add", "origin", agent.home / "remote")
+        agent.will_run("git push origin main")
+        path = f"{Path(sys.executable).parent}:{agent.environment['PATH']}"
+        shell = await agent.start(
+            "sh", "-ec", example.removeprefix("sh"), PATH=path, REQUAL_TOKEN=admin.token
+        )
+
+        assert (await shell.wait(), (await admin.status("fix")).outcome) == (0, "succeeded")
+        assert git(agent.home / "remote", "rev-parse", "main") == git(agent.project, "rev-parse", "main")
+        assert "$ git push origin main" in agent.log.read_text()
 
     async def test_a_denied_call_has_no_effect_and_ls_needs_no_person(self, agent, pm, approver):
         await pm.create("ship")

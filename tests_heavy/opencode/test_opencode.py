@@ -20,6 +20,7 @@ from tests_heavy.coding.scenarios import (
 
 class TestOpenCode(InstalledScenarios):
     kind = agents.OpenCode
+    page = "opencode.md"
     tool_error_is = "unknown"
     read_only_says = "unavailable tool 'bash'"
 
