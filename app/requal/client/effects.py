@@ -1,11 +1,11 @@
 """One side effect, from its proposal to its recorded outcome."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -28,6 +28,8 @@ from requal.contract.attempts import Until
 from requal.contract.errors import Conflict, Refused, RequalError, refusal
 from requal.contract.operations import Operation, Proposal
 from requal.contract.states import OperationState
+
+T = TypeVar("T")
 
 # An outcome that is not recorded costs a person an investigation, so it is worth outlasting a restart.
 RECORD_SECONDS = 300
@@ -115,23 +117,13 @@ class Effects:
         return _result(await self.record(permit.operation_id, permit.send, outcome))
 
     async def permit(self, proposal: Proposal, wait: Wait) -> Permit:
-        for _ in range(_BEGIN_ROUNDS - 1):
-            operation = await self._approved(proposal, wait)
-            try:
-                return await self._begin(operation)
-            except Refused as refused:  # which, unlike a lost reply, proves that no send was granted
-                if refused.code not in _CHANGED_MEANWHILE:
-                    raise
-        return await self._begin(await self._approved(proposal, wait))
+        async def begin() -> Permit:
+            return await self._begin(await self._approved(proposal, wait))
+
+        return await _in_rounds(begin)
 
     async def send(self, proposal: Proposal, wait: Wait) -> Any:
-        for _ in range(_BEGIN_ROUNDS - 1):
-            try:
-                return await self._send(proposal, wait)
-            except Refused as refused:
-                if refused.code not in _CHANGED_MEANWHILE:
-                    raise
-        return await self._send(proposal, wait)
+        return await _in_rounds(lambda: self._send(proposal, wait))
 
     async def record(self, operation_id: str, send: int, outcome: Outcome) -> Operation:
         retrying = self._api.with_options(None, max(self._api.retry_seconds, RECORD_SECONDS))
@@ -214,6 +206,16 @@ class Effects:
 
     async def _post(self, api: Api, operation_id: str, send: int, outcome: Outcome) -> Operation:
         return await Operations[Async](api).record(operation_id, self._attempt_id, send, **outcome._asdict())
+
+
+async def _in_rounds(step: Callable[[], Awaitable[T]]) -> T:
+    for _ in range(_BEGIN_ROUNDS - 1):
+        try:
+            return await step()
+        except Refused as refused:  # which, unlike a lost reply, proves that no send was granted
+            if refused.code not in _CHANGED_MEANWHILE:
+                raise
+    return await step()
 
 
 def _check_sendable(operation: Operation) -> None:

@@ -74,7 +74,7 @@ def return_to(git: Git, branch: str) -> None:
 def output(git: Git, branch: str, base: str, own_output: Any) -> dict[str, Any]:
     """The diff gives way to the command's own output, so that it never costs a task its report."""
     commit = git("rev-parse", f"refs/heads/{branch}")
-    # Unlike `git diff`, this is deaf to the user's colours, prefixes and diff programs.
+    # Unlike `git diff`, this ignores the user's colours, prefixes and diff programs.
     code, whole, error = git.run("diff-tree", "--patch", "-M", base, commit, max_bytes=DIFF_BYTES + 1)
     if code:
         raise GitError(f"git diff-tree failed in {git.folder}: {error}")

@@ -56,10 +56,8 @@ class Reviewer:
             if (report_id := task.report_id) and report_id not in self._not_before:
                 try:
                     undecided += not self._review(task.id, report_id)
-                except (
-                    Conflict,
-                    NotFound,
-                ) as refused:  # somebody else was first, or it cannot be accepted yet
+                except (Conflict, NotFound) as refused:
+                    # Somebody else was first, or it cannot be accepted yet.
                     log.warning("%s was not reviewed: %s", task.id, refused.problem.detail)
                 self._not_before[report_id] = time.monotonic() + self.retry_seconds
         return undecided

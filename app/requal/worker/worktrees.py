@@ -231,7 +231,7 @@ def _with_commit(result: Result, git: Git, tree: _Worktree, task: Task) -> Resul
 
 def _is_finished(tree: _Worktree, client: Client) -> bool:
     owner = json.loads(tree.file(".json").read_text())
-    if owner["workspace"] != client._api.workspace:
+    if owner["workspace"] != client.workspace:
         return False
     try:
         task = client.tasks.get(owner["task"])
@@ -242,8 +242,9 @@ def _is_finished(tree: _Worktree, client: Client) -> bool:
 
 def _remove_stale_locks(git: Git, tree: _Worktree) -> None:
     """Those of a git that was killed with an earlier attempt. No other has any business here."""
-    paths = (f"--git-path {name}.lock" for name in ("index", "HEAD", f"refs/heads/{tree.branch}"))
-    for lock in git("rev-parse", "--path-format=absolute", *" ".join(paths).split()).splitlines():
+    names = ("index", "HEAD", f"refs/heads/{tree.branch}")
+    options = (word for name in names for word in ("--git-path", f"{name}.lock"))
+    for lock in git("rev-parse", "--path-format=absolute", *options).splitlines():
         Path(lock).unlink(missing_ok=True)
 
 

@@ -10,7 +10,7 @@ import httpx
 
 from requal.adapters import gateway_servers
 from requal.adapters.coding import admission, gateway, hook, journal, patterns, prompt
-from requal.adapters.coding.runs import Run, Undecided, Ungated
+from requal.adapters.coding.runs import Run, Ungated, WaitIsOver
 from requal.adapters.coding.runtime import CHECK_SECONDS, Runtime, Start
 from requal.client.client import Client
 from requal.contract import limits
@@ -62,7 +62,7 @@ class Launcher:
                         echo=False,
                         log_stdout=False,
                     )
-                except Undecided:
+                except WaitIsOver:
                     return run.hand_back()
                 except Ungated as ungated:
                     return Result("failed", error=str(ungated), error_kind="refusal")

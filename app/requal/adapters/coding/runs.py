@@ -22,7 +22,7 @@ from requal.worker.commands import sends_logs
 log = logging.getLogger("requal.worker.coding")
 
 
-class Undecided(Exception):
+class WaitIsOver(Exception):
     """Ends a runtime that can only wait for a person."""
 
 
@@ -65,7 +65,7 @@ class Run:
         if self._state.ran_commands and not self._gate_was_asked:
             raise Ungated("The runtime ran a tool without asking the gate, and was ended. See what it did.")
         if self._must_be_ended():
-            raise Undecided
+            raise WaitIsOver
 
     def result(self, exit_code: int, exit_error: str | None) -> Result | None:
         self._read_notes()

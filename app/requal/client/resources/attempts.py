@@ -48,7 +48,7 @@ class Attempts(Resource[M]):
         )
         call = Call("POST", "/v1/claims", body, wait_seconds=wait_seconds)
         answer = await self._api.for_agent().call(call, Assignments)
-        return [await self._whole(assignment) for assignment in answer.assignments]
+        return [await self._with_upstream(assignment) for assignment in answer.assignments]
 
     @method
     async def claim_task(
@@ -56,9 +56,9 @@ class Attempts(Resource[M]):
     ) -> AttemptHandle[M]:
         """Take one task by name, or raise `NotDispatchable` with its blockers."""
         path, body = f"/v1/tasks/{name(task_id)}/claim", given(NamedClaim, node=node, session_id=session_id)
-        return await self._whole(await self._api.for_agent().post(path, body, Assignment))
+        return await self._with_upstream(await self._api.for_agent().post(path, body, Assignment))
 
-    async def _whole(self, assignment: Assignment) -> AttemptHandle[M]:
+    async def _with_upstream(self, assignment: Assignment) -> AttemptHandle[M]:
         await fetch_omitted(self._api.with_token(assignment.token), assignment)
         return self.from_assignment(assignment)
 
