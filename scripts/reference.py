@@ -6,13 +6,16 @@ such as `--check`, go to cog.
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
+from importlib import import_module
 from inspect import cleandoc
 from pathlib import Path
 from typing import get_args
 
 from cogapp import Cog  # type: ignore[import-untyped]
 from docstring_parser.attrdoc import AttributeDocstrings
+from pydantic.fields import FieldInfo
 
 from requal.cli.errors import Exit
 from requal.contract import limits, states
@@ -33,7 +36,7 @@ def settings_table() -> None:
     rows = []
     for name, field in Settings.model_fields.items():
         default = "" if field.default in (None, "", []) else f"`{str(field.default).lower()}`"
-        rows.append((f"`REQUAL_{name.upper()}`", default, words[name]))
+        rows.append((f"`REQUAL_{name.upper()}`", default, words[name] + _range(field)))
     _table(("Variable", "Default", "Meaning"), rows)
 
 
@@ -52,6 +55,33 @@ def blocker_codes() -> None:
     print(", ".join(f"`{code}`" for code in get_args(blockers.Code)) + ".")
 
 
+def route_callers() -> None:
+    """From the access matrix, whose test tries each route with every kind of token."""
+    matrix = import_module("tests.api.access.world")
+    callers = {
+        "An admin": matrix.ADMIN,
+        "An approver": matrix.APPROVERS,
+        "A coordinator": matrix.COORDINATORS,
+        "An approver or a coordinator": matrix.APPROVERS | matrix.COORDINATORS,
+        "A reviewer": matrix.REVIEWERS,
+        "A worker": matrix.WORKERS,
+        "The attempt's token, or its worker's": matrix.OWN_ATTEMPT,
+        "The holder of the grant": {"coordinator"},
+        "Every role": matrix.READERS,
+        "Every token": matrix.ANY_TOKEN,
+    }
+    names = {frozenset(allowed): name for name, allowed in callers.items()}
+    routes = defaultdict(list)
+    for table in import_module("tests.api.access.test_every_route").TABLES.values():
+        for route, case in table.items():
+            is_open_read = route.startswith("GET") and case.allowed >= matrix.READERS
+            if not is_open_read and "/batch/" not in route:
+                short = re.sub(r"{\w+_id}", "{id}", route).replace("/v1", "").removeprefix("POST ")
+                routes[names[frozenset(case.allowed)]].append(f"`{short}`")
+    for name in callers:
+        print(f"- **{name}:** {', '.join(routes[name])}")
+
+
 def vocabulary(name: str) -> None:
     words = _docstrings(states)[name]
     if missing := set(get_args(getattr(states, name))) - set(re.findall(r"`(\w+)`", words)):
@@ -62,6 +92,11 @@ def vocabulary(name: str) -> None:
 def _docstrings(owner: object) -> dict[str, str]:
     found = AttributeDocstrings().get_attr_docs(owner)
     return {name: cleandoc(words) for name, (words, _, _) in found.items()}
+
+
+def _range(field: FieldInfo) -> str:
+    bounds = [getattr(rule, end) for end in ("ge", "le") for rule in field.metadata if hasattr(rule, end)]
+    return " From {:,} to {:,}.".format(*bounds) if len(bounds) == 2 else ""
 
 
 def _amount(name: str) -> str:

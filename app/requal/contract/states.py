@@ -82,6 +82,11 @@ IncidentKind = Literal[
 
 `failure`, `stale_result`, `unclaimed`, `delegation_limit` and `blocked` start as warnings, and so do the
 first three kinds when no person needs to recover the task. The rest, and a suspended grant, are critical.
+
+An incident mends once its cause has passed for every task that it struck. For the first four kinds, that
+is when the task succeeds or is known to have stopped, or a later run of its schedule succeeds. A stall also
+mends on progress, an undelivered result when it is suppressed or a later run's arrives, and a missed run
+when the next one starts.
 """
 
 WorkerState = Literal["busy", "idle", "gone"]
