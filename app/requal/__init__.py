@@ -3,7 +3,7 @@
 Names are loaded when first used, because a hook that must start in a tenth of a second imports this too.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 TYPE_CHECKING = False  # type checkers take this for true, and importing `typing` is not free
 if TYPE_CHECKING:

@@ -2,4 +2,4 @@ apiVersion: v2
 name: requal
 description: A recovery control plane for AI agents
 type: application
-version: 0.1.0
+version: 0.2.0

@@ -9,7 +9,7 @@ from tests.harness.invariants import check_invariants
 from tests.harness.server import serving
 from tests.server.support import requal
 from tests.upgrade.make import DUMPS, MEMBER, stop_the_clock
-from tests.upgrade.records import ADMIN_TOKEN
+from tests.upgrade.records import ADMIN_TOKEN, PUBLIC_URL
 
 
 @pytest.fixture(params=sorted(DUMPS.glob("*.zip")), ids=lambda file: file.stem)
@@ -39,6 +39,6 @@ def dsn(empty, dump, tmp_path):
 
 @pytest.fixture
 async def server(dsn):
-    async with serving(dsn, ADMIN_TOKEN) as server:
+    async with serving(dsn, ADMIN_TOKEN, public_url=PUBLIC_URL) as server:
         yield server
         await check_invariants(server)

@@ -16,7 +16,7 @@ from requal import __version__
 from requal.server.embedded import EmbeddedPostgres
 from requal.store.database.migrations import declared_schema
 from tests.harness.actors import Actor
-from tests.harness.server import serving
+from tests.harness.server import SECRET_KEY, serving
 from tests.server.support import Server, requal, sql
 from tests.services.delivery.support import receiving
 from tests.upgrade import records
@@ -75,14 +75,16 @@ async def _place_events(dsn):
 
 
 async def _answers(dsn):
-    async with serving(dsn, records.ADMIN_TOKEN) as server:
+    async with serving(dsn, records.ADMIN_TOKEN, public_url=records.PUBLIC_URL) as server:
         return {name: await _read_all(server.admin.within(name)) for name in records.WORKSPACES}
 
 
 def make(file):
     with tempfile.TemporaryDirectory() as temporary:
         directory = Path(temporary) / "data"
-        with Server(directory, REQUAL_ADMIN_TOKEN=records.ADMIN_TOKEN) as server:
+        with Server(
+            directory, REQUAL_ADMIN_TOKEN=records.ADMIN_TOKEN, REQUAL_SECRET_KEY=SECRET_KEY
+        ) as server:
             secrets = asyncio.run(_fill(server.ready().url))
             assert server.stop() == 0
         with EmbeddedPostgres(directory / "postgres") as postgres:

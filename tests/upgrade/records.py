@@ -1,11 +1,16 @@
 """Every kind of record, in most of its states, made through the API of a server whose watchdog runs."""
 
 from requal.contract import limits
+from tests.console.support import Browser
 from tests.harness.actors import Actor, refused
 from tests.harness.server import eventually
+from tests.services.gateway.support import Agent, Target, lose_reply
 
 ADMIN_TOKEN = "the-admin-token-of-the-stored-dumps"
 WORKSPACES = ("default", "elsewhere")
+PAYMENTS_KEY = "the-key-of-the-stored-target"
+# Ping URLs are shown under it, and would otherwise name whichever port a test has.
+PUBLIC_URL = "http://requal.test"
 
 _AWKWARD = {"text": "Ünïcode 😀\n\\.\n'; --", "numbers": [10**30, 1.5, -0.0], "nothing": None}
 _LASTING = {"lease_seconds": limits.DAY, "deadline_seconds": limits.DAY}
@@ -16,7 +21,7 @@ async def make_all(admin, receiver):
     issued = await admin.post("/v1/principals", name="worker", roles=["worker"])
     worker = Actor(admin.http, issued.token, "worker")
     channel = await receiver.channel(admin)
-    for make in (_access, _graph, _recoveries, _operations, _questions, _stops, _schedules):
+    for make in (_access, _graph, _recoveries, _operations, _questions, _stops, _schedules, _team, _limits):
         await make(admin, worker)
     await _deliveries(admin, worker, receiver)
     await admin.create("running", **_LASTING)
@@ -24,7 +29,13 @@ async def make_all(admin, receiver):
     await worker.act(running, "heartbeat", progress={"step": 3}, checkpoint=_AWKWARD)
     await create_once(admin)
     await eventually(lambda: _all_is_sent(admin))
-    return {"worker": worker.token, "attempt": running.token, "channel": channel.secret}
+    secrets = {"worker": worker.token, "attempt": running.token, "channel": channel.secret}
+    return secrets | {"refunding": await _gateway(admin, worker), "session": await _session(admin)}
+
+
+async def connect_payments(admin, target):
+    connection = {"kind": "http", "url": target.url, "headers": {"Authorization": "Bearer ${PAYMENTS_KEY}"}}
+    await admin.put("/v1/targets/payments", connection=connection)
 
 
 async def create_once(admin):
@@ -44,6 +55,13 @@ async def _access(admin, _):
     await elsewhere.put("/v1/workspace", capacity=5)
     await elsewhere.post("/v1/queues/night/pause", reason="Not by day.")
     await elsewhere.create("dev", queue="night", priority=7, continuity_key="one-at-a-time")
+
+
+async def _session(admin):
+    browser = Browser(admin.http.base_url)
+    async with browser.http:
+        await browser.sign_in(admin)
+        return browser.session
 
 
 async def _graph(admin, worker):
@@ -116,6 +134,46 @@ async def _operations(admin, worker):
     await admin.post(f"{path}/resolve", outcome="succeeded", reason="It is in the log.")
 
 
+async def _gateway(admin, worker):
+    """A refund that is paid, one whose reply is lost, and one with one of its two approvals."""
+    amount, refunds = "int(arguments.body.amount)", {"target": "payments", "action": "POST /refunds"}
+    small = {"when": f"{amount} <= 100", "limit": {"max": 250, "of": amount, "per_seconds": limits.DAY}}
+    await admin.post("/v1/policies", name="small", decision="allow", **refunds, **small)
+    await admin.post("/v1/policies", decision="approve", **refunds, when=f"{amount} > 100", approvals=2)
+    await admin.put("/v1/secrets/PAYMENTS_KEY", value=PAYMENTS_KEY)
+    await admin.create("refunding", **_LASTING)
+    agent = Agent(worker, await worker.claim("refunding"))
+    async with Target().listening() as target:
+        await connect_payments(admin, target)
+        target.script = [None, lose_reply]
+        *_, large = [await agent.operation(await agent.refund(amount)) for amount in (100, 99, 5_000)]
+    await admin.post(f"/v1/operations/{large.id}/approve", digest=large.digest)
+    await eventually(lambda: admin.list("/v1/incidents", task_id="refunding"))
+    return agent.actor.token
+
+
+async def _team(admin, worker):
+    await admin.create("plan", delegation={"max_tasks": 2}, budget={"cost_usd": 5})
+    planning = await worker.claim("plan")
+    judge = {"id": "judge", "title": "Its judge", "judges": "part", "prerequisites": [{"task": "part"}]}
+    await worker.act(planning, "tasks", tasks=[{"id": "part", "title": "A part"}, judge])
+    with refused("limit_reached"):
+        await worker.act(planning, "tasks", tasks=[{"title": "One too many"}])
+    await worker.act(planning, "logs", lines=[_AWKWARD["text"]])
+    await worker.act(planning, "yield", until={"children": True})
+    await worker.run("part", usage={"cost_usd": 0.25, "input_tokens": 1_000, "output_tokens": 10})
+
+
+async def _limits(admin, worker):
+    rate = {"max": 10, "per_seconds": limits.DAY}
+    await admin.put("/v1/queues/limited", capacity=2, rate=rate, budget={"tokens": 1_000})
+    standing = {"scope": {"queues": ["limited"]}, "actions": ["redispatch"], "automatic": ["failure"]}
+    await admin.post("/v1/grants", reason="Overnight.", **standing)
+    await admin.create("mended", queue="limited", concurrency={"key": "customer-7"})
+    await worker.run("mended", "failed", error="Once.")
+    await admin.create("later", queue="limited", not_before="2100-01-01T00:00:00Z")
+
+
 async def _questions(admin, worker):
     await admin.create("asks")
     held = await worker.claim("asks")
@@ -143,6 +201,8 @@ async def _schedules(admin, worker):
     await admin.post("/v1/schedules/often/pause", reason="Too often.")
     declared = {"cron": "0 3 1 1 *", "timezone": "Europe/Berlin", "delivery": {"mode": "not_required"}}
     await worker.report((await worker.post("/v1/schedules/yearly/runs", declare=declared)).assignment)
+    ping_url = (await admin.put("/v1/schedules/pinged", kind="expect", **declared)).ping_url
+    (await admin.http.post(ping_url, content="It went well.")).raise_for_status()
 
 
 async def _deliveries(admin, worker, receiver):

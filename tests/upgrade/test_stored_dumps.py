@@ -1,5 +1,7 @@
 """The database of each released version must still open, say what it said, and take more work."""
 
+import pytest
+
 from requal import __version__
 from requal.store.database.migrations import schema_differences
 from requal.store.queries.secrets import not_under
@@ -8,8 +10,11 @@ from tests.harness.server import serving
 from tests.harness.traces import all_traces
 from tests.server.support import requal
 from tests.services.delivery.support import receiving
+from tests.services.gateway.support import Target
 from tests.upgrade.make import DUMPS
-from tests.upgrade.records import ADMIN_TOKEN, create_once
+from tests.upgrade.records import ADMIN_TOKEN, PAYMENTS_KEY, connect_payments, create_once
+
+FIRST, *LATER = sorted(DUMPS.glob("*.zip"))
 
 
 def as_far_as(found, known):
@@ -80,6 +85,27 @@ async def test_its_secrets_still_work_and_its_work_goes_on(server, admin, expect
         assert all(post.verified(secrets["channel"]) for post in await receiver.gets("ops"))
 
 
+@pytest.mark.parametrize("dump", LATER, ids=lambda file: file.stem)
+async def test_its_gateway_keeps_its_secret_its_answers_and_what_it_has_spent(server, admin, expected):
+    agent, session = (Actor(server.http, expected["secrets"][name]) for name in ("refunding", "session"))
+    assert (await session.get("/v1/me")).name == "admin"
+
+    async def refund(amount):
+        return await agent.send(
+            "POST", "/gateway/payments/refunds", json={"amount": amount}, headers={"Prefer": "wait=0"}
+        )
+
+    async with Target().listening() as target:
+        await connect_payments(admin, target)  # The stored URL's port may be anybody's by now.
+        repeated, unknown, past_the_limit, within_it = [await refund(each) for each in (100, 99, 52, 51)]
+
+    codes = [answer.json()["code"] for answer in (repeated, unknown, past_the_limit)]
+    assert codes == ["operation_repeated", "operation_unknown", "approval_required"]
+    assert within_it.status_code == 201
+    assert [seen.headers["authorization"] for seen in target.seen] == [f"Bearer {PAYMENTS_KEY}"]
+
+
+@pytest.mark.parametrize("dump", [FIRST], ids=lambda file: file.stem)
 async def test_it_opens_with_no_key_and_a_key_then_encrypts_what_it_held_in_the_clear(dsn, expected):
     async with serving(dsn, ADMIN_TOKEN, secret_key=None) as keyless:
         await keyless.admin.put("/v1/targets/t", lookup_url="http://127.0.0.1:9/asked", lookup_token="t0k3n!")
