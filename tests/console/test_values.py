@@ -58,6 +58,7 @@ def test_markdown_makes_only_harmless_markup_and_hides_no_character(source):
         ),
         ("![a](https://evil.example/pixel.png)", "!<a "),
         ("<https://a.example/%E2%80%AEx>", "⟨U+202E⟩x"),
+        ("<https://\u0430pple.example/>", 'data-host="xn--pple-43d.example"'),
         ("[note]: https://a.example 'unseen'", "unseen"),
         ("<!-- unseen -->", "&lt;!-- unseen"),
     ],

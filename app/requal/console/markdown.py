@@ -42,8 +42,9 @@ def render(source: str) -> str:
 def _link_open(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
     address = str(tokens[at].attrs["href"])
     parts = urlsplit(address)
-    leads_to = "" if tokens[at].info == "auto" else f' data-host="{escape(parts.netloc or parts.path)}"'
-    return f'<a href="{escape(address)}" rel="noreferrer nofollow"{leads_to}>'
+    # Also of a bare address, whose host the parser shows in letters that may pass for others.
+    host = escape(parts.netloc or parts.path)
+    return f'<a href="{escape(address)}" rel="noreferrer nofollow" data-host="{host}">'
 
 
 def _fence(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
