@@ -42,6 +42,11 @@ class Screen(HTMLParser):
     def actions(self):
         return {button for form in self.forms for button in form["buttons"]}
 
+    @property
+    def mistaken(self):
+        """The names of the fields that have a mistake beside them."""
+        return [found["name"] for _, found in self.elements if "aria-invalid" in found]
+
     def form(self, button):
         return next(form for form in self.forms if button in form["buttons"])
 

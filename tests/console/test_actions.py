@@ -98,7 +98,7 @@ async def test_a_refusal_shows_in_its_form_or_on_top_if_the_form_has_gone(consol
     await worker.claim("held")
     refused = await console.press(inbox, "approve_grant", reason="What I typed")
     assert refused.status == 409
-    said = refused.text.index("can be held only in the inbox")
+    said = refused.text.index("can be held only in the inbox", refused.text.index("Refused."))
     assert refused.text.index("Why not.") < said < refused.text.index("What I typed")
 
     await approver.post(f"/v1/grants/{grant.id}/deny")

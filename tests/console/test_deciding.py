@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 from tests.console.decision_scenes import a_full_inbox
 from tests.console.scenes import unknown_operation
@@ -36,6 +37,30 @@ async def test_an_approval_shows_its_request_rules_approvers_limit_and_earlier_t
     await admin.post("/v1/policies", name="freeze", decision="forbid")
     forbidden = await browser.open(page)
     assert "not be sent, even if approved" in forbidden.text and forbidden.actions == {"deny_operation"}
+
+
+async def test_an_approval_binds_to_the_target_as_it_was_shown(server, console, admin, worker):
+    async def connect(port):
+        await server.advance(1)
+        await admin.put("/v1/targets/bank", connection={"kind": "http", "url": f"http://127.0.0.1:{port}"})
+
+    await admin.create("a")
+    pay = {"target": "bank", "action": "POST /pay", "arguments": {"body": {"to": "a\u200db"}}}
+    operation = await worker.act(await worker.claim("a"), "operations", key="k", **pay)
+    shown = await console.open(INBOX)
+    for change, told in (
+        (partial(connect, 7), "set again by admin"),
+        (partial(admin.delete, "/v1/targets/bank"), "removed"),
+        (partial(connect, 7), "set again by admin"),
+        (partial(connect, 9), "set again by admin"),
+    ):
+        await change()
+        shown = await console.press(shown, "approve_operation", reason="Mine")
+        assert shown.status == 409 and f"its target was {told}" in shown.text and "Mine" in shown.text
+    assert (await admin.get(f"/v1/operations/{operation.id}")).approvals == []
+
+    assert "POST http://127.0.0.1:9/pay" in shown.text and "\u200d" not in shown.text
+    assert "The operation is approved" in (await console.press(shown, "approve_operation")).text
 
 
 async def test_a_run_of_denials_does_not_hide_an_identical_request_that_was_sent(console, admin, pm, worker):

@@ -43,8 +43,7 @@ async def test_an_observer_reads_the_rules_and_tries_requests_against_them(serve
         ("action", ""),
     ):
         tried = await browser.press(page, "ask", **{**refund(1), field: text})
-        marked = [one["name"] for _, one in tried.elements if "aria-invalid" in one]
-        assert (tried.status, marked, tried.having("p", "id", **{"class": "mistake"})) == (
+        assert (tried.status, tried.mistaken, tried.having("p", "id", **{"class": "mistake"})) == (
             422,
             [field],
             [f"mistake:{field}"],

@@ -139,7 +139,7 @@ async def test_empty_pages_say_how_to_begin_and_bad_addresses_say_what_is_wrong(
         "/incidents/b": (404, "There is no incident 'b'"),
         "/tasks/a%00": (422, "id: takes letters"),
         "/tasks?cursor=%00": (422, "cursor: holds U+0000"),
-        "/tasks?state=sleeping": (422, "state: Input should be"),
+        "/tasks?state=sleeping": (422, "State: Input should be"),
         "/tasks?workspace=a+b": (422, "workspace: takes letters"),
         "/tasks/a?timeline=x": (422, "The cursor is not one"),
         "/recover": (422, "give tasks"),

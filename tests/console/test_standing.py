@@ -8,6 +8,9 @@ async def test_an_operator_asks_for_a_standing_grant_that_then_recovers_by_itsel
     assert refused.status == 422 and "name at least one queue or schedule" in refused.text
     assert refused.having("input", "value", checked=None) == ["lost", "failure"]
 
+    wrong = await browser.press(refused, "request_standing", queues="dev", schedules="a/b", **typed)
+    assert wrong.mistaken == ["schedules"] and "Schedules: takes letters" in wrong.text
+
     page = await browser.press(refused, "request_standing", queues="dev, qa", **typed)
     (grant,) = await pm.list("/v1/grants")
     assert page.address == f"/console/grants/{grant.id}"

@@ -34,7 +34,11 @@ async def test_the_days_limits_are_raised_by_those_whom_the_api_lets(server, bro
     assert page.actions == {"limit_queue"} and "$2.50 of $1.00: spent" in page.text
     assert (await browser.press(page, "limit_queue", do="limit_workspace")).status == 403
     half = await browser.press(page, "limit_queue", cost_usd="10", max="5")
-    assert half.status == 422 and "rate.per_seconds" in half.text
+    assert (half.status, half.mistaken, half.having("div", "id", role="alert")) == (
+        422,
+        ["per_seconds"],
+        ["outdated"],
+    )
     assert half.having("input", "value", name="cost_usd") == ["10"]
     await browser.press(half, "limit_queue", cost_usd="10", max="5", per_seconds="60")
     assert (await pm.get("/v1/queues/dev")).rate == {"max": 5, "per_seconds": 60}

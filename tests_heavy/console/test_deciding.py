@@ -79,6 +79,25 @@ async def test_a_reviewer_accepts_a_report_with_or_without_scripts(visit, pm, wo
         assert (await pm.event_kinds(id_)).count("task.accepted") == 1
 
 
+async def test_a_double_click_does_not_decide_the_card_that_moves_under_it(visit, pm, worker, reviewer):
+    for id_ in ("one", "two"):
+        await pm.create(id_)
+        await worker.run(id_)
+    page = await visit(reviewer, "/console/inbox")
+    accept = page.get_by_role("button", name="Accept")
+    await accept.first.click()
+    await expect(page.get_by_role("article")).to_be_focused()
+
+    await page.evaluate(
+        "addEventListener('submit', (event) => { window.sent = true; event.preventDefault() })"
+    )
+    await accept.hover()
+    for count, is_sent in ((2, None), (1, True)):
+        await page.mouse.down(click_count=count)
+        await page.mouse.up(click_count=count)
+        assert await page.evaluate("window.sent") is is_sent
+
+
 async def test_an_alert_on_another_site_leads_to_the_recovery_of_its_incident(server, browser, admin):
     pm = await server.actor("pm", "coordinator", workspace="acme")
     worker = await server.actor("worker", "worker", workspace="acme")

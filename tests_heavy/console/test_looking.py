@@ -62,6 +62,19 @@ async def test_a_refresh_keeps_what_is_being_typed(visit, admin, worker):
     await expect(page.locator("#attention")).to_contain_text("Nightly build")
     await expect(page.get_by_label("Reason")).to_have_value("Half a thou")
 
+    await admin.create("b")
+    await page.goto("/console/usage")
+    queue = page.get_by_role("listitem").filter(has_text="Queue default")
+    await queue.get_by_text("Change the limits…").click()
+    await queue.get_by_label("Dispatches").fill("5")
+    await page.keyboard.press("Enter")
+    await expect(queue.get_by_label("In so many seconds")).to_be_focused()
+    await admin.put("/v1/workspace", capacity=7)
+    await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    await expect(page.locator("#today")).to_contain_text("running of 7")
+    await expect(queue.get_by_label("Dispatches")).to_have_value("5")
+    await expect(queue.get_by_text("In so many seconds: Field required.")).to_be_visible()
+
 
 _LEAST_CONTRAST = """() => {
   const brush = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
@@ -102,5 +115,8 @@ async def test_the_api_reference_works_with_no_token_and_no_other_host(visit):
     page = await visit(None, "/docs#create_task")
     route = page.locator("#create_task")
     await expect(route.get_by_text("curl -X POST")).to_be_visible()
+    assert (
+        len({(await one.bounding_box())["x"] for one in (await route.get_by_role("listitem").all())[:4]}) == 1
+    )
     await route.get_by_role("link", name="Prerequisite").click()
     await expect(page.locator("#schema-Prerequisite").get_by_text('"accepted"')).to_be_visible()

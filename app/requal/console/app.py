@@ -1,4 +1,4 @@
-"""Where the console joins the app. Like the API, its pages only call services."""
+"""Where the console joins the app."""
 
 from functools import cached_property
 

@@ -66,9 +66,7 @@ class Visit:
     notice_tone: str = "good"
     form: Form = field(default_factory=Form)
     refusal: Problem | None = None
-    """What the service said to `form`, until a template has shown it."""
-    mistakes: dict[str, str] = field(default_factory=dict)
-    """What is wrong with each filter, until a template has shown it."""
+    """What is wrong with `form` or with the filters, until a template has shown it."""
 
     @property
     def token(self) -> str:
@@ -144,7 +142,7 @@ class Visit:
         try:
             return parse(model, fields)
         except Refused as refused:
-            self.mistakes = {one.field.partition(".")[0]: one.message for one in refused.problem.errors or []}
+            self.refusal = refused.problem
             return None
 
     def choose_workspace(self, given: Mapping[str, Any]) -> None:
@@ -196,10 +194,19 @@ class Visit:
         """What was typed into this form, if it is the one that was refused."""
         return self.form if self.form.get("form") == form_name else Form()
 
+    def take_mistake(self, name: str) -> str | None:
+        """What the refusal says of one field. Once fields have taken all that it says, it needs no banner."""
+        if not (self.refusal and (errors := self.refusal.errors)):
+            return None
+        own = [one for one in errors if name in one.field.split(".")]
+        others = [one for one in errors if one not in own]
+        self.refusal = self.refusal.model_copy(update={"errors": others}) if others else None
+        return own[0].message if own else None
+
     def take_refusal(self) -> Problem | None:
         taken, self.refusal = self.refusal, None
         return taken
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
-        status = self.refusal.status if self.refusal else 422 if self.mistakes else status
+        status = self.refusal.status if self.refusal else status
         return HTMLResponse(rendering.render(template, visit=self, **context), status)

@@ -16,9 +16,10 @@ class _Term(Request):
 
 
 async def _request(visit: Visit, _: str, form: Form) -> Done:
+    scope = {name: form.get(name, "").replace(",", " ").split() for name in ScopeRequest.model_fields}
     given = {
         **form.only("reason", "max_uses", "max_uses_per_task"),
-        "scope": {name: form.get(name, "").replace(",", " ").split() for name in ScopeRequest.model_fields},
+        "scope": parse(ScopeRequest, scope),
         "automatic": form.all("automatic"),
         "ttl_seconds": parse(_Term, form.only("hours")).hours * limits.HOUR,
     }

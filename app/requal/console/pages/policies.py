@@ -9,7 +9,7 @@ from requal.console.forms import Form
 from requal.console.visits import Visit, parse
 from requal.contract import documents
 from requal.contract.base import Label, Request
-from requal.contract.errors import NotFound
+from requal.contract.errors import NotFound, invalid_request
 from requal.contract.policies import PolicyExplanation, PolicyTest
 from requal.services.monitoring import policy_use
 from requal.services.operations import policy_tests
@@ -44,5 +44,6 @@ async def _explain(visit: Visit, typed: Form) -> PolicyExplanation | None:
     try:
         return await visit.read(policy_tests.explain, given) if given else None
     except NotFound:
-        visit.mistakes["task_id"] = "there is no such task"
+        mistake = {"loc": ["task_id"], "type": "value_error", "msg": "there is no such task"}
+        visit.refusal = invalid_request([mistake]).problem
         return None

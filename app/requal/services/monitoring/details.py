@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple, TypeVar
 
@@ -67,6 +68,7 @@ class OperationDetails(NamedTuple):
     operation: Operation
     task: TaskHeader
     request: HttpRequest | None
+    target_set_at: datetime | None
     rules: list[RuleDetails]
     is_forbidden: bool
     objection: str | None
@@ -131,11 +133,12 @@ async def of_operations(work: Work, caller: Caller, ids: Sequence[str]) -> list[
     decided = await decisions.of_operations(work.db, rows)
     found = []
     for row, operation in zip(rows, await operations.show_all(work, rows), strict=True):
-        task, ruling = tasks[row.task_id], rulings.get(row.id)
+        task, ruling, target = tasks[row.task_id], rulings.get(row.id), connected.get(row.target)
         details = OperationDetails(
             operation=operation,
             task=TaskHeader.model_validate(task),
-            request=_http_request(caller, row, connected.get(row.target)),
+            request=_http_request(caller, row, target),
+            target_set_at=target.set_at if target else None,
             rules=_restricting(ruling) if ruling else list(map(RuleDetails, row.rules)),
             is_forbidden=ruling is not None and ruling.decision == "forbid",
             objection=ruling.objection if ruling else None,

@@ -1,5 +1,7 @@
 """Proposing an operation, and deciding whether it may be tried. Nothing here says that it happened."""
 
+from datetime import datetime
+
 from requal.contract import limits
 from requal.contract.errors import Refused, refusal
 from requal.contract.operations import Approval, Denial, Operation, Proposal
@@ -78,6 +80,19 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
         data["asks_approval"] = True
     await operations.record(work, task, operation, caller.name, "approved", data, reason=given.reason)
     return await operations.show(work, operation)
+
+
+async def approve_as_shown(
+    work: Work, caller: Caller, operation_id: str, given: Approval, target_set_at: datetime | None
+) -> Operation:
+    """For someone who was shown where the request goes, which is no part of its digest."""
+    operation = await approve(work, caller, operation_id, given)
+    # Read last, so that no change can come between this check and the destination that was recorded.
+    target = await targets.find(work.db, operation.target)
+    if (target.set_at if target else None) != target_set_at:
+        how = f"set again{decisions.signed(target.set_by, target.set_at)}" if target else "removed"
+        raise decisions.changed(f"Operation {operation.id}", f"its target was {how}")
+    return operation
 
 
 async def deny(work: Work, caller: Caller, operation_id: str, given: Denial) -> Operation:
