@@ -85,6 +85,10 @@ def _new_key(operation_key: Function, work: Any, held: Any, digest: str, _key: A
     return operation_key(work, held, digest, str(held.attempt.number), **rest)
 
 
+def _any_approval(_suffice: Function, _rules: Any, given: Any) -> bool:
+    return bool(given)
+
+
 def _new_children(identified: Function, _parent: Any, specs: Any) -> Any:
     return identified(SimpleNamespace(uid=secrets.token_hex()), specs)
 
@@ -144,7 +148,7 @@ PLANTS = {
     "lone-approver": Plant(
         "approvals",
         "One approval is enough where policy asks for two",
-        {"rules.approvals.suffice": lambda _, _rules, given: bool(given)},
+        {"rules.approvals.suffice": _any_approval},
         workload="gateway",
     ),
     "fresh-limit": Plant(

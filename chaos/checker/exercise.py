@@ -22,7 +22,7 @@ def counts(case: Case) -> dict[str, dict[str, int]]:
         event.data["operation_id"] for event in events("operation.begun") if event.says(gateway=True)
     }
     paid, receipts = gateway.payments(case), gateway.receipts(case)
-    full = Counter(load.limit for load in queues.loads(case) if load.count == load.most)
+    full = Counter(load.limit for load in queues.loads(case) if load.reached == load.most)
     children = {event.id for event in events("task.created") if "parent" in event.data}
     ends = Counter(fates(ledger).values()) if case.evidence.is_final else Counter()
     return {

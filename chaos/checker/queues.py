@@ -16,7 +16,7 @@ class Load(NamedTuple):
     release: Event
     limit: str
     name: str
-    count: int
+    reached: int
     most: int
 
 
