@@ -89,6 +89,10 @@ def _any_approval(_suffice: Function, _rules: Any, given: Any) -> bool:
     return bool(given)
 
 
+def _nothing_spent(weigh: Function, match: Any, spent: Any) -> None:
+    weigh(match, spent * 0)
+
+
 def _new_children(identified: Function, _parent: Any, specs: Any) -> Any:
     return identified(SimpleNamespace(uid=secrets.token_hex()), specs)
 
@@ -154,7 +158,7 @@ PLANTS = {
     "fresh-limit": Plant(
         "limits",
         "A limit forgets what has been spent",
-        {"rules.policies.Match.weigh": lambda weigh, match, spent: weigh(match, spent * 0)},
+        {"rules.policies.Match.weigh": _nothing_spent},
         workload="gateway",
     ),
     "empty-queue": Plant(
