@@ -93,6 +93,14 @@ def _nothing_spent(weigh: Function, match: Any, spent: Any) -> None:
     weigh(match, spent * 0)
 
 
+def _none_running(count: Function, db: Any, _queues: Any) -> Any:
+    return count(db, [])
+
+
+def _no_blockers(*_: Any) -> list[Any]:
+    return []
+
+
 def _new_children(identified: Function, _parent: Any, specs: Any) -> Any:
     return identified(SimpleNamespace(uid=secrets.token_hex()), specs)
 
@@ -165,8 +173,8 @@ PLANTS = {
         "queues",
         "The gate counts no running task against a capacity or a key",
         {
-            "store.queries.headroom.running_by_queue": lambda count, db, _queues: count(db, []),
-            "rules.headroom.KeyUse.blockers": lambda *_: [],
+            "store.queries.headroom.running_by_queue": _none_running,
+            "rules.headroom.KeyUse.blockers": _no_blockers,
         },
         workload="queues",
     ),
