@@ -116,6 +116,7 @@ async def test_decisions_are_filtered_and_paged_and_their_csv_has_all_that_match
         asked = await worker.act(held, "operations", key=str(number), target="mail", action="send")
         await (ana if number else admin).post(f"/v1/operations/{asked.id}/deny", reason=f"=1+{number}")
     await admin.post("/v1/grants", scope={"queues": ["nightly"]}, reason="All week.")
+    await admin.post("/v1/grants", tasks=["dev"], reason="Once.")
 
     page = await console.open("/console/decisions", actor="ana", target="mail", kind="operation.denied")
     (onward,) = page.having("a", "href", rel="next")
@@ -128,6 +129,7 @@ async def test_decisions_are_filtered_and_paged_and_their_csv_has_all_that_match
     day = date.fromisoformat(rows[0]["at"][:10])
     for query, words in (
         ({"kind": "grant.approved"}, "A standing grant for admin to redispatch nightly"),
+        ({"kind": "grant.approved"}, "A grant for admin to redispatch dev"),
         ({"since": day, "through": day}, "=1+102"),
         ({"since": day + timedelta(days=2)}, "No decision matches"),
         ({"through": "9999-12-31"}, "Through: Input should be less"),

@@ -198,6 +198,15 @@ async def test_a_page_that_follows_changes_holds_a_draft_and_ends_with_the_sessi
     await page.locator("[data-held]").get_by_role("button", name="Answer").click()
     await expect(page.get_by_role("alert")).to_contain_text("The question was answered by approver")
 
+    await admin.create("b")
+    await worker.act(await worker.claim("b"), "operations", key="k", target="bank", action="POST /pay")
+    await page.goto("/console/tasks/b")
+    await admin.put("/v1/targets/bank", connection={"kind": "http", "url": "http://127.0.0.1:9"})
+    await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    await expect(page.locator(".address")).to_contain_text("127.0.0.1:9")
+    await page.get_by_role("button", name="Approve").click()
+    await expect(page.get_by_role("alert")).to_contain_text("its target was set again")
+
     await page.goto("/console/inbox")
     await other.goto("/console")
     await other.locator(".account summary").click()

@@ -17,7 +17,7 @@ _TONES = {word: tone for tone, listed in _WORDS.items() for word in listed.split
 # Green says that nothing is left to do.
 _NOTICES = {
     **dict.fromkeys(("forced", "rejected_finally", "resolved_recover", "resolved_settle_others"), "warn"),
-    **dict.fromkeys(("stopping", "requested", "partly_approved"), "wait"),
+    **dict.fromkeys(("stopping", "requested", "standing_requested", "partly_approved"), "wait"),
 }
 
 _REASONS = {

@@ -13,6 +13,7 @@ NOTICES = {
     **{name: action.notice for name, action in _ACTIONS.items()},
     **decisions.NOTICES,
     **recovery.NOTICES,
+    **standing.NOTICES,
     **tasks.NOTICES,
     "repeated": "That was already done, and was not done again.",
 }

@@ -24,7 +24,12 @@ async def _request(visit: Visit, _: str, form: Form) -> Done:
         "ttl_seconds": parse(_Term, form.only("hours")).hours * limits.HOUR,
     }
     grant = await visit.write(grants.request, parse(GrantRequest, given))
-    return Done("request_standing", visit.url("grants", grant.id))
+    return Done(
+        "standing_requested" if grant.state == "pending" else "request_standing",
+        visit.url("grants", grant.id),
+    )
 
 
-ACTIONS = {"request_standing": Action(_request, "The grant is recorded.")}
+ACTIONS = {"request_standing": Action(_request, "The grant is in effect.")}
+
+NOTICES = {"standing_requested": "The grant is requested. It takes effect once an approver agrees."}
