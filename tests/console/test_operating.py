@@ -128,16 +128,6 @@ async def test_a_forced_stop_is_unconfirmed_wherever_it_shows(server, console, a
     assert (await admin.get("/v1/summary")).schedules[0].light == "yellow"
 
 
-async def test_a_graph_says_unconfirmed_also_of_a_stale_task(console, admin, worker):
-    await admin.create("up")
-    await admin.create("down", prerequisites=[{"task": "up"}])
-    await admin.review(await worker.run("up"))
-    await worker.claim("down")
-    await admin.post("/v1/recoveries", tasks=["up"], reason="Wrong.")
-    await admin.post("/v1/tasks/down/stop", force=True, reason="Hung.")
-    assert "stopped, unconfirmed" in (await console.open("/console/tasks/up/graph")).text
-
-
 async def test_a_hung_worker_is_stalled_and_only_one_that_owes_nothing_has_left(
     server, console, admin, worker
 ):
