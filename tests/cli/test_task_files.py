@@ -154,7 +154,7 @@ REFUSALS = {
     ),
     "a last comma in JSON": ('{"title": "a",}', 1, "not JSON"),
     "a rounded number": ('{"title": "a", "input": 0.12345678901234567890123}', None, "cannot keep exactly"),
-    "a control character": ("title: a\x00b", None, "not YAML"),
+    "a control character": ("title: a\x00b", 1, "not YAML"),
     "nothing": ("# only this\n", None, "holds no tasks"),
     "too many tasks": (json.dumps([{"title": "a"}] * 1001), None, "1001 tasks"),
     "too many bytes": (" " * (16 * 2**20 + 1), None, "16 MiB"),
