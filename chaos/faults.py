@@ -1,4 +1,4 @@
-"""The faults, and the storm that deals them out. One counts only if it found something to hit."""
+"""The faults, and what deals them out. One counts only if it found something to hit."""
 
 import asyncio
 import random
@@ -14,7 +14,7 @@ from chaos.target import CONNECTED, DIRECT, MISHAPS, Target
 
 _TRAP_SECONDS = 4
 _POLL_SECONDS = 0.05
-_LONGEST_LULL_LEASES = 2
+_LONGEST_WAIT_LEASES = 2
 # How many attempts must finish for each fault, by what it hits.
 _MESSAGE, _WORKER, _REPLICA, _POSTGRES = 0.3, 2, 2.5, 6
 # A lost reply is aimed at one of these, or heartbeats would take most of them.
@@ -35,11 +35,11 @@ _WRITES = (
 class Fault(NamedTuple):
     description: str
     weight: float
-    respite: float
-    strike: Callable[[random.Random], Awaitable[bool]]
+    attempts_after: float
+    inject: Callable[[random.Random], Awaitable[bool]]
 
 
-class Storm:
+class Injector:
     def __init__(
         self, fleet: Fleet, proxy: Proxy, target: Target, emphasis: Mapping[str, float] | None
     ) -> None:
@@ -61,50 +61,54 @@ class Storm:
             "kill_worker": Fault("Worker killed", 10, _WORKER, partial(_end, workers, SIGKILL)),
             "term_worker": Fault("Worker shut down", 3, _WORKER, partial(_end, workers, SIGTERM)),
             "freeze_worker": Fault("Worker frozen", 7, _WORKER, partial(self._freeze, workers)),
-            "restart_postgres": Fault("Postgres restarted", 1, _POSTGRES, partial(self._upset, restart)),
-            "crash_postgres": Fault("Postgres crashed", 2, _POSTGRES, partial(self._upset, crash)),
+            "restart_postgres": Fault(
+                "Postgres restarted", 1, _POSTGRES, partial(self._disrupt_postgres, restart)
+            ),
+            "crash_postgres": Fault("Postgres crashed", 2, _POSTGRES, partial(self._disrupt_postgres, crash)),
             "drop_reply": Fault("Reply dropped after commit", 49, _MESSAGE, self._drop_reply),
             "fail_target": Fault("Worker's send disrupted", 9, _MESSAGE, partial(self._fail, DIRECT)),
             "fail_gateway": Fault("Gateway's send disrupted", 9, _MESSAGE, partial(self._fail, CONNECTED)),
         }
 
-    async def rage(self, seed: int, count: int, per_second: float, work: float) -> None:
+    async def run(self, seed: int, count: int, per_second: float, work: float) -> None:
         """Until `count` have landed, with no plant one of every kind, and every frozen process has thawed."""
         rng, faults = random.Random(f"{seed} faults"), list(self._faults.values())
         odds = [fault.weight * (self._emphasis or {}).get(name, 1) for name, fault in self._faults.items()]
-        async with asyncio.TaskGroup() as striking:
+        async with asyncio.TaskGroup() as injecting:
             while (is_short := self.landed.total() < count) or (self._emphasis is None and self._missing()):
                 fault = rng.choices(faults, odds)[0] if is_short else rng.choice(self._missing())
-                await self._lull(rng.expovariate(per_second))
-                striking.create_task(self._strike(fault, work * fault.respite, random.Random(rng.random())))
+                await self._wait_for_work(rng.expovariate(per_second))
+                injecting.create_task(
+                    self._inject(fault, work * fault.attempts_after, random.Random(rng.random()))
+                )
 
     def _missing(self) -> list[Fault]:
         return [fault for fault in self._faults.values() if not self.landed[fault.description]]
 
-    async def _lull(self, seconds: float) -> None:
+    async def _wait_for_work(self, seconds: float) -> None:
         """On a slow machine it lasts longer, since a service that is always down can break no promise."""
         await asyncio.sleep(seconds)
         try:
-            async with asyncio.timeout(_LONGEST_LULL_LEASES * self._proxy.lease_seconds):
+            async with asyncio.timeout(_LONGEST_WAIT_LEASES * self._proxy.lease_seconds):
                 while self._proxy.finished < self._due:
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
             self._due = self._proxy.finished
 
-    async def _strike(self, fault: Fault, respite: float, rng: random.Random) -> None:
-        self._due += respite
-        if await fault.strike(rng):
+    async def _inject(self, fault: Fault, attempts_after: float, rng: random.Random) -> None:
+        self._due += attempts_after
+        if await fault.inject(rng):
             self.landed[fault.description] += 1
         else:
-            self._due -= respite
+            self._due -= attempts_after
 
-    async def _upset(self, upset: Callable[[], bool], _: random.Random) -> bool:
+    async def _disrupt_postgres(self, disrupt: Callable[[], bool], _: random.Random) -> bool:
         """Straight after an acknowledgement, when a commit that is not yet durable has most to lose."""
         if self._database.locked():
             return False
         async with self._database:
             await self._proxy.traps.lay("notice", _TRAP_SECONDS)
-            return await self._fleet.database_is_up() and upset()
+            return await self._fleet.database_is_up() and disrupt()
 
     async def _freeze(self, members: list[Member], rng: random.Random) -> bool:
         if victim := _victim(members, rng):

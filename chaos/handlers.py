@@ -32,7 +32,7 @@ class Post(NamedTuple):
     wakes: Path
 
 
-class _Means(NamedTuple):
+class _Calls(NamedTuple):
     """Each returns its result on a thread, and an awaitable on a loop."""
 
     send: Callable[[Permit], Any]
@@ -49,7 +49,7 @@ def on_threads(post: Post) -> Callable[[Job], Any]:
 
     def handle(job: Job) -> Any:
         try:
-            _work(post, job, _Means(send, http.post, job.sleep)).send(None)
+            _work(post, job, _Calls(send, http.post, job.sleep)).send(None)
         except StopIteration as finished:
             return finished.value
         raise RuntimeError("Work on a thread has awaited something.")
@@ -65,7 +65,7 @@ def on_a_loop(post: Post) -> Callable[[AsyncJob], Awaitable[Any]]:
         return await http.post(**_request(permit))
 
     async def handle(job: AsyncJob) -> Any:
-        return await _work(post, job, _Means(send, http.post, asyncio.sleep))
+        return await _work(post, job, _Calls(send, http.post, asyncio.sleep))
 
     return handle
 
@@ -74,7 +74,7 @@ async def _done(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-async def _work(post: Post, job: Job | AsyncJob, means: _Means) -> Json:
+async def _work(post: Post, job: Job | AsyncJob, calls: _Calls) -> Json:
     plan = job.input
     with post.wakes.open("a") as file:  # one write, so that the lines of all workers stay whole
         file.write(json.dumps(Wake(time.time(), job.task.id, job.id)) + "\n")
@@ -82,26 +82,26 @@ async def _work(post: Post, job: Job | AsyncJob, means: _Means) -> Json:
         await _done(job.read())
         await _done(job.checkpoint(job.task.attempt))
     if "children" in plan:
-        await _delegate(job, means)
+        await _delegate(job, calls)
     if "tokens" in plan:  # and goes on, whatever it is told
         await _done(job.heartbeat(usage={"input_tokens": plan["tokens"]}))
-    await _done(means.sleep(plan["seconds"]))
+    await _done(calls.sleep(plan["seconds"]))
     if "rejects" in plan:
         is_good = job.upstream[job.task.judges or ""]["attempt"] > plan["rejects"]
         await _done(job.review("accept" if is_good else "reject"))
-    receipts = [await _done(job.effect(means.send, **effect)) for effect in plan.get("effects", [])]
+    receipts = [await _done(job.effect(calls.send, **effect)) for effect in plan.get("effects", [])]
     for payment in plan.get("payments", []):
-        receipts += [await _pay(job, means, payment) for _ in range(payment["times"])]
+        receipts += [await _pay(job, calls, payment) for _ in range(payment["times"])]
     if job.task.attempt <= plan["failures"]:
         raise RuntimeError("This attempt was planned to fail, after its effects.")
     return {"attempt": job.task.attempt, "receipts": receipts}
 
 
-async def _delegate(job: Job | AsyncJob, means: _Means) -> None:
+async def _delegate(job: Job | AsyncJob, calls: _Calls) -> None:
     """Each attempt asks for all the children again, in two calls between which a stop can come."""
     first, *rest = job.input["children"]
     await _done(job.create_children([first]))
-    await _done(means.sleep(job.input["seconds"]))
+    await _done(calls.sleep(job.input["seconds"]))
     await _done(job.create_children([first, *rest]))
     await _done(job.wait_for_children())
     if job.input.get("is_greedy"):
@@ -109,7 +109,7 @@ async def _delegate(job: Job | AsyncJob, means: _Means) -> None:
             await _done(job.create_children([{**first, "title": f"{job.task.title}-extra"}]))
 
 
-async def _pay(job: Job | AsyncJob, means: _Means, payment: Json) -> Any:
+async def _pay(job: Job | AsyncJob, calls: _Calls, payment: Json) -> Any:
     """At a door it behaves like an SDK with no idempotency key: whatever goes wrong, it asks again."""
     target, arguments, variables = payment["target"], {"body": payment["body"]}, job.environment()
     if payment["door"] == "send":
@@ -131,10 +131,10 @@ async def _pay(job: Job | AsyncJob, means: _Means, payment: Json) -> Any:
     }
     for seconds in (random.choice(_FIRST_TRY_SECONDS), *_FURTHER_TRIES_SECONDS):
         with suppress(httpx.TransportError):
-            response = await _done(means.post(url, json=body, headers=headers, timeout=seconds))
+            response = await _done(calls.post(url, json=body, headers=headers, timeout=seconds))
             if response.is_success and "receipt" in response.text:
                 return response.json()
-        await _done(means.sleep(random.uniform(0, 0.3)))
+        await _done(calls.sleep(random.uniform(0, 0.3)))
     raise RuntimeError("The gateway gave no receipt.")
 
 

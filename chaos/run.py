@@ -1,4 +1,4 @@
-"""One seed: start everything, let the storm rage, wait for the calm, and have the checker judge."""
+"""One seed: start everything, inject the faults, let the work settle, and have the checker judge."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from chaos.checker.convergence import fates
 from chaos.checker.evidence import Evidence, Json, Wake
 from chaos.checker.ledger import Ledger
 from chaos.checker.terms import FINANCE
-from chaos.faults import Storm
+from chaos.faults import Injector
 from chaos.fleet import Fleet
 from chaos.handlers import Post
 from chaos.people import Brief, Clients, People
@@ -28,7 +28,7 @@ from requal import AsyncClient
 from requal.contract.states import Role
 
 _PATIENCE_SECONDS = 300
-# The storm is given up as stuck once its faults have come this much slower than planned, each.
+# A run is given up as stuck once its faults have come this much slower than planned, each.
 _SLOWEST_SECONDS = 20
 
 
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
     plants: tuple[str, ...] = ()
 
     def with_plants(self, plants: tuple[str, ...]) -> "Terms":
-        """Convergence is judged only once the storm is over, so a bug in that gets a short one."""
+        """Convergence is judged only after the last fault, so a bug in that gets few faults."""
         if any(PLANTS[name].breaks == "convergence" for name in plants):
             return self._replace(faults=min(self.faults, 10), settle_seconds=6, plants=plants)
         return self._replace(plants=plants)
@@ -107,37 +107,39 @@ class _Trial:
 
     async def conduct(self, people: People) -> Outcome:
         terms = self._terms
-        storm = Storm(self._fleet, self._proxy, self._target, self._emphasis if self._plants else None)
+        injector = Injector(self._fleet, self._proxy, self._target, self._emphasis if self._plants else None)
         async with (
             asyncio.timeout(_PATIENCE_SECONDS + terms.faults * (_SLOWEST_SECONDS + 1 / terms.per_second)),
             asyncio.TaskGroup() as group,
         ):
-            raging = group.create_task(storm.rage(self._seed, terms.faults, terms.per_second, terms.work))
-            if breach := await self._watch(raging):
-                raging.cancel()
-                return self._outcome(breach, storm)
+            injecting = group.create_task(
+                injector.run(self._seed, terms.faults, terms.per_second, terms.work)
+            )
+            if breach := await self._watch(injecting):
+                injecting.cancel()
+                return self._outcome(breach, injector)
         people.is_calm = True
-        return self._outcome(await self._settle(), storm)
+        return self._outcome(await self._settle(), injector)
 
     def keep_evidence(self, file: Path) -> None:
         """The last that was gathered, for a run that breaks off."""
         if self._evidence:
             self._evidence.save(file)
 
-    def _outcome(self, evidence: Evidence, storm: Storm) -> Outcome:
+    def _outcome(self, evidence: Evidence, injector: Injector) -> Outcome:
         verdict = judge(evidence)
         is_as_expected = self._is_decisive(verdict.violations) == bool(self._plants)
-        return Outcome(evidence, verdict, storm.landed, is_as_expected)
+        return Outcome(evidence, verdict, injector.landed, is_as_expected)
 
     def _is_decisive(self, violations: list[Violation]) -> bool:
         """A planted bug may break other invariants on the way to its own."""
         broken = {found.invariant for found in violations}
         return bool(broken) and broken.issuperset(plant.breaks for plant in self._plants)
 
-    async def _watch(self, storm: asyncio.Task[None]) -> Evidence | None:
+    async def _watch(self, injecting: asyncio.Task[None]) -> Evidence | None:
         """Judge ever less often, since each time costs more; and seldom where no violation is expected."""
         started, (least, share) = time.monotonic(), (1, 0.25) if self._plants else (30, 2)
-        while not (await asyncio.wait([storm], timeout=least + (time.monotonic() - started) * share))[0]:
+        while not (await asyncio.wait([injecting], timeout=least + (time.monotonic() - started) * share))[0]:
             evidence = await self._gather()
             if self._is_decisive(await asyncio.to_thread(lambda seen: check(Case(seen)), evidence)):
                 return evidence
