@@ -20,7 +20,9 @@ _ACCOUNT = {"user": "nobody", "group": "nogroup", "extra_groups": []} if IS_ROOT
 
 @contextmanager
 def _directory():
-    with tempfile.TemporaryDirectory(prefix="requal-faults-", dir="/tmp") as name:
+    # `nobody` can enter these two, but perhaps no other TMPDIR.
+    parent = "/dev/shm" if tempfile.gettempdir() == "/dev/shm" else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="requal-faults-", dir=parent) as name:
         if IS_ROOT:
             shutil.chown(name, "nobody")
         yield Path(name)
