@@ -3,11 +3,11 @@ import json
 import statistics
 from pathlib import Path
 
-from benchmarks.bench import chart, comparison, console, gateway, history, keys, limits, logs, teams
+from benchmarks.bench import chart, comparison, console, floor, gateway, history, keys, limits, logs, teams
 from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
-PARTS = [*TARGETS, "others", "limits", "logs", "gateway", "keys", "teams", "console"]
+PARTS = [*TARGETS, "others", "floor", "limits", "logs", "gateway", "keys", "teams", "console"]
 QUICK = [part for part, target in TARGETS.items() if target.bound]
 
 
@@ -42,6 +42,7 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
     with stage() as shared:
         figures, steps = comparison.interleaved(shared, runs, rounds, quick=quick)
         alone = limits.measure(shared) if "limits" in parts else {}
+        alone |= floor.measure(shared) if "floor" in parts else {}
         alone |= keys.measure(shared) if "keys" in parts else {}
         alone |= gateway.measure(shared) if "gateway" in parts else {}
         alone |= logs.measure(shared) if "logs" in parts else {}

@@ -40,7 +40,7 @@ def _measure(server: Server, target_url: str) -> dict[str, float]:
         token = admin.attempts.claim_task(admin.tasks.create("t", lease_seconds=3_600).id).assignment.token
         figures = _added(server, target_url, token, "")
         for number in range(1, RULES):  # each matches every call's action, so its condition has to run
-            when = f"has(arguments.query.amount) || arguments.body == {{'amount': -{number}}}"
+            when = f"has(arguments.query.force) || arguments.body == {{'amount': -{number}}}"
             admin.policies.set("forbid", target="pay", when=when)
         figures |= _added(server, target_url, token, f", {RULES} rules")
         for rule in admin.policies.list().all():

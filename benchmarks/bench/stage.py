@@ -50,6 +50,10 @@ class Stage:
         self._numbers = itertools.count()
         self.admin, self.key = new_token(), new_token()
 
+    @property
+    def postgres_pid(self) -> int | None:
+        return self._postgres.pid
+
     def sql(self, dsn: str, query: str) -> Any:
         """As the superuser, on the database that `dsn` names."""
         database = dsn.partition("?")[0].rpartition("/")[2]
