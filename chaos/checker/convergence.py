@@ -1,12 +1,11 @@
 """Once the faults have ended, no task is stuck without somebody having been told."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal
 
 from chaos.checker.case import Case
-from chaos.checker.effects import latest_by_operation
 from chaos.checker.ledger import Event, Ledger
 
 Fate = Literal["done", "stopped", "incident", "behind", "stuck"]
@@ -19,8 +18,9 @@ def stragglers(case: Case) -> Iterator[str]:
     if case.evidence.is_final:
         for task, fate in fates(case.ledger).items():
             if fate == "stuck":
-                last = case.ledger.chain(f"task/{task}")[-1]
-                yield f"{task} is still {last.data['state']} after {last}, and no incident says so"
+                chain = case.ledger.chain(f"task/{task}")
+                state, history = chain[-1].data["state"], ", ".join(event.kind for event in chain)
+                yield f"{task} is still {state}, and no incident says so. Its events: {history}"
 
 
 def fates(ledger: Ledger) -> dict[str, Fate]:
@@ -88,9 +88,19 @@ def _troubles(chain: list[Event]) -> Iterator[tuple[str, float]]:
         if since := _stale_since(chain):
             yield "stale_result", since
     if state in ("inbox", "review"):
-        for event in latest_by_operation(chain).values():
-            if event.kind == "operation.escalated":
-                yield "unknown_operation", event.at
+        yield from (("unknown_operation", event.at) for event in _escalations(chain))
+
+
+def _escalations(chain: list[Event]) -> Iterable[Event]:
+    """Those whose operation is as it was. A late result or a lookup may have left it unknown."""
+    standing: dict[str, Event] = {}
+    for event in (event for event in chain if event.kind.startswith("operation.")):
+        operation, state = event.data["operation_id"], event.data["operation_state"]
+        if event.kind == "operation.escalated":
+            standing[operation] = event
+        elif operation in standing and not standing[operation].says(operation_state=state):
+            del standing[operation]
+    return standing.values()
 
 
 def _stale_since(chain: list[Event]) -> float | None:
