@@ -3,16 +3,16 @@
 from datetime import datetime
 
 from requal.store.database.session import Session
-from requal.store.tables.tasks import LISTED
+from requal.store.tables.tasks import FORCED_UNCHECKED, LISTED
 
 # Ids start with their time, so this keeps a scan to the old end of an index.
 _OLD_STAMP = "lpad(to_hex((extract(epoch FROM $2::timestamptz) * 1e6)::bigint), 13, '0')"
 
 WORKSPACES = "SELECT name, name FROM workspaces"
 
-_SETTLED = """updated_at < $2
+_SETTLED = f"""updated_at < $2
       AND state IN ('done', 'failed', 'stopped') AND unsettled = 0
-      AND (stop ->> 'confirmation' IS DISTINCT FROM 'forced' OR stop ->> 'checked_by' IS NOT NULL)
+      AND NOT {FORCED_UNCHECKED}
       AND NOT EXISTS (SELECT FROM deliveries WHERE (task_id, workspace) = (t.id, $1) AND state = 'pending')
       AND NOT EXISTS (SELECT FROM occurrences o JOIN incidents i ON i.id = o.incident_id
                       WHERE (o.task_id, o.workspace) = (t.id, $1) AND i.state <> 'closed'

@@ -2,21 +2,22 @@ from datetime import datetime
 from typing import Any
 
 from requal.store.database.session import Session
+from requal.store.tables.tasks import FORCED_UNCHECKED
 
 # The fields of a tally of the task `t`, with the verdicts of `/status` at the time $3; and what they need.
-_TALLY = """t.state, t.acceptance,
+_TALLY = f"""t.state, t.acceptance,
     CASE WHEN least(a.lease_expires_at, a.deadline_at) <= $3 THEN 'unknown' ELSE t.outcome END AS outcome,
     CASE WHEN d.id IS NOT NULL THEN 'unknown'
          WHEN t.delivery_state IS NOT NULL THEN t.delivery_state
          WHEN t.delivery ->> 'mode' = 'suppressed' THEN 'suppressed'
          WHEN t.delivery ->> 'mode' <> 'not_required' AND t.state <> 'stopped' THEN 'pending'
          ELSE 'not_required' END AS delivery,
-    CASE WHEN a.stall_at <= $3 AND a.waiting_on = '{}' THEN 'stalled'
+    CASE WHEN a.stall_at <= $3 AND a.waiting_on = '{{}}' THEN 'stalled'
          WHEN t.stale AND t.state <> 'inbox' THEN 'stale'
          WHEN t.unsettled > 0 AND EXISTS (
              SELECT FROM operations WHERE (task_id, workspace) = (t.id, t.workspace) AND state = 'unknown'
          ) THEN 'unknown_operation' END AS concern,
-    (t.stop ->> 'confirmation' = 'forced' AND t.stop ->> 'checked_by' IS NULL) IS TRUE AS unconfirmed"""
+    {FORCED_UNCHECKED} AS unconfirmed"""
 _JOINS = """LEFT JOIN attempts a ON a.id = t.attempt_id AND a.ended_at IS NULL
             LEFT JOIN deliveries d ON d.id = t.delivery_id AND d.receipt_due_at <= $3"""
 

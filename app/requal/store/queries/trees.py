@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from requal.contract.states import TaskState
 from requal.store.database.session import LOCK, Session
-from requal.store.tables.tasks import TaskRow
+from requal.store.tables.tasks import FORCED_UNCHECKED, TaskRow
 
 
 def lock_name(task: TaskRow) -> str:
@@ -45,13 +45,12 @@ async def lock_lineage(db: Session, task: TaskRow) -> list[TaskRow]:
 
 async def forced_below(db: Session, task_ids: list[str]) -> list[tuple[str, str]]:
     """Each of these tasks, beside the attempt of each descendant whose stop was forced and is unchecked."""
-    sql = """WITH RECURSIVE below (top, id, forced) AS (
+    sql = f"""WITH RECURSIVE below (top, id, forced) AS (
                  SELECT id COLLATE "C", id COLLATE "C", NULL::text COLLATE "C"
                  FROM unnest($2::text[]) AS id GROUP BY id
                  UNION ALL
                  SELECT top, child.* FROM below, LATERAL (
-                     SELECT id, CASE WHEN stop ->> 'confirmation' = 'forced' AND stop ->> 'checked_by' IS NULL
-                                     THEN attempt_id COLLATE "C" END
+                     SELECT id, CASE WHEN {FORCED_UNCHECKED} THEN attempt_id COLLATE "C" END
                      FROM tasks WHERE workspace = $1 AND parent = below.id OFFSET 0) child
              ) SELECT top, forced FROM below WHERE forced IS NOT NULL ORDER BY forced"""
     return await db.records(sql, task_ids) if task_ids else []

@@ -39,6 +39,7 @@ TROUBLED = (
     "state IN ('failed', 'interrupted', 'stopping') OR stale OR unsettled > 0"
     " OR authority_revision <> revision OR (stop ->> 'confirmation') = 'forced'"
 )
+FORCED_UNCHECKED = "(stop ->> 'confirmation' = 'forced' AND stop ->> 'checked_by' IS NULL) IS TRUE"
 UNDELIVERED = "delivery_state IN ('failed', 'unknown')"
 OPEN_RUN = "schedule IS NOT NULL AND state IN ('inbox', 'active', 'stopping')"
 
