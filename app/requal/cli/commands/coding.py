@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from requal.adapters.coding import SetupError
-from requal.cli.commands.worker import work, worker_options
 from requal.cli.errors import Exit, Failure
 from requal.cli.options import F, seconds
+from requal.cli.running import work, worker_options
 from requal.cli.text import printable
 from requal.cli.worktrees import handler_for, worktree_option
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from requal.cli.commands.worker import (
+from requal.cli.errors import Exit, Failure, leave, refusals_as_failures
+from requal.cli.options import connection, connection_options
+from requal.cli.running import (
     PASSES_COMMAND,
     logging_to_stderr,
     require_program,
     restore_environment,
     timeout_option,
 )
-from requal.cli.errors import Exit, Failure, leave, refusals_as_failures
-from requal.cli.options import connection, connection_options
 
 
 @click.command(context_settings=PASSES_COMMAND)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from requal.cli import new_workspaces
-from requal.cli.commands.worker import (
+from requal.cli.errors import Exit, Failure, refusals_as_failures
+from requal.cli.options import connection, connection_options, duration_option
+from requal.cli.running import (
     PASSES_COMMAND,
     logging_to_stderr,
     node_option,
@@ -16,8 +18,6 @@ from requal.cli.commands.worker import (
     stop_option,
     timeout_option,
 )
-from requal.cli.errors import Exit, Failure, refusals_as_failures
-from requal.cli.options import connection, connection_options, duration_option
 from requal.cli.text import printable
 
 if TYPE_CHECKING:
