@@ -48,7 +48,8 @@ def counts(case: Case) -> dict[str, dict[str, int]]:
         },
         "limits": {
             "over sum": sum(one.amount <= terms.SMALL and bool(one.approvers) for one in paid),
-            "over count": count("operation.proposed", operation_state="denied") + refused["limit_exceeded"],
+            "over count": count("operation.proposed", operation_state="denied")
+            + refused["over_policy_limit"],
         },
         "queues": {f"at {limit}": full[limit] for limit in ("capacity", "rate", "concurrency")},
         "children": {

@@ -24,7 +24,7 @@ router = new_router("Operations")
 _CANNOT_BEGIN = (
     *FENCED,
     *("dispatch_paused", "task_stale", "budget_spent", "access_revoked", "limit_reached"),
-    *("policy_forbids", "limit_exceeded", "approval_required", "operation_denied"),
+    *("policy_forbids", "over_policy_limit", "approval_required", "operation_denied"),
     *("operation_unsettled", "operation_in_flight", "operation_unknown"),
 )
 _UNDECIDABLE = ("self_approval", "not_an_approver", "already_decided", "task_stopping", "changed_since_read")

@@ -86,7 +86,7 @@ class AppliedRule(Answer):
 
 class Judgement(Answer):
     decision: PolicyDecision
-    limit_exceeded: bool
+    over_policy_limit: bool
     """It would be refused, whoever approved it."""
     rules: list[AppliedRule]
     """Those that decide. With none, one approver does."""

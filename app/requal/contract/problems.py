@@ -37,7 +37,7 @@ PROBLEM_TYPES = {
     "illegal_move": ProblemType(409, "The present state does not allow this"),
     "limit_reached": ProblemType(409, "A stated count has been used up"),
     "budget_spent": ProblemType(409, "A budget that covers the task is spent"),
-    "limit_exceeded": ProblemType(409, "The operation would go past a limit that policy sets"),
+    "over_policy_limit": ProblemType(409, "The operation would go past a limit that policy sets"),
     "last_admin": ProblemType(409, "This would leave no admin who can sign in"),
     "key_in_use": ProblemType(409, "Another task holds the continuity key"),
     "channel_in_use": ProblemType(409, "A schedule delivers to the channel"),

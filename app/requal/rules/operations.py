@@ -117,7 +117,9 @@ def check_allowed(
     if ruling.decision == "forbid":
         raise refusal("policy_forbids", f"{name} is forbidden by policy. Only an admin can change that.")
     if ruling.exceeded and (operation.approval != "denied" or operation.decided_by is None):
-        raise refusal("limit_exceeded", f"{name} is not sent. {ruling.objection} Do not split or reword it.")
+        raise refusal(
+            "over_policy_limit", f"{name} is not sent. {ruling.objection} Do not split or reword it."
+        )
     if operation.approval == "denied":
         raise refusal(
             "operation_denied", f"{name} was denied. Do not send it.{quote(operation.decision_reason)}"

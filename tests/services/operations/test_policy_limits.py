@@ -46,7 +46,7 @@ async def pay(agent, amount, outcome="succeeded", **more):
 
 
 @pytest.mark.parametrize(
-    ("decision", "code"), [("allow", "approval_required"), ("approve", "limit_exceeded")]
+    ("decision", "code"), [("allow", "approval_required"), ("approve", "over_policy_limit")]
 )
 async def test_a_limit_holds_with_fifty_racing_on_two_replicas(
     server, start, approver, limit, decision, code
@@ -149,7 +149,7 @@ async def test_past_its_limit_an_approve_is_refused_and_keeps_its_approval(serve
     await agent.begin()
     for amount, state in ((41, "denied"), (-1, "denied"), (60, "approved")):
         assert (await ask(agent, amount, part=1)).state == state
-        with refused("limit_exceeded"):
+        with refused("over_policy_limit"):
             await agent.begin()
 
     await server.advance(61)

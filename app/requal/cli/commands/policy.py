@@ -146,7 +146,7 @@ def rule_table(out: Output, heading: str, rules: Sequence[AppliedRule]) -> None:
 
 def _outcome(judged: Judgement) -> str:
     if judged.decision == "approve":
-        return "is refused by a limit" if judged.limit_exceeded else f"needs {judged.needs}"
+        return "is refused by a limit" if judged.over_policy_limit else f"needs {judged.needs}"
     return "is allowed" if judged.decision == "allow" else "is forbidden"
 
 

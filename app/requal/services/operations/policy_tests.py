@@ -127,7 +127,7 @@ def _show(ruling: Ruling, most_rules: int | None = None) -> Judgement:
     asks = ruling.decision == "approve" and not ruling.exceeded
     return Judgement(
         decision=ruling.decision,
-        limit_exceeded=ruling.exceeded is not None,
+        over_policy_limit=ruling.exceeded is not None,
         rules=ruling.rules[:most_rules],
         needs=approvals.needs(ruling.rules) if asks else None,
     )
