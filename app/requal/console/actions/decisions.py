@@ -69,8 +69,7 @@ async def _approve(visit: Visit, operation_id: str, form: Form) -> Done | None:
 
 async def _resolve(visit: Visit, operation_id: str, form: Form) -> Done:
     await visit.write(lookups.resolve, operation_id, parse(Resolution, form.only(*Resolution.model_fields)))
-    (resolved,) = await visit.read(details.of_operations, [operation_id])
-    step = next_steps.after(resolved)
+    step = next_steps.after(await visit.read(details.of_operation, operation_id))
     # Nothing in the inbox would remind anyone of a recovery, so that is offered at once.
     return Done(f"resolved_{step}", visit.url("operations", operation_id) if step == "recover" else None)
 

@@ -17,8 +17,7 @@ async def inbox(visit: Visit) -> Response:
 
 
 async def operation(visit: Visit) -> Response:
-    (found,) = await visit.read(details.of_operations, [visit.id])
-    return visit.render("operation.html", details=found)
+    return visit.render("operation.html", details=await visit.read(details.of_operation, visit.id))
 
 
 async def report(visit: Visit) -> Response:

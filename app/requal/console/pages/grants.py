@@ -23,7 +23,7 @@ async def search(visit: Visit) -> Response:
 
 
 async def show(visit: Visit) -> Response:
-    (found,) = await visit.read(details.of_grants, [visit.id])
+    found = await visit.read(details.of_grant, visit.id)
     return visit.render("grant.html", details=found, grant=found.grant)
 
 

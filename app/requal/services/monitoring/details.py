@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from requal.contract import limits
 from requal.contract.errors import Refused, not_found
@@ -33,8 +33,6 @@ from requal.store.tables.questions import QuestionRow
 from requal.store.tables.targets import TargetRow
 from requal.store.tables.tasks import TaskRow
 
-R = TypeVar("R")
-
 _IDENTICAL = 3
 _TITLES = 20  # of a grant's tasks, which may be a thousand
 _OUTPUTS_BYTES = 2 * limits.VALUE_BYTES  # for all the reports that are read together
@@ -49,7 +47,7 @@ class HttpRequest(NamedTuple):
     body: str
 
 
-class LimitUse(NamedTuple):
+class LimitShare(NamedTuple):
     most: Decimal
     spent: Decimal
     amount: Decimal
@@ -61,7 +59,7 @@ class RuleDetails(NamedTuple):
     applied: AppliedRule
     policy: Policy | None = None
     """Only while a decision is awaited, since the rule may have changed after one."""
-    limit: LimitUse | None = None
+    limit: LimitShare | None = None
 
 
 class OperationDetails(NamedTuple):
@@ -114,15 +112,15 @@ class Awaited(NamedTuple):
 async def awaited_by_task(work: Work, caller: Caller, task_id: str, paging: Paging) -> Awaited:
     undecided, _ = await operation_store.page(work.db, task_id, ["awaiting_approval", "unknown"], paging)
     unanswered, _ = await questions.page(work.db, task_id, "open", paging)
-    return Awaited(
-        await of_operations(work, caller, [row.id for row in undecided]),
-        await of_questions(work, caller, [row.id for row in unanswered]),
-    )
+    return Awaited(await of_operations(work, caller, undecided), await of_questions(work, caller, unanswered))
 
 
-async def of_operations(work: Work, caller: Caller, ids: Sequence[str]) -> list[OperationDetails]:
+async def of_operation(work: Work, caller: Caller, id_: str) -> OperationDetails:
+    return (await of_operations(work, caller, [await work.db.require(OperationRow, id_)]))[0]
+
+
+async def of_operations(work: Work, caller: Caller, rows: list[OperationRow]) -> list[OperationDetails]:
     caller.require_reader()
-    rows = _in_order("operation", ids, await work.db.by_id(OperationRow, ids))
     tasks = await work.db.by_id(TaskRow, [row.task_id for row in rows])
     # Rules and limits may have changed since the proposal. This is how a decision would find them.
     rulings = {
@@ -150,18 +148,20 @@ async def of_operations(work: Work, caller: Caller, ids: Sequence[str]) -> list[
     return found
 
 
-async def of_grants(work: Work, caller: Caller, ids: Sequence[str]) -> list[GrantDetails]:
+async def of_grant(work: Work, caller: Caller, id_: str) -> GrantDetails:
+    return (await of_grants(work, caller, [await work.db.require(GrantRow, id_)]))[0]
+
+
+async def of_grants(work: Work, caller: Caller, rows: list[GrantRow]) -> list[GrantDetails]:
     caller.require_reader()
-    rows = _in_order("grant", ids, await work.db.by_id(GrantRow, ids))
     tasks = await work.db.by_id(TaskRow, [pin.task for row in rows for pin in row.tasks[:_TITLES]])
     titles = {task.id: task.title for task in tasks.values()}
     objections = {row.id: await holds.objection(work, row.holds) for row in rows if row.state == "pending"}
     return [GrantDetails(grants.show(work, row), titles, objections.get(row.id)) for row in rows]
 
 
-async def of_questions(work: Work, caller: Caller, ids: Sequence[str]) -> list[QuestionDetails]:
+async def of_questions(work: Work, caller: Caller, rows: list[QuestionRow]) -> list[QuestionDetails]:
     caller.require_reader()
-    rows = _in_order("question", ids, await work.db.by_id(QuestionRow, ids))
     tasks = await work.db.by_id(TaskRow, [row.task_id for row in rows])
     return [
         QuestionDetails(Question.model_validate(row), TaskHeader.model_validate(tasks[row.task_id]))
@@ -171,7 +171,10 @@ async def of_questions(work: Work, caller: Caller, ids: Sequence[str]) -> list[Q
 
 async def of_reports(work: Work, caller: Caller, ids: Sequence[str]) -> list[ReportDetails]:
     caller.require_reader()
-    rows = _in_order("report", ids, await reports.within_budget(work.db, list(ids), _OUTPUTS_BYTES))
+    found = await reports.within_budget(work.db, list(ids), _OUTPUTS_BYTES)
+    if missing := [id_ for id_ in ids if id_ not in found]:
+        raise not_found("report", missing[0])
+    rows = [found[id_] for id_ in ids]
     tasks = await work.db.by_id(TaskRow, [row.task_id for row in rows])
     verdicts = await reports.reviews_of(work.db, list(ids))
     unsettled = await operations.show_all(work, await operation_store.unsettled(work.db, [*tasks.values()]))
@@ -190,24 +193,18 @@ async def of_reports(work: Work, caller: Caller, ids: Sequence[str]) -> list[Rep
     ]
 
 
-def _in_order(noun: str, ids: Sequence[str], found: dict[str, R]) -> list[R]:
-    if missing := [id_ for id_ in ids if id_ not in found]:
-        raise not_found(noun, missing[0])
-    return [found[id_] for id_ in ids]
-
-
 def _restricting(ruling: Ruling) -> list[RuleDetails]:
     return [
-        RuleDetails(match.applied(), Policy.model_validate(match.rule), _limit_use(match))
+        RuleDetails(match.applied(), Policy.model_validate(match.rule), _share(match))
         for match in ruling.found
         if match.holds and (match.decision != "allow" or match.spend)
     ]
 
 
-def _limit_use(match: Match) -> LimitUse | None:
+def _share(match: Match) -> LimitShare | None:
     if (spend := match.spend) is None:
         return None
-    return LimitUse(Decimal(repr(spend.limit.max)), match.spent, spend.amount, spend.limit.per_seconds)
+    return LimitShare(Decimal(repr(spend.limit.max)), match.spent, spend.amount, spend.limit.per_seconds)
 
 
 def _http_request(caller: Caller, row: OperationRow, target: TargetRow | None) -> HttpRequest | None:

@@ -110,13 +110,13 @@ async def _selections(work: Work, caller: Caller, wanted: InboxFilter) -> dict[K
 async def _shown(work: Work, caller: Caller, kind: Kind, rows: list[Any]) -> list[Any]:
     match kind:
         case "unknown" | "operations":
-            return await details.of_operations(work, caller, [row.id for row in rows])
+            return await details.of_operations(work, caller, rows)
         case "questions":
-            return await details.of_questions(work, caller, [row.id for row in rows])
+            return await details.of_questions(work, caller, rows)
         case "reviews":
             return await details.of_reports(work, caller, [row.report_id for row in rows])
         case "grants" | "held":
-            return await details.of_grants(work, caller, [row.id for row in rows])
+            return await details.of_grants(work, caller, rows)
 
 
 async def _reviews(work: Work, tasks: list[TaskRow]) -> list[AwaitedReview]:

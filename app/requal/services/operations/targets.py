@@ -45,11 +45,10 @@ async def register(work: Work, caller: Caller, name: str, given: TargetRequest) 
 
 async def remove(work: Work, caller: Caller, name: str) -> Target:
     workspace = await workspaces.lock_to_configure(work, caller)
-    if (row := await store.find(work.db, name)) is None:
-        raise not_found("target", name)
+    shown = await get(work, caller, name)
     await store.delete(work.db, name)
     work.record(workspace, caller.name, "target.removed", {}, name=name)
-    return _show(work, row, caller)
+    return shown
 
 
 async def get(work: Work, caller: Caller, name: str) -> Target:
