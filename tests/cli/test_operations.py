@@ -1,7 +1,9 @@
+import asyncio
 import json
 
 import pytest
 
+from requal.cli.commands import operations
 from tests.cli.support import as_json, error_of, offered, printed, requal, row
 
 HIDDEN = "\u202e\u200b\u2066\x1b\x9b\x7f\u00a0\ufe0f\u3164\U000e0041\u2028"
@@ -34,6 +36,26 @@ async def test_nothing_is_approved_without_a_yes_or_under_another_digest(admin, 
     wrong = await requal("operations approve --yes --digest sha256:00", operation.id, exits=5)
     assert "digest_mismatch" in wrong.stderr
     assert (await admin.operations.get(operation.id)).state == "awaiting_approval"
+    command = offered(await printed("operations show", operation.id), "operations approve")
+    assert (await as_json(command))["state"] == "approved"
+
+
+async def test_an_approval_binds_to_the_target_as_it_was_shown(server, admin, worker, attempt, monkeypatch):
+    async def connect(port):
+        await server.advance(1)
+        await admin.targets.set("bank", connection={"kind": "http", "url": f"http://127.0.0.1:{port}"})
+
+    def connect_while_asked(*_):
+        asyncio.run_coroutine_threadsafe(connect(7), loop).result()
+
+    loop = asyncio.get_running_loop()
+    operation = await worker.operations.propose(attempt.id, key="k", target="bank", action="POST /pay")
+    monkeypatch.setattr(operations, "_confirm", connect_while_asked)
+    assert "its target was set again" in (await requal("operations approve", operation.id, exits=5)).stderr
+
+    command = offered(await printed("operations show", operation.id), "operations approve")
+    await connect(9)
+    assert "its target was set again" in (await requal(command, exits=5)).stderr
     command = offered(await printed("operations show", operation.id), "operations approve")
     assert (await as_json(command))["state"] == "approved"
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from requal.contract import limits
 from requal.contract.base import (
@@ -55,6 +55,8 @@ class Approval(_Decision):
 
     digest: Label
     """Of the operation that you read. Any other is refused."""
+    target_set_at: AwareDatetime | None = Field(default=None, strict=False)
+    """As you read it, even if null. If the target has since been set or removed, the approval is refused."""
     ttl_seconds: int = Field(default=limits.DAY, ge=1, le=limits.APPROVAL_TTL_SECONDS)
     reason: Reason | None = None
 
@@ -165,6 +167,8 @@ class Operation(OperationSummary):
     approvals: list[GivenApproval] = []
     needs: str | None = None
     """While it awaits approval: how many more it needs, and from whom, in words."""
+    target_set_at: datetime | None = None
+    """While it awaits approval: when its target, which says where it will go, was last set."""
     send: int
     """The latest send's number; 0 before the first."""
     idempotency_key: str | None

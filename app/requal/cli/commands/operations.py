@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -67,6 +68,12 @@ def show(client: Client, out: Output, operation: str) -> None:
 @duration_option("--ttl", "ttl_seconds", help="How long the approval lasts.  [default: 1d]")
 @reason_option()
 @_send
+@click.option(
+    "--target-set-at",
+    type=datetime.fromisoformat,
+    metavar="TIME",
+    help="As you read it. If the target was set since, this is refused.",
+)
 @connected
 def approve(
     client: Client,
@@ -75,6 +82,7 @@ def approve(
     digest: str | None,
     yes: bool,
     send: int | None,
+    target_set_at: datetime | None,
     **settings: Any,
 ) -> None:
     """Show an operation's exact arguments, and approve the digest shown.
@@ -90,7 +98,11 @@ def approve(
             raise Failure(f"It awaits no approval: it is {shown.state}.", Exit.CONFLICT)
         digest = shown.digest
     approved = client.operations.approve(
-        shown.id, digest, send=shown.send if send is None else send, **settings
+        shown.id,
+        digest,
+        send=shown.send if send is None else send,
+        target_set_at=target_set_at or shown.target_set_at,
+        **settings,
     )
     expiry = f"The approval expires {relative(approved.approval_expires_at)}."
     rest = f"It still needs {approved.needs}." if approved.needs else expiry
@@ -163,6 +175,7 @@ def _render(out: Output, operation: Operation) -> None:
             "Proposed by": operation.proposed_by,
             "Key": exact(operation.key),
             "Target": exact(operation.target),
+            "Target set": operation.target_set_at,
             "Action": exact(operation.action),
             "Digest": operation.digest,
             "Approval": _approval(operation),
@@ -216,7 +229,8 @@ def _history(out: Output, operation: Operation) -> None:
 def _next_steps(operation: Operation) -> Iterator[tuple[str, list[str]]]:
     seen = [operation.id, "--send", str(operation.send)]
     if operation.approval == "awaiting_approval":
-        yield "Approve exactly this:", ["operations", "approve", *seen, "--digest", operation.digest]
+        set_at = ["--target-set-at", operation.target_set_at.isoformat()] if operation.target_set_at else []
+        yield "Approve exactly this:", ["operations", "approve", *seen, *set_at, "--digest", operation.digest]
         yield "Or deny it:", ["operations", "deny", *seen]
     if operation.state in ("unknown", "received"):
         resolve = ["operations", "resolve", *seen, "--state", operation.state]

@@ -1,10 +1,12 @@
 """Operations, a route at a time. An agent is better served by its attempt's `effect`."""
 
 from collections.abc import Iterable
+from datetime import datetime
+from types import EllipsisType
 from typing import Any, Literal
 
 from requal.client.api import Call
-from requal.client.bodies import given, listed, name
+from requal.client.bodies import checked, given, listed, name
 from requal.client.modes import M, Resource, method
 from requal.client.pages import Listing
 from requal.contract import limits
@@ -48,9 +50,12 @@ class Operations(Resource[M]):
         ttl_seconds: int | None = None,
         reason: str | None = None,
         send: int | None = None,
+        target_set_at: datetime | EllipsisType | None = ...,
     ) -> Operation:
-        """`digest` and `send` are the operation's as you read it."""
+        """`digest`, `send` and `target_set_at` are the operation's as you read it."""
         body = given(Approval, digest=digest, ttl_seconds=ttl_seconds, reason=reason, send=send)
+        if target_set_at is not ...:
+            body = checked(Approval, {**body.model_dump(exclude_unset=True), "target_set_at": target_set_at})
         return await self._api.post(f"{_path(operation_id)}/approve", body, Operation)
 
     @method

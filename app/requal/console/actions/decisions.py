@@ -49,10 +49,6 @@ class _Reading(Request):
     read_at: AwareDatetime
 
 
-class _Target(Request):
-    target_set_at: AwareDatetime | None = None
-
-
 async def _review(decision: Decision, visit: Visit, report_id: str, form: Form) -> Done | None:
     given = parse(ReviewRequest, {**form.only("comment"), "report_id": report_id, "decision": decision})
     await visit.one(reviews.review, parse(_Reading, form.only("task", "read_at")).task, given)
@@ -61,9 +57,8 @@ async def _review(decision: Decision, visit: Visit, report_id: str, form: Form) 
 
 
 async def _approve(visit: Visit, operation_id: str, form: Form) -> Done | None:
-    given = parse(Approval, form.only(*Approval.model_fields))
-    shown = parse(_Target, form.only("target_set_at"))
-    operation = await visit.write(approvals.approve_as_shown, operation_id, given, shown.target_set_at)
+    given = parse(Approval, {"target_set_at": None, **form.only(*Approval.model_fields)})
+    operation = await visit.write(approvals.approve, operation_id, given)
     return Done("partly_approved") if operation.needs else None
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -66,7 +65,6 @@ class OperationDetails(NamedTuple):
     operation: Operation
     task: TaskHeader
     request: HttpRequest | None
-    target_set_at: datetime | None
     rules: list[RuleDetails]
     is_forbidden: bool
     objection: str | None
@@ -122,11 +120,13 @@ async def of_operation(work: Work, caller: Caller, id_: str) -> OperationDetails
 async def of_operations(work: Work, caller: Caller, rows: list[OperationRow]) -> list[OperationDetails]:
     caller.require_reader()
     tasks = await work.db.by_id(TaskRow, [row.task_id for row in rows])
+    connected = await targets.by_name(work.db, [row.target for row in rows])
     # Rules and limits may have changed since the proposal. This is how a decision would find them.
     rulings = {
-        row.id: await approvals.review_needs(work, tasks[row.task_id], row) for row in rows if row.needs
+        row.id: await approvals.review_needs(work, tasks[row.task_id], row, connected.get(row.target))
+        for row in rows
+        if row.needs
     }
-    connected = await targets.by_name(work.db, [row.target for row in rows])
     identical = await operation_store.earlier_identical(work.db, rows, _IDENTICAL)
     decided = await decisions.of_operations(work.db, rows)
     found = []
@@ -136,7 +136,6 @@ async def of_operations(work: Work, caller: Caller, rows: list[OperationRow]) ->
             operation=operation,
             task=TaskHeader.model_validate(task),
             request=_http_request(caller, row, target),
-            target_set_at=target.set_at if target else None,
             rules=_restricting(ruling) if ruling else list(map(RuleDetails, row.rules)),
             is_forbidden=ruling is not None and ruling.decision == "forbid",
             objection=ruling.objection if ruling else None,

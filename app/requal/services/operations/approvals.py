@@ -1,7 +1,5 @@
 """Proposing an operation, and deciding whether it may be tried. Nothing here says that it happened."""
 
-from datetime import datetime
-
 from requal.contract import limits
 from requal.contract.errors import Refused, refusal
 from requal.contract.operations import Approval, Denial, Operation, Proposal
@@ -23,6 +21,7 @@ from requal.store.queries import operations as store
 from requal.store.queries import principals, targets
 from requal.store.tables.attempts import AttemptRow
 from requal.store.tables.operations import OperationRow
+from requal.store.tables.targets import TargetRow
 from requal.store.tables.tasks import TaskRow
 
 
@@ -60,7 +59,11 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
             "already_decided", f"Operation {operation.id} awaits no approval: {rules.describe(operation)}."
         )
     rules.check_same_send(operation, given.send)
-    await review_needs(work, task, operation)
+    target = await targets.find(work.db, operation.target)
+    if "target_set_at" in given.model_fields_set and given.target_set_at != (target and target.set_at):
+        how = f"set again{decisions.signed(target.set_by, target.set_at)}" if target else "removed"
+        raise decisions.changed(f"Operation {operation.id}", f"its target was {how}")
+    await review_needs(work, task, operation, target)
     needs, names = approvals.needs(operation.rules), await names_of(work, caller)
     if not approvals.suffice(operation.rules, operation.approvals):
         if any(one.by == caller.name for one in operation.approvals):
@@ -72,7 +75,7 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
         groups=names[1:],
         reason=given.reason,
         expires_at=work.after(given.ttl_seconds),
-        destination=await _destination(work, operation),
+        destination=_destination(target),
     )
     operation.approvals = [*(one for one in operation.approvals if one.by != mine.by), mine]
     data = {"digest": operation.digest, "ttl_seconds": given.ttl_seconds}
@@ -80,19 +83,6 @@ async def approve(work: Work, caller: Caller, operation_id: str, given: Approval
         data["asks_approval"] = True
     await operations.record(work, task, operation, caller.name, "approved", data, reason=given.reason)
     return await operations.show(work, operation)
-
-
-async def approve_as_shown(
-    work: Work, caller: Caller, operation_id: str, given: Approval, target_set_at: datetime | None
-) -> Operation:
-    """For someone who was shown where the request goes, which is no part of its digest."""
-    operation = await approve(work, caller, operation_id, given)
-    # Read last, so that no change can come between this check and the destination that was recorded.
-    target = await targets.find(work.db, operation.target)
-    if (target.set_at if target else None) != target_set_at:
-        how = f"set again{decisions.signed(target.set_by, target.set_at)}" if target else "removed"
-        raise decisions.changed(f"Operation {operation.id}", f"its target was {how}")
-    return operation
 
 
 async def deny(work: Work, caller: Caller, operation_id: str, given: Denial) -> Operation:
@@ -109,7 +99,7 @@ async def deny(work: Work, caller: Caller, operation_id: str, given: Denial) -> 
         how = f"it was approved by {operation.decided_by or 'policy'}, and a denial would take that back"
         raise decisions.changed(f"Operation {operation.id}", how)
     if operation.approval == "awaiting_approval":
-        await review_needs(work, task, operation)
+        await review_needs(work, task, operation, await targets.find(work.db, operation.target))
     if not approvals.may_deny(operation.rules, await names_of(work, caller)):
         raise _left_to_others(operation)
     await _decide(work, task, operation, "denied", caller.name, given.reason)
@@ -201,7 +191,7 @@ async def _seek_approval(work: Work, held: Held, operation: OperationRow) -> Non
     ruling = await judging.judge(work, task, attempt.claimant, operation)
     is_new, before = not operation.proposed_by, _standing(operation)
     denied_by_person = operation.approval == "denied" and operation.decided_by is not None
-    destination = await _destination(work, operation) if operation.approvals else None
+    destination = _destination(await targets.find(work.db, operation.target) if operation.approvals else None)
     stands = denied_by_person or rules.is_approved_for(
         operation, ruling, attempt.claimant, destination, work.now
     )
@@ -240,7 +230,7 @@ async def _follow(work: Work, task: TaskRow, operation: OperationRow, ruling: Ru
 async def _reconsider(work: Work, task: TaskRow, operation: OperationRow) -> None:
     """The rules have changed, or an approval has run out, while it waited for others."""
     before = _standing(operation)
-    await review_needs(work, task, operation)
+    await review_needs(work, task, operation, await targets.find(work.db, operation.target))
     is_approved = await _approve_if_enough(work, task, operation)
     if before != _standing(operation):
         data = {"asks_approval": not is_approved, "rules": [rule.id for rule in operation.rules]}
@@ -250,19 +240,20 @@ async def _reconsider(work: Work, task: TaskRow, operation: OperationRow) -> Non
         work.db.save(operation)
 
 
-async def review_needs(work: Work, task: TaskRow, operation: OperationRow) -> Ruling:
+async def review_needs(
+    work: Work, task: TaskRow, operation: OperationRow, target: TargetRow | None
+) -> Ruling:
     """Bring up to date who is needed. Only a proposal turns a wait into an `allow` or a `forbid`."""
     proposer = (await work.db.require(AttemptRow, operation.attempt_id)).claimant
     ruling = await judging.judge(work, task, proposer, operation)
-    destination = await _destination(work, operation)
+    destination = _destination(target)
     operation.approvals = approvals.holding(operation.approvals, operation.proposed_by, destination, work.now)
     asking = [rule for rule in ruling.rules if rule.decision == "approve"]
     operation.rules = approvals.tally(asking, operation.approvals)
     return ruling
 
 
-async def _destination(work: Work, operation: OperationRow) -> str | None:
-    target = await targets.find(work.db, operation.target)
+def _destination(target: TargetRow | None) -> str | None:
     return connections.destination(target.connection, target.idempotency_header) if target else None
 
 

@@ -127,12 +127,16 @@ def went_to(target: TargetRow, send: SendRecord) -> bool:
 
 
 async def show_all(work: Work, rows: list[OperationRow]) -> list[Operation]:
-    registered = await targets.by_name(work.db, [row.target for row in rows if row.state == "unknown"])
+    registered = await targets.by_name(
+        work.db, [row.target for row in rows if row.state == "unknown" or row.needs]
+    )
     shown = [Operation.model_validate(row) for row in rows]
     for operation, row in zip(shown, rows, strict=True):
         operation.approval = rules.approval_at(row, work.now)
         operation.state = rules.state_of(operation.approval, row.sends)
-        window = replay_window_at(registered.get(row.target), row)
+        if (target := registered.get(row.target)) and row.needs:
+            operation.target_set_at = target.set_at
+        window = replay_window_at(target, row)
         operation.replayable = sends.may_replay(row.sends, window, work.now)
         if retry_at := sends.retry_at(row.sends, work.now):
             operation.retry_after_seconds = (retry_at - work.now).total_seconds()
