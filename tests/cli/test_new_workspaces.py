@@ -39,20 +39,21 @@ async def test_a_person_is_asked_first(names):
     assert (code, await names()) == (0, ["default", "prdo", "prod"])
 
 
-async def test_a_script_goes_on_and_is_told_once(names):
+async def test_a_script_goes_on_and_is_told_once(names, caplog):
     assert (await requal("-w prdo policy list")).stderr == ""
-    assert "makes a new workspace, 'prdo'. Did you mean 'prod'?" in (await requal(WRITE)).stderr
+    assert "no workspace 'prdo' yet. Did you mean 'prod'?" in (await requal(WRITE)).stderr
     assert await names() == ["default", "prdo", "prod"]
     assert (await requal(WRITE)).stderr == ""
+    assert caplog.messages.count("Requal made a new workspace, 'prdo'.") == 1
 
 
 async def test_it_is_told_even_if_the_command_fails_and_if_the_environment_gave_the_name(names):
     result = await requal("stop dev", exits=3, env={"REQUAL_WORKSPACE": "prdo"})
-    assert "makes a new workspace" in result.stderr and "prdo" in await names()
+    assert "no workspace 'prdo'" in result.stderr and "prdo" not in await names()
 
 
 @pytest.mark.parametrize("line", ["worker -w prdo true", "run -w prdo --schedule s --cron @daily true"])
 async def test_an_agents_command_with_an_admins_token_asks_too(names, server, monkeypatch, line):
     monkeypatch.setenv("REQUAL_TOKEN", server.admin.token)
     code, shown = await at_a_terminal(line, b"n\n")
-    assert (code, "Make 'prdo'?" in shown, await names()) == (1, True, ["default", "prod"])
+    assert (code, "no workspace 'prdo'" in shown, await names()) == (1, True, ["default", "prod"])

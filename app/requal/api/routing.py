@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -12,9 +13,11 @@ from starlette.requests import ClientDisconnect
 
 from requal.api.requests import JsonRequest
 from requal.contract import limits
+from requal.contract._headers import WORKSPACE_CREATED
 from requal.contract.base import Name
 from requal.contract.documents import clean_text
-from requal.contract.errors import refusal
+from requal.contract.errors import Refused, refusal
+from requal.services.access import workspaces
 from requal.services.access.authentication import Keyed
 from requal.services.container import Services
 from requal.services.paging import Paging
@@ -96,14 +99,17 @@ class AuthenticatedRoute(APIRoute):
             key = request.idempotency_key() if honours_key else None
             keyed = Keyed(key, request.fingerprint) if key else None
             try:
-                caller = await services.authenticator.authenticate(
-                    token, request.workspace(), keyed, writes=writes
-                )
+                caller = await services.authenticator.authenticate(token, request.workspace(), keyed)
                 _refuse_unknown_parameters(request, parameters)
                 if self.body_field:
                     await request.parse()
-                request.scope[CALL] = HttpCall(services.core, caller, request, services)
-                return await handle(request)
+                call = request.scope[CALL] = HttpCall(services.core, caller, request, services)
+                response = await handle(request)
+                if writes and not caller.workspace_existed:
+                    with suppress(Refused):  # the write is committed, and must be answered so
+                        if await call.read(workspaces.exists):
+                            response.headers[WORKSPACE_CREATED] = caller.workspace
+                return response
             except Replayed as replayed:
                 return self.answer(replayed.body, {"Idempotency-Replayed": "true"})
 

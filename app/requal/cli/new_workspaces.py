@@ -53,8 +53,8 @@ def confirm(client: Client) -> bool:
     hint = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, others, n=1))
     if not _at_a_terminal():
         with suppress(OSError):  # a full log must not stop a job
-            click.echo(f"requal: This command makes a new workspace, {name!r}.{hint}", err=True)
-    elif not click.confirm(f"There is no workspace {name!r}.{hint}\nMake {name!r}?", err=True):
+            click.echo(f"requal: There is no workspace {name!r} yet.{hint}", err=True)
+    elif not click.confirm(f"There is no workspace {name!r}.{hint}\nA change will make it. Go on?", err=True):
         raise Declined("Nothing was changed.", Exit.NOT_GOOD)
     return True
 

@@ -1,5 +1,6 @@
 """The one way by which every call reaches the server: credentials, retries, and answers read or raised."""
 
+import logging
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,14 @@ from requal.client.endpoints import Endpoint, Locator
 from requal.client.errors import Unreachable
 from requal.client.retries import NEVER_SENT, TRANSIENT_STATUSES, Backoff, retry_after
 from requal.client.transports import Sink, Transport
+from requal.contract._headers import WORKSPACE_CREATED
 from requal.contract.base import Answer, Request
 from requal.contract.errors import RequalError, error_for
 from requal.contract.problems import BatchAnswer, ItemAnswer, Problem
 
 A = TypeVar("A", bound=Answer)
+
+log = logging.getLogger("requal.client")
 
 # Marks the client's own requests, which are no part of an effect that happens to be running.
 OWN_REQUEST = "requal.own"
@@ -144,6 +148,8 @@ class Api:
                 arrived = error.may_have_arrived = arrived or error.may_have_arrived
                 failure, at_least = error, 0.0
             else:
+                if WORKSPACE_CREATED in response.headers:
+                    log.warning("Requal made a new workspace, %r.", self.workspace)
                 if response.is_success or (call.probe and response.status_code == 503):
                     return response
                 arrived, failure, at_least = True, self._reply(response).refusal(), retry_after(response)

@@ -27,7 +27,7 @@ async def serve(services: Services, view: View, request: Request) -> Response:
         await visit.enter(visit.token, anywhere=_names_nothing(visit))
         if visit.workspace != visit.query("workspace").get("workspace", DEFAULT):
             return RedirectResponse(visit.here(), 303)
-        if await _is_new_workspace(visit):
+        if not visit.caller.workspace_existed:  # only an admin gets into one, and any form would create it
             return await _offer_workspace(visit)
         if request.method == "POST" and (done := await _act(visit)):
             response: Response = RedirectResponse(done.then or visit.here(), 303)
@@ -54,18 +54,12 @@ def _names_nothing(visit: Visit) -> bool:
     )
 
 
-async def _is_new_workspace(visit: Visit) -> bool:
-    """Only an admin gets into one, where any form would create it."""
-    is_known = visit.workspace in (DEFAULT, *visit.workspaces)
-    return not is_known and visit.may("admin") and not await visit.read(workspaces.exists)
-
-
 async def _offer_workspace(visit: Visit) -> Response:
     if visit.request.method == "POST":
         form = await forms.read(visit.request)
         forms.require_ticket(form, visit.token)
         if form.get("do") == "create_workspace":
-            await visit.services.authenticator.authenticate(visit.token, visit.workspace, writes=True)
+            await visit.services.core.step(visit.caller, workspaces.lock_to_configure)
             return RedirectResponse(visit.url(), 303)
     return visit.render("new_workspace.html", 404)
 

@@ -79,9 +79,7 @@ class Visit:
         return self.signed_in
 
     async def authenticate(self, token: str, keyed: Keyed | None = None) -> None:
-        caller = await self.services.authenticator.authenticate(
-            token, self.workspace, keyed, writes=bool(keyed)
-        )
+        caller = await self.services.authenticator.authenticate(token, self.workspace, keyed)
         if caller.attempt_id:
             raise refusal("unauthenticated", "That is an attempt's token. Sign in with a principal's.")
         self.signed_in = caller

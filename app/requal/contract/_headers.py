@@ -1,7 +1,9 @@
-"""What HTTP headers ask of us."""
+"""HTTP headers that more than one part reads."""
 
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+
+WORKSPACE_CREATED = "Requal-Workspace-Created"
 
 
 def retry_after_seconds(value: str, now: datetime) -> float:

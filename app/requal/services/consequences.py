@@ -1,6 +1,7 @@
 """What follows from any change, in the same transaction, so that no use case can forget it."""
 
 from requal.rules.moves import OCCUPYING_STATES
+from requal.services.access import workspaces
 from requal.services.delivery import alerts, notices, results
 from requal.services.dispatch import handover
 from requal.services.limits import budgets, keys
@@ -28,6 +29,7 @@ async def follow(work: Work) -> None:
     await keys.follow(work)
     await budgets.follow(work)
     await incidents.open_for_symptoms(work)
+    await workspaces.create_if_used(work)
     await work.flush()
     if work.settings.channels:
         await alerts.announce(work)

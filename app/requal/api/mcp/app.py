@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from fastapi import FastAPI
 from starlette.types import Message, Receive, Scope, Send
 
-from requal.api.mcp import coordinating, delegating, working
 from requal.api.mcp.loading import LazySdk
 from requal.api.mcp.tools import Call
 from requal.api.requests import JsonRequest
@@ -44,13 +43,10 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = JsonRequest(scope, receive)
         _check_origin(request, self._public_url)
-        token, workspace = request.bearer_token(), request.workspace()
-        caller = await self._services.authenticator.authenticate(token, workspace)
+        caller = await self._services.authenticator.authenticate(request.bearer_token(), request.workspace())
         await request.parse()
         request.declare_json()
         message = await request.json()
-        if caller.may("admin") and _writes(message):  # nobody else can name a workspace that is not there
-            await self._services.authenticator.authenticate(token, workspace, writes=True)
         scope[CALL] = Call(self._services.core, caller, _take_arguments(message))
         serve = await self._sdk.app()
         await serve(scope, _starting_with(json.dumps(message).encode(), receive), send)
@@ -100,16 +96,6 @@ def _check_origin(request: JsonRequest, public_url: str | None) -> None:
 def _origin_of(url: str) -> str:
     origin = "/".join(url.lower().split("/")[:3])
     return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
-
-
-def _writes(message: dict[str, Any]) -> bool:
-    match message:
-        case {"method": "tools/call", "params": {"name": name}}:
-            return any(
-                tool.name == name and not tool.read_only
-                for tool in (*coordinating.TOOLS, *working.TOOLS, *delegating.TOOLS)
-            )
-    return False
 
 
 def _take_arguments(message: dict[str, Any]) -> dict[str, Any]:

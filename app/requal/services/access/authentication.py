@@ -32,9 +32,7 @@ class Authenticator:
         self._core = core
         self._batcher: Batcher[None, Presented, Recognised] = Batcher(self._recognise, max_weight=500)
 
-    async def authenticate(
-        self, token: str, workspace: str | None, keyed: Keyed | None = None, *, writes: bool = False
-    ) -> Caller:
+    async def authenticate(self, token: str, workspace: str | None, keyed: Keyed | None = None) -> Caller:
         """Raises `Replayed` if the request has been answered before."""
         if not _TOKEN.fullmatch(token):
             raise _unauthenticated()
@@ -62,11 +60,10 @@ class Authenticator:
             attempt_id=found.credential if found.task_id else None,
             task_id=found.task_id,
             request_key=keyed and RequestKey(keyed.key, await keyed.fingerprint()),
+            workspace_existed=found.workspace_exists,
         )
         if found.answered:
             await idempotency.replay_if_answered(self._core.database, caller)
-        if writes and not found.workspace_exists:
-            await self._core.transactions.run(acting_in, lambda work: workspaces.lock(work.db))
         return caller
 
     async def workspaces_of(self, token: str) -> list[str]:

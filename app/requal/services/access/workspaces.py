@@ -19,6 +19,12 @@ async def lock_to_configure(work: Work, caller: Caller) -> WorkspaceRow:
     return await store.lock(work.db)
 
 
+async def create_if_used(work: Work) -> None:
+    """With its first event or worker, so that a dry run, a question or a refusal creates nothing."""
+    if not work.workspace_exists and (work.events or work.sightings):
+        await store.lock(work.db)
+
+
 async def reconsider_blocked(work: Work) -> None:
     await tasks.unpark_all(work.db)
     work.topics.add(Topics.room(work.workspace))

@@ -32,6 +32,7 @@ class Caller:
     attempt_id: str | None = None
     task_id: str | None = None
     request_key: RequestKey | None = None
+    workspace_existed: bool = True
     salt: str = field(default="", repr=False)
     minted: list[str] = field(default_factory=list, repr=False)
     encoded: tuple[object, bytes] | None = field(default=None, repr=False)

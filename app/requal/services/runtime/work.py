@@ -80,6 +80,7 @@ class Work:
         self.workspace = db.workspace
         self.now = moment.now
         self.settings = moment.workspace
+        self.workspace_exists = moment.workspace_exists
         self.paused = moment.paused
         self.parked: Waiters | None = None  # if this transaction may answer them
 

@@ -39,6 +39,7 @@ class Moment(NamedTuple):
     beat_at: datetime
     paused: Pause | None
     workspace: WorkspaceRow
+    workspace_exists: bool
 
 
 async def moment(connection: Connection, workspace: str) -> Moment:
@@ -61,4 +62,4 @@ async def moment(connection: Connection, workspace: str) -> Moment:
         channels=channels or [],
         push_workers=push_workers or 0,
     )
-    return Moment(now, beat_at, paused and Pause.model_validate(paused), settings)
+    return Moment(now, beat_at, paused and Pause.model_validate(paused), settings, head is not None)
