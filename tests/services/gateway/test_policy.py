@@ -49,6 +49,15 @@ async def test_a_field_escapes_no_rule_by_coming_in_another_place_or_spelling(ag
     assert (await agent.call("GET", params={"force": "1"})).status_code == 200
 
 
+async def test_a_nested_field_escapes_no_rule_by_its_letter_case_or_its_type(agent, admin, target):
+    await admin.post("/v1/policies", decision="allow")
+    when = "has(arguments.body.how.force) && arguments.body.how.force == true"
+    await admin.post("/v1/policies", decision="forbid", when=when)
+    for how in ({"Force": True}, {"force": "true"}):
+        assert code(await agent.call(json={"how": how})) == "policy_forbids", how
+    assert (await agent.call(json={"how": {"force": False}})).status_code == 201
+
+
 async def test_a_misplaced_field_gains_no_allow_and_escapes_no_limit(agent, admin):
     limit = {"max": 5, "of": "has(arguments.body.tip) ? int(arguments.body.tip) : 0", "per_seconds": 60}
     when = "!has(arguments.query.force) && !('meta[a]' in arguments.body)"

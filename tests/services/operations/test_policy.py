@@ -67,6 +67,31 @@ async def test_an_error_counts_against_the_request(admin, agent, when):
         assert proposed.rules[0].note.startswith("Its condition erred")
 
 
+async def test_a_field_escapes_no_rule_by_its_letter_case_or_its_type(admin):
+    async def decision(how):
+        asked = {"target": "t", "action": "a", "arguments": {"how": how}}
+        return (await admin.post("/v1/policies/test", **asked)).decision
+
+    await admin.post("/v1/policies", decision="allow")
+    force = "arguments.how.force"
+    for when, forbidden, allowed in (
+        (
+            f"has({force}) && {force} == true",
+            [{"Force": True}, {"force": "true"}, {"force": 1}],
+            [False, None],
+        ),
+        (f"'force' in arguments['how'] && 1.5 == {force}", [{"FORCE": 1.5}, {"force": "1.5"}], [2]),
+        (f"{force} == '7'", [{"force": 7}, {"force": ["7"]}, {"force": "8", "Force": "7"}], ["8"]),
+        (f"{force} == true || {force} == 'true'", [{"force": 1}], [False, "false"]),
+        (f"1 == {force}.size()", [], ["ab", []]),
+    ):
+        await admin.post("/v1/policies", name="gently", decision="forbid", when=when)
+        for how in forbidden:
+            assert await decision(how) == "forbid", (when, how)
+        for value in allowed:
+            assert await decision({"force": value, "forced": "x"}) == "allow", (when, value)
+
+
 async def test_a_request_that_uses_up_the_time_escapes_no_limit(admin, allowed, agent, monkeypatch):
     await admin.post("/v1/policies", decision="allow", when="true", limit={"max": 9, "per_seconds": 60})
     monkeypatch.setattr(limits, "EXPRESSION_SECONDS", 0)

@@ -44,16 +44,15 @@ class Case(NamedTuple):
     def evaluation(self) -> Evaluation:
         task = {f"task.{name}": getattr(self.task, name) for name in _TASK_FIELDS if self.task}
         values = task | {name: getattr(self, name) for name in self._fields[1:]}
-        is_http = " /" in self.action and isinstance(self.arguments, dict)
-        return _HttpEvaluation(values) if is_http else Evaluation(LANGUAGE, values)
+        return _CautiousEvaluation(values)
 
 
-class _HttpEvaluation(Evaluation):
+class _CautiousEvaluation(Evaluation):
     """An expression that would miss a field gets no arguments, and so errs unless the rest decides it."""
 
     def __init__(self, values: dict[str, Any]) -> None:
         super().__init__(LANGUAGE, values)
-        self._fields = Fields(values["arguments"])
+        self._fields = Fields(values["arguments"], is_http=" /" in values["action"])
 
     async def value(self, source: str) -> Any:
         if (missed := self._fields.missed_by(source)) is None or self.is_out_of_time:
