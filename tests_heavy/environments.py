@@ -1,7 +1,9 @@
-"""Isolated virtual environments for the third-party programs that the heavy tests run.
+"""Isolated environments for the third-party programs that the heavy tests run.
 
-Those programs pin libraries that conflict with Requal's and with each other's, so each gets an environment
-of its own. A failure to build one is an error, never a skip: a test that did not run proves nothing.
+Those programs pin libraries that conflict with Requal's and with each other's, so each gets its own folder,
+`.venv-heavy/NAME`, which is rebuilt only when its pins change. A first build can outlast pytest's timeout, so
+mark the tests that need one with `pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)`. A failure to build is an
+error, never a skip: a test that did not run proves nothing.
 """
 
 import fcntl
@@ -12,31 +14,35 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent / ".venv-heavy"
 BUILD_TIMEOUT_SECONDS = 900
+_UV = sys.executable, "-m", "uv", "--no-python-downloads"
 
 
 def environment(name: str, pins: Sequence[str], *, minimum_python: tuple[int, int] | None = None) -> Path:
-    """Return `.venv-heavy/NAME` with `pins` installed. It is rebuilt only when the arguments change.
+    """Python packages, whose programs are in `bin/`."""
+    python = _python(minimum_python)
 
-    Its programs are in `bin/`. A first build can outlast pytest's timeout, so mark the tests that need it
-    with `pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)`.
-    """
-    ROOT.mkdir(exist_ok=True)
-    path = ROOT / name
-    stamp = path / "built-from.json"
-    key = json.dumps({"pins": sorted(pins), "minimum_python": minimum_python})
-    with (ROOT / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Two test runs may ask for the same environment at once.
-        if not (stamp.exists() and stamp.read_text() == key and (path / "bin/python").exists()):
-            shutil.rmtree(path, ignore_errors=True)
-            _uv("venv", "--python", _python(minimum_python), str(path))
-            _uv("pip", "install", "--python", str(path / "bin/python"), *pins)
-            stamp.write_text(key)  # Written last, so that an interrupted build is done again.
-    return path
+    def build(path: Path) -> None:
+        _run(*_UV, "venv", "--python", python, path)
+        _run(*_UV, "pip", "install", "--python", path / "bin/python", *pins)
+
+    return _built(name, [*pins, os.path.realpath(python)], build)
+
+
+def conda_environment(name: str, pins: Sequence[str]) -> Path:
+    """Programs from conda-forge, in `bin/`."""
+    create = "micromamba", "create", "-qy", "--override-channels", "--channel", "conda-forge"
+    return _built(name, pins, lambda path: _run(*create, "--prefix", path, *pins))
+
+
+def npm_environment(name: str, pins: Sequence[str]) -> Path:
+    """Packages from npm, in `node_modules/`."""
+    quiet = "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier"
+    return _built(name, pins, lambda path: _run("npm", "install", "--prefix", path, *quiet, *pins))
 
 
 def lower_bounds(pyproject: Path) -> list[str]:
@@ -46,16 +52,26 @@ def lower_bounds(pyproject: Path) -> list[str]:
     ]
 
 
-def _uv(*arguments: str) -> None:
-    result = subprocess.run(
-        [sys.executable, "-m", "uv", "--no-python-downloads", *arguments],
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-        timeout=BUILD_TIMEOUT_SECONDS,
-    )
+def _built(name: str, inputs: Sequence[str], build: Callable[[Path], None]) -> Path:
+    ROOT.mkdir(exist_ok=True)
+    path = ROOT / name
+    stamp = path / "built-from.json"
+    key = json.dumps(sorted(inputs))
+    with (ROOT / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two test runs may ask for the same environment at once.
+        if not (stamp.exists() and stamp.read_text() == key):
+            shutil.rmtree(path, ignore_errors=True)
+            build(path)
+            stamp.write_text(key)  # Written last, so that an interrupted build is done again.
+    return path
+
+
+def _run(*command: str | Path) -> None:
+    if not shutil.which(command[0]):
+        raise RuntimeError(f"These tests need {command[0]} on PATH.")
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=BUILD_TIMEOUT_SECONDS)
     if result.returncode:
-        raise RuntimeError(f"uv {' '.join(arguments)} failed:\n{result.stderr}")
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
 
 
 def _python(minimum: tuple[int, int] | None) -> str:

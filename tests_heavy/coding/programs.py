@@ -1,12 +1,9 @@
 """The real runtimes, from their makers' npm packages."""
 
-import fcntl
 import platform
-import shutil
-import subprocess
 import sys
 
-from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, ROOT
+from tests_heavy.environments import npm_environment
 
 CLAUDE = "2.1.358"
 CODEX = "0.177.3"
@@ -30,22 +27,4 @@ def opencode():
 
 
 def _installed(name, pin):
-    ROOT.mkdir(exist_ok=True)
-    path = ROOT / name
-    stamp = path / "built-from"
-    with (ROOT / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (stamp.exists() and stamp.read_text() == pin):
-            shutil.rmtree(path, ignore_errors=True)
-            path.mkdir()
-            quiet = [
-                "--ignore-scripts",
-                "--no-audit",
-                "--no-fund",
-                "--no-package-lock",
-                "--no-update-notifier",
-            ]
-            command = ["npm", "install", "--prefix", path, *quiet, pin]
-            subprocess.run(command, check=True, timeout=BUILD_TIMEOUT_SECONDS)
-            stamp.write_text(pin)
-    return path / "node_modules"
+    return npm_environment(name, [pin]) / "node_modules"

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from requal.server.settings import Settings
-from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, ROOT
+from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, conda_environment
 
 PROJECT = Path(__file__).parents[2]
 CHART = PROJECT / "charts/requal"
@@ -18,12 +18,7 @@ pytestmark = pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
 
 @pytest.fixture(scope="session")
 def helm():
-    program = shutil.which("helm") or ROOT / "helm/bin/helm"
-    if not Path(program).exists():
-        if not shutil.which("micromamba"):
-            pytest.fail("The chart's tests need helm on PATH, or micromamba to install it from conda-forge.")
-        source = ["--override-channels", "--channel", "conda-forge", "kubernetes-helm=4.2.0"]
-        subprocess.run(["micromamba", "create", "-qy", "--prefix", ROOT / "helm", *source], check=True)
+    program = shutil.which("helm") or conda_environment("helm", ["kubernetes-helm=4.2.0"]) / "bin/helm"
     return lambda *words, **options: subprocess.run(
         [program, *words], capture_output=True, text=True, **options
     )

@@ -7,7 +7,7 @@ import pytest
 from tests.console.support import Browser
 from tests.harness.invariants import check_invariants
 from tests.harness.server import serving
-from tests_heavy.coding.programs import _installed
+from tests_heavy.environments import npm_environment
 
 ACCESS = [
     {"group": "platform", "roles": ["admin"]},
@@ -19,9 +19,9 @@ ACCESS = [
 
 @pytest.fixture(scope="session")
 def issuer():
-    modules = _installed("oidc-provider", "oidc-provider@9.16.1")
+    folder = npm_environment("oidc-provider", ["oidc-provider@9.16.1"])
     command = ["node", Path(__file__).with_name("provider.mjs")]
-    with subprocess.Popen(command, cwd=modules.parent, stdout=subprocess.PIPE, text=True) as provider:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as provider:
         yield next(line for line in provider.stdout if line.startswith("issuer ")).split()[1]
         provider.kill()
 

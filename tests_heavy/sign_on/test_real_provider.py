@@ -3,15 +3,20 @@ import os
 import re
 import sys
 import time
+from subprocess import PIPE
 
+import pytest
 from playwright.async_api import expect
 
 from tests.harness.actors import Actor
 from tests.harness.traces import all_traces
 from tests_heavy.console.chromium import chromium
+from tests_heavy.environments import BUILD_TIMEOUT_SECONDS
 
 ANA = "/v1/principals/ana@example.com"
 FINANCE = "/Finance Team"
+
+pytestmark = pytest.mark.timeout(BUILD_TIMEOUT_SECONDS)
 
 
 async def status_of(server, token):
@@ -34,7 +39,7 @@ async def test_a_person_approves_in_a_real_browser_and_signs_in_a_terminal(serve
 
     def requal(*words):
         return asyncio.create_subprocess_exec(
-            sys.executable, "-m", "requal", *words, env=environment, stdout=-1, stderr=-1
+            sys.executable, "-m", "requal", *words, env=environment, stdout=PIPE, stderr=PIPE
         )
 
     async with chromium() as browser:

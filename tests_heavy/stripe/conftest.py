@@ -8,8 +8,7 @@ import pytest
 from tests.harness.server import SECRET_KEY
 from tests.server.support import Server
 from tests.services.gateway.support import Target, response
-from tests_heavy.coding.programs import _installed
-from tests_heavy.environments import environment
+from tests_heavy.environments import environment, npm_environment
 
 KEY = "sk_test_only_requal_holds_this"
 MOCK = """const server = require("stripe-stateful-mock").createExpressApp()
@@ -23,10 +22,8 @@ def python():
 
 @pytest.fixture(scope="session")
 def mock_url():
-    modules = _installed("stripe-mock", "stripe-stateful-mock@0.0.16")
-    with subprocess.Popen(
-        ["node", "-e", MOCK], cwd=modules.parent, stdout=subprocess.PIPE, text=True
-    ) as mock:
+    folder = npm_environment("stripe-mock", ["stripe-stateful-mock@0.0.16"])
+    with subprocess.Popen(["node", "-e", MOCK], cwd=folder, stdout=subprocess.PIPE, text=True) as mock:
         yield f"http://127.0.0.1:{mock.stdout.readline().strip()}"
         mock.kill()
 
