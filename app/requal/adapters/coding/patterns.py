@@ -1,5 +1,6 @@
 """Which calls become operations."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -64,7 +65,7 @@ def _read(path: Path) -> dict[str, Any]:
         data = file.read(FILE_BYTES + 1)
     if len(data) > FILE_BYTES:
         raise ValueError(f"it is larger than {FILE_BYTES} bytes")
-    return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    return tomllib.loads(data.decode(json.detect_encoding(data)))
 
 
 def _from_settings(settings: dict[str, Any]) -> Patterns:

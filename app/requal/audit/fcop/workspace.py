@@ -17,8 +17,6 @@ DISPATCH_STATE = ".codeflowmu/dispatch/dispatch-state.json"
 STAGES = ("inbox", "active", "review", "done", "archive")
 GOVERNANCE_FOLDERS = ("draft", "pending", "effective", "closed")
 MAX_FRONT_MATTER_CHARACTERS = 2**20
-# The C parser is ten times faster, but overflows the stack on nesting that a longer text could hold.
-_C_PARSER_CHARACTERS = 8192
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _SHORT_ID = re.compile(r"(?:TASK|REPORT|REVIEW)-\d{8}-\d{3,}(?=-)")
 _CITING_FIELDS = (
@@ -197,14 +195,20 @@ def _markdown_in(folder: Path) -> Iterator[Path]:
             yield path
 
 
+class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
+    """Keeps every value as text. It composes in Python, since deep nesting overflows the C stack."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
+
+
 def _front_matter(content: str) -> Record:
     match = _FRONT_MATTER.match(content, endpos=MAX_FRONT_MATTER_CHARACTERS)
     if not match:
         raise UnreadableInput("no front matter, or more than 1 MiB of it")
-    # The base loaders keep every value as text: a digest of digits stays one, and no tag builds an object.
-    fast = yaml.__with_libyaml__ and len(match[1]) <= _C_PARSER_CHARACTERS
     try:
-        fields = yaml.load(match[1], Loader=yaml.CBaseLoader if fast else yaml.BaseLoader)
+        fields = yaml.load(match[1], Loader=_Loader)
     except (yaml.YAMLError, RecursionError):
         fields = None
     if not isinstance(fields, dict):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import io
+import json
 from dataclasses import asdict
 from typing import IO, TYPE_CHECKING
 
@@ -61,8 +61,7 @@ def verify(file: io.BufferedReader, as_json: bool) -> None:
 def _as_text(file: IO[bytes]) -> io.TextIOWrapper:
     # PowerShell's `>` saves what it is given as UTF-16.
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    is_utf16 = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return io.TextIOWrapper(buffered, "utf-16" if is_utf16 else "utf-8-sig")
+    return io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)))
 
 
 def _show(out: Output, result: Verification) -> None:
