@@ -62,6 +62,16 @@ def test_a_release_17_and_72_seconds_before_its_reports_is_unproven(save):
 SAVED_AS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
+    "semicolons among more commas": CLEAN.replace(",", ";").replace("again", "again, late, alone, twice"),
+    "semicolons under a title with commas": "Incident, August 25, 2026\n\n" + CLEAN.replace(",", ";"),
+    "semicolons under a long preface": "Notes, in brief, by Ana\n" * 20 + CLEAN.replace(",", ";"),
+    "another separator in the header": CLEAN.replace("event", "event,result (pass|fail)"),
+    "tabs with a long cell": CLEAN.replace(",", "\t").replace("effect", "effect" + ", and so on" * 5000),
+    "a long quoted cell": CLEAN.replace("authorisation takes effect", f'"authorisation{"; a" * 5000}"'),
+    "a quoted cell of many lines": CLEAN.replace(
+        "authorisation takes effect", '"authorisation' + "\nat a|b" * 80 + '"'
+    ),
+    "colour codes": CLEAN.replace("QA", "\x1b[31mQA\x1b[0m").replace("OPS", "\x1b[1mOPS\x1b[0m"),
     "padding": CLEAN.replace(",", " , "),
     "upper case": CLEAN.upper(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -235,6 +245,7 @@ REFUSED = {
     "quote on line 3": CLEAN.replace("dispatched", '"dispatched', 1),
     "two columns named": CLEAN.replace("event", "event,Event"),
     "no header": CLEAN.partition("\n")[2],
+    "Separate the fields with commas": CLEAN.replace(",", "^"),
     "no key for the event": '{"colour": "red"}\n',
     "a JSON document": json.dumps([{"event": "released"}], indent=2),
     "is empty": "",

@@ -46,7 +46,9 @@ _EXIT_BY_STATUS = {
 # By module that requal-client leaves out: what it is a part of, and what to install for it.
 _LEFT_OUT = {
     **dict.fromkeys(["requal.server", "requal.demo"], ("the server", ".")),
-    **dict.fromkeys(["chardet", "dateutil"], ("the audit's libraries", "'./packages/client[audit]'")),
+    **dict.fromkeys(
+        ["chardet", "clevercsv", "dateutil"], ("the audit's libraries", "'./packages/client[audit]'")
+    ),
 }
 
 

@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 
 import chardet
+import clevercsv
 
 from requal.audit.files import MAX_LINE_CHARACTERS, json_lines, json_object, read_lines, require_file
 from requal.audit.report import NotUnderstood, UnreadableInput, counted, excerpt
@@ -17,6 +18,7 @@ from requal.audit.timeline.columns import Row, find_columns, header_score, words
 ENCODING_BYTES = 16 * 2**20
 HEADER_WITHIN_LINES = 50
 HEADER_CHARACTERS = 10_000
+SAMPLE_CHARACTERS = 1000
 _SEPARATORS = ",;\t|\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}"
 _BLANK = re.compile(r"[\s\-:`\x1a]*")  # Also Markdown's rules and fences, and DOS's end-of-file mark.
 
@@ -88,11 +90,11 @@ class Source:
             )
 
     def _header(self, start: list[str]) -> tuple[int, str, list[str]]:
+        """The line that names our columns best: its number, its separator and its cells."""
         candidates = [
             (number, separator, _split(line[:HEADER_CHARACTERS], separator))
             for number, line in enumerate(start, 1)
-            for separator in _SEPARATORS
-            if separator in line
+            if (separator := _separator_of(line))
         ]
         best = max(candidates, key=lambda candidate: header_score(candidate[2], self._chosen), default=None)
         if best is None or not header_score(best[2], self._chosen):
@@ -101,7 +103,8 @@ class Source:
             raise UnreadableInput(
                 f"{self._path} has no header with a column {wanted} and one for the time or actor. "
                 f"Read as {self.encoding}, it starts {first!r}. "
-                "Name the columns with --column event=NAME and so on, or give --encoding."
+                "Separate the fields with commas, name the columns with --column event=NAME and so on, "
+                "or give --encoding."
             )
         if best[0] > 1:
             self.notes.append(f"The header is on line {best[0]}. What is above it was taken as a title.")
@@ -143,6 +146,12 @@ def _encoding_of(path: Path) -> str:
             "For Hermes's database, use `requal audit hermes`."
         )
     return found["encoding"]
+
+
+def _separator_of(line: str) -> str | None:
+    """Of one line, since in a longer sample a title or a quoted traceback can outvote the table."""
+    dialect = clevercsv.Detector().detect(line[:SAMPLE_CHARACTERS].replace("\0", ""), _SEPARATORS)
+    return dialect.delimiter if dialect else None
 
 
 def _split(line: str, separator: str) -> list[str]:
