@@ -101,6 +101,17 @@ async def test_a_stop_is_unconfirmed_until_its_worker_speaks_or_for_ever_if_forc
         assert "stopped, unconfirmed" in await printed(line)
 
 
+async def test_a_parents_stop_is_not_confirmed_while_its_child_may_run(admin, worker):
+    await admin.tasks.create("Plan", id="plan", delegation={})
+    plan = await worker.attempts.claim_task("plan")
+    await plan.create_child("Fix", id="fix")
+    fix = await worker.attempts.claim_task("fix")
+    await plan.yield_()
+    assert row(await printed("stop plan"), "Confirmed")[1].startswith("not")
+    await fix.confirm_stop()
+    assert row(await printed("status plan"), "Confirmed")[1].startswith("yes")
+
+
 async def test_stopping_several_stops_those_that_it_can(admin):
     await admin.tasks.create("a", id="a")
     text = await printed("stop a nothing", exits=1)

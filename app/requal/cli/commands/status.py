@@ -135,6 +135,8 @@ def show_stop(out: Output, stop: Stop) -> None:
         "worker": "yes, by its worker",
         "forced": f"NO: forced by {stop.forced_by} ({stop.forced_reason})",
     }
+    if stop.ended_at is None:  # a parent's own work may have ended before its children's
+        endings["no_worker"] = endings["worker"] = "not yet: its children are still stopping"
     out.fields(
         {
             "Requested": joined(

@@ -60,7 +60,7 @@ def _render(out: Output, task: TaskHeader) -> None:
     if task.stop:
         show_stop(out, task.stop)
     if task.state == "stopping":
-        out.next_steps([("See whether its worker has confirmed:", ["status", task.id])])
+        out.next_steps([("See whether the stop has been confirmed:", ["status", task.id])])
 
 
 def _caveats(task: TaskHeader) -> str | None:
