@@ -30,6 +30,8 @@ async def test_the_days_limits_are_raised_by_those_whom_the_api_lets(server, bro
 
     await browser.sign_in(pm)
     assert "/console/usage?queue=dev" in (await browser.open("/console/tasks/next")).links
+    incident, _ = await pm.list("/v1/incidents")
+    assert "See the day\u2019s limits" in (await browser.open(f"/console/incidents/{incident.id}")).text
     page = await browser.open("/console/usage", queue="dev")
     assert page.actions == {"limit_queue"} and "$2.50 of $1.00: spent" in page.text
     assert (await browser.press(page, "limit_queue", do="limit_workspace")).status == 403
