@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.actors import refused
 from tests.services.operations.support import Agent, approve, resolve
+from tests.services.tasks.support import await_children, child, delegate, states
 
 
 async def test_it_ends_attempts_doubts_what_was_sendable_and_pauses_until_an_admin_resumes(
@@ -104,3 +105,23 @@ async def test_a_send_that_the_restore_erased_is_settled_by(
         await poll()
         assert lookup.asked[0][1]["idempotency_key"] == erased.idempotency_key
     assert (await agent.read()).state == "succeeded"
+
+
+async def test_a_tree_goes_on_under_its_budget_once_its_child_is_recovered(admin, worker):
+    await admin.create("plan", budget={"cost_usd": 1}, delegation={})
+    await delegate(worker, plan := await worker.claim("plan"), child("dev"))
+    await await_children(worker, plan)
+    await worker.act(dev := await worker.claim("dev"), "heartbeat", usage={"cost_usd": 0.5})
+    await admin.post("/v1/restoration")
+    assert await states(admin, "plan", "dev") == ["inbox", "interrupted"]
+
+    with refused("lease_lost"):  # the money is spent all the same
+        await worker.act(dev, "heartbeat", usage={"cost_usd": 1})
+    await worker.act(dev, "stopped")
+    await admin.recover("dev")
+    await admin.post("/v1/restoration/resume")
+    assert await admin.blockers("dev") == ["budget_spent"]
+
+    await admin.put("/v1/tasks/plan/budget", cost_usd=2)
+    await worker.run("dev")
+    assert [assignment.task.id for assignment in await worker.pull()] == ["plan"]
