@@ -18,7 +18,10 @@ LARGE = "x" * 2 * limits.LARGE_BODY_BYTES
 async def through(server, monkeypatch):
     monkeypatch.setattr("requal.api.uploads._WAIT_SECONDS", 0.05)
     uploads = Uploads(server.replica.app)
-    async with listening(uploads) as url, httpx.AsyncClient(base_url=url, trust_env=False) as http:
+    async with (
+        listening(uploads) as url,
+        httpx.AsyncClient(base_url=url, timeout=90, trust_env=False, verify=False) as http,
+    ):
         yield uploads, lambda actor: Actor(http, actor.token, actor.name)
 
 

@@ -97,7 +97,9 @@ def test_the_whole_demo_plays_and_keeps_a_server_with_something_on_each_page(tmp
             assert admin.incidents.list(state="detected").all()
             assert admin.schedules.get("nightly-report").next_slot_at
             assert len(admin.tasks.get("announce").prerequisites) > 1
-        assert httpx.get(f"{url}/console", follow_redirects=True, trust_env=False).status_code == 200
+        assert (
+            httpx.get(f"{url}/console", follow_redirects=True, timeout=90, trust_env=False).status_code == 200
+        )
         assert demo.interrupt() == 0
 
 

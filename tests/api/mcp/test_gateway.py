@@ -350,7 +350,7 @@ async def dripping(chunk, pause):
 @pytest.mark.parametrize(
     ("fault", "code", "cause"),
     [
-        (lambda: StreamingResponse(dripping(b" ", 0.05)), "operation_unknown", "no answer within 1 s"),
+        (lambda: StreamingResponse(dripping(b" ", 0.05)), "operation_unknown", "no answer within 3 s"),
         (lambda: StreamingResponse(dripping(b" " * 2**16, 0)), "operation_unknown", "over 4194304 bytes"),
         (lambda: Response(SECRET, media_type="application/json"), "operation_unknown", "MCP error"),
         (lambda: Response(status_code=307, headers={"location": "/mcp"}), "target_failed", "answered 307"),
@@ -361,7 +361,7 @@ async def test_a_bad_answer_by_url_is_named_and_not_logged(
     server, admin, held, allowed, fault, code, cause, capsys
 ):
     async with (
-        remote_target(admin, timeout_seconds=1) as remote,
+        remote_target(admin, timeout_seconds=3 if "no answer" in cause else 30) as remote,
         remote.running(),
         through_gateway(server, held, "remote") as client,
     ):

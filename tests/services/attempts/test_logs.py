@@ -62,11 +62,18 @@ async def test_a_log_is_no_progress_no_heartbeat_and_no_event(server, pm, worker
 
 async def test_a_write_that_hangs_holds_up_no_heartbeat_and_no_report(server, pm, worker):
     held = await started(pm, worker)
-    async with server.connect() as other, other.transaction():
-        await other.execute("LOCK log_chunks IN SHARE MODE")
+    await server.sql(
+        """CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+           AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END'"""
+    )
+    await server.sql("CREATE TRIGGER wait AFTER INSERT ON log_chunks EXECUTE FUNCTION wait()")
+    async with server.connect() as other:
+        await other.execute("SELECT pg_advisory_lock(1)")
         writing = asyncio.create_task(worker.act(held, "logs", lines=["Stuck."]))
         await eventually(
-            lambda: server.count("pg_locks WHERE relation = 'log_chunks'::regclass AND NOT granted")
+            lambda: server.count(
+                "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+            )
         )
         assert (await worker.act(held, "heartbeat")).directive == "continue"
         await worker.report(held)

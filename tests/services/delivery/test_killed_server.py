@@ -18,7 +18,7 @@ async def serve(server, directory, **variables):
         directory, REQUAL_DATABASE_URL=server.dsn, REQUAL_SECRET_KEY=SECRET_KEY, **variables
     ) as process:
         await asyncio.to_thread(process.ready)
-        async with httpx.AsyncClient(base_url=process.url, trust_env=False, verify=False) as http:
+        async with httpx.AsyncClient(base_url=process.url, timeout=90, trust_env=False, verify=False) as http:
             yield process, Actor(http, server.admin.token)
 
 

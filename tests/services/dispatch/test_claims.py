@@ -2,6 +2,7 @@ import asyncio
 
 from requal.contract import limits
 from tests.harness.actors import refused
+from tests.harness.clock import stop_clock
 from tests.harness.server import eventually
 
 
@@ -204,6 +205,8 @@ async def test_work_that_nobody_claims_opens_one_incident_for_its_queue(server, 
 
 
 async def test_workers_show_as_busy_idle_or_gone(server, pm, worker):
+    await stop_clock(server)
+
     async def states():
         return {found.node: found.state for found in await pm.list("/v1/workers")}
 
