@@ -5,8 +5,8 @@ import io
 import json
 from datetime import date, timedelta
 
+from tests.client.support import refusing_socket
 from tests.console.scenes import DAY, REFUNDS, refunds_behind_the_gateway
-from tests.harness.ports import free_port
 from tests.services.gateway.support import SECRET, Agent, Target, response
 
 
@@ -97,9 +97,10 @@ async def test_a_target_shows_its_sends_and_health_and_even_an_admin_sees_no_cre
         target.script = [response(401, {"error": f"Bad key {SECRET}"})]
         await agent.refund(100)
         await shows("degraded", "19 of its last 20")
-    await connect(f"http://127.0.0.1:{free_port()}")
-    for amount in (101, 102):
-        await agent.refund(amount)
+    with refusing_socket() as (_, url):
+        await connect(url)
+        for amount in (101, 102):
+            await agent.refund(amount)
     await shows("failing")
     await admin.delete("/v1/secrets/KEY")
     await shows("unusable", "sets the secret KEY")

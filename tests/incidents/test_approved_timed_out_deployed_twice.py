@@ -80,7 +80,6 @@ def settle_without_promises(demo, plain):
 
 
 def test_the_same_code_run_again_after_a_kill_gets_the_stored_result_and_sends_nothing(demo):
-    """Microsoft Agent Framework 6851."""
     target = demo.serve(CountingTarget())
     given = {**deployment(target, "web"), "hangs": True}
     demo.create("web", "Deploy", input=given, max_attempts=2, backoff_seconds=0)

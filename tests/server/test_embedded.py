@@ -1,7 +1,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
@@ -90,8 +89,7 @@ def test_without_unix_sockets_it_listens_on_loopback_and_asks_for_a_password(dir
         assert sql(postgres.url, "SHOW listen_addresses") == "127.0.0.1"
         with pytest.raises(asyncpg.InvalidPasswordError):
             sql(postgres.url.replace(postgres.address.password, "wrong"), "SELECT 1")
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(("127.0.0.1", postgres.address.port))
+    assert not postgres_processes(directory)
 
 
 def test_a_postgres_that_dies_is_restarted_with_its_commits_even_if_a_child_hangs_on(directory):

@@ -3,18 +3,25 @@
 import psutil
 import pytest
 
-from tests.server.support import PATIENCE_SECONDS, Server, postgres_processes, requal
+from tests.server.support import PATIENCE_SECONDS, Server, eventually, postgres_processes, requal
 
 
 @pytest.fixture
-def server(tmp_path):
-    with Server(tmp_path / "data", options=["--processes", "2"]) as server:
+def server(data_dir):
+    with Server(data_dir, options=["--processes", "2"]) as server:
         yield server.ready()
 
 
 def other_process(server):
     (other,) = (p for p in psutil.Process(server.process.pid).children() if "spawn_main" in str(p.cmdline()))
     return other
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_either_process_serves_and_a_stop_leaves_nothing_running(server):
@@ -40,11 +47,10 @@ def test_the_loss_of_one_process_stops_all_and_says_so(server):
 def test_no_process_outlives_a_first_one_that_is_killed(server):
     other = other_process(server)
     server.kill()
-    _, alive = psutil.wait_procs([other], timeout=10)
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    eventually(lambda: has_ended(other))
 
 
 def test_more_connections_than_the_embedded_database_takes_are_refused(tmp_path):
-    result = requal("serve", "--processes", 30, "--data-dir", tmp_path / "data")
+    result = requal("serve", "--port", 0, "--processes", 30, "--data-dir", tmp_path / "data")
     assert (result.exit_code, "REQUAL_POOL_SIZE" in result.output) == (1, True)
     assert not (tmp_path / "data").exists()

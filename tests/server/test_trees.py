@@ -1,3 +1,5 @@
+import shutil
+
 from requal.audit.verify import verify
 from tests.server.support import Server, requal
 
@@ -9,7 +11,7 @@ def call(server, method, path, **body):
 
 
 def test_a_tree_keeps_its_limits_through_a_restore_and_its_stop_through_kill_9(data_dir, tmp_path):
-    copy, backup = tmp_path / "copy", tmp_path / "backup.zip"
+    copy, backup = shutil.copytree(data_dir, tmp_path / "copy"), tmp_path / "backup.zip"
     with Server(data_dir) as first:
         call(first.ready(), "PUT", "queues/default", rate={"max": 2, "per_seconds": 3_600})
         call(first, "POST", "tasks", id="top", title="t", delegation={}, budget={"cost_usd": 1})

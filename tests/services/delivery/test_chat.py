@@ -12,6 +12,7 @@ from starlette.responses import RedirectResponse
 from requal.contract.deliveries import Message
 from requal.contract.errors import Refused
 from requal.outbound import chat, http
+from tests.client.support import refusing_socket
 
 # The receiver's own address stands in for a link-local one.
 WITH_LOOPBACK_BARRED = """
@@ -83,7 +84,8 @@ async def test_each_message_is_in_doubt_only_if_it_may_have_arrived():
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as service:
         url = f"json://127.0.0.1:{service.sockets[0].getsockname()[1]}"
         failures = await chat.send(url, [message(text.decode()) for text in answers])
-    failures += await chat.send(url, [message()])  # nobody listens any longer
+    with refusing_socket() as (_, url):
+        failures += await chat.send(url.replace("http", "json"), [message()])
 
     assert [failure.may_have_arrived for failure in failures] == [True, True, False, False]
     assert failures[2].retry_after == "90"

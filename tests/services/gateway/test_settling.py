@@ -7,8 +7,8 @@ import pytest
 
 from requal.contract import limits
 from requal.services.runtime.quotas import Quotas
+from tests.client.support import refusing_socket
 from tests.harness.actors import refused
-from tests.harness.ports import free_port
 from tests.harness.server import eventually, serving
 from tests.services.gateway.support import Agent, Target, code, held_until, lose_reply, response
 from tests.services.operations.support import resolve
@@ -129,14 +129,15 @@ async def test_a_send_whose_replica_is_gone_turns_unknown_at_its_time_limit(
 
 
 async def test_a_target_that_cannot_be_reached_applied_nothing(agent, admin, connect):
-    await connect(url=f"http://127.0.0.1:{free_port()}")
-    assert code(await agent.refund()) == code(await agent.call("GET")) == "target_failed"
+    with refusing_socket() as (_, url):
+        await connect(url=url)
+        assert code(await agent.refund()) == code(await agent.call("GET")) == "target_failed"
     assert await state(admin) == "not_applied"
     await connect()
     assert (await agent.refund()).status_code == 201
 
 
-async def test_a_target_that_drips_is_cut_off_at_the_time_limit(agent, admin, target, connect):
+async def test_a_target_that_drips_is_cut_off_at_the_time_limit(agent, target, connect):
     async def drip(writer, _):
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         while not writer.is_closing():

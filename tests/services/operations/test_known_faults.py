@@ -1,21 +1,18 @@
-import socket
-
 import httpx
 import pytest
 
 from requal import AsyncClient, EffectNotApplied, OperationUnknown
 from requal.demo.target import CountingTarget
+from tests.client.support import refusing_socket
 from tests.services.operations.support import DEPLOY
 
 
 async def test_a_withheld_reply_stays_unknown_until_found_and_an_errors_type_decides_not_its_text(
     server, agent, admin, allowed, poll
 ):
-    """Hermes Agent 113099."""
-
     def deploy_to(url, *, claiming):
         async def deploy(permit):
-            async with httpx.AsyncClient(trust_env=False, verify=False) as http:
+            async with httpx.AsyncClient(timeout=90, trust_env=False, verify=False) as http:
                 try:
                     return await http.post(url, json={"name": "web"}, headers=permit.headers)
                 except httpx.TransportError as error:
@@ -26,9 +23,8 @@ async def test_a_withheld_reply_stays_unknown_until_found_and_an_errors_type_dec
 
     async with AsyncClient(server.url, agent.assignment.token) as client:
         attempt = client.attempts.current()
-        with CountingTarget(final_negatives=True, hangs=False) as target, socket.socket() as deaf:
-            deaf.bind(("127.0.0.1", 0))
-            never_connects = deploy_to(f"http://127.0.0.1:{deaf.getsockname()[1]}", claiming="Read timed out")
+        with CountingTarget(final_negatives=True, hangs=False) as target, refusing_socket() as (_, dead_url):
+            never_connects = deploy_to(dead_url, claiming="Read timed out")
             gets_no_reply = deploy_to(f"{target.url}/effects", claiming="Connection refused")
             await admin.put("/v1/targets/prod", lookup_url=target.lookup_url, rejects_late_requests=True)
             target.fail_next("web", "reply_lost")
