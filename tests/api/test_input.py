@@ -14,7 +14,7 @@ BAD_BODIES = {
     b"null": "must be a JSON object",
     b"": "title: Field required",
     b'{"title": "t", "titel": "t"}': "titel: there is no such field",
-    b'{"title": "t", "\\ud800": 1}': "",
+    b'{"title": "t", "\\ud800": 1}': "unable to parse raw data as a unicode string",
     b'{"title": "t", "title": "u"}': "'title' appears twice",
     b'{"title": " "}': "title: is blank",
     b'{"title": "a\\u0000"}': "U+0000",

@@ -1,6 +1,6 @@
 from requal.contract import limits
-from requal.services.runtime.idempotency import unpack
 from tests.harness.actors import Actor, refused
+from tests.harness.traces import all_traces
 
 
 async def test_a_revocation_holds_at_once_on_every_replica(server, admin, pm):
@@ -83,11 +83,7 @@ async def test_no_token_is_stored_or_logged(server, admin, caplog):
     (assignment,) = (await worker.call("POST", "/v1/claims", **keyed)).assignments
     await worker.report(assignment, "failed", error=f"env: {issued.token}", output=[assignment.token])
 
-    tables = await server.sql("SELECT tablename FROM pg_tables WHERE schemaname = current_schema")
-    stored = " ".join(
-        [row[0] for (table,) in tables for row in await server.sql(f"SELECT t::text FROM {table} t")]
-    )
-    stored += " ".join(unpack(body).decode() for (body,) in await server.sql("SELECT body FROM answers"))
+    stored = await all_traces(server)
     assert assignment.attempt.id in stored and "POST /v1/claims" in caplog.text
     for token in (admin.token, issued.token, assignment.token):
         assert token[-64:] not in stored + caplog.text

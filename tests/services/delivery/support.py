@@ -86,9 +86,3 @@ async def delivery_of(actor, task):
 
 async def needing_attention(actor):
     return [task.id for task in await actor.list("/v1/tasks", attention=True)]
-
-
-async def all_that_is_kept(server):
-    """The ledger, the outbox and the stored answers, as text."""
-    tables = ("events", "deliveries", "answers", "incidents", "attempts")
-    return str([await server.sql(f"SELECT t::text FROM {table} t") for table in tables])

@@ -5,7 +5,8 @@ from starlette.responses import Response
 from requal.contract import limits
 from requal.services.dispatch import gate
 from tests.harness.actors import refused
-from tests.services.delivery.support import all_that_is_kept, send_after
+from tests.harness.traces import all_traces
+from tests.services.delivery.support import send_after
 
 
 def woken(receiver):
@@ -30,7 +31,7 @@ async def test_the_receiver_of_a_wake_can_already_read_its_release(server, admin
     wake = post.verified(registered.secret).data
     assert [attempt.release for attempt in read] == [wake.release]
     assert (wake.task.input, wake.attempt.claimant) == ({"build": 412}, "worker")
-    assert wake.token.partition(".")[2] not in await all_that_is_kept(server)
+    assert wake.token.partition(".")[2] not in await all_traces(server)
     assert (await worker.holding(wake).report(wake)).outcome == "succeeded"
 
 

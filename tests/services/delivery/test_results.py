@@ -5,7 +5,8 @@ from requal.outbound import http
 from tests.harness.actors import refused
 from tests.harness.clock import stop_clock
 from tests.harness.server import eventually
-from tests.services.delivery.support import all_that_is_kept, delivery_of, needing_attention, send_after
+from tests.harness.traces import all_traces
+from tests.services.delivery.support import delivery_of, needing_attention, send_after
 
 TO_OPS = {"delivery": {"channel": "ops"}, "review": "waived"}
 
@@ -220,7 +221,7 @@ async def test_both_secrets_sign_during_a_rotation_and_neither_is_kept_elsewhere
     assert after.verified(repeated.secret).type == "channel.test"
     with pytest.raises(WebhookVerificationError):
         after.verified(ops.secret)
-    kept = await all_that_is_kept(server)
+    kept = await all_traces(server)
     assert ops.secret[6:] not in kept and new.secret[6:] not in kept
     assert (await admin.get("/v1/channels/ops")).secret is None
     assert (await receiver.channel(admin)).secret is None

@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-from contextlib import suppress
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
 from hypothesis import given, settings
@@ -52,13 +51,15 @@ def through(path="/", query="", content_type="", body=b""):
 @settings(max_examples=400)
 @given(paths)
 def test_a_path_that_is_taken_stays_under_the_base_however_often_it_is_decoded(path):
-    with suppress(InvalidRequest):
+    try:
         described, built = through(path)
-        url = urlsplit(f"http://target/base{built.path}")
-        decoded = unquote(unquote(url.path)).replace("\\", "/")
-        assert (url.netloc, url.query, url.fragment) == ("target", "", "")
-        assert posixpath.normpath(decoded) == f"/base{unquote(path)}".removesuffix("/")
-        assert described.action == f"POST {built.path}" == describe("POST", built.path, "", "", b"").action
+    except InvalidRequest:
+        return
+    url = urlsplit(f"http://target/base{built.path}")
+    decoded = unquote(unquote(url.path)).replace("\\", "/")
+    assert (url.netloc, url.query, url.fragment) == ("target", "", "")
+    assert posixpath.normpath(decoded) == f"/base{unquote(path)}".removesuffix("/")
+    assert described.action == f"POST {built.path}" == describe("POST", built.path, "", "", b"").action
 
 
 @given(st.text("abXY09-_.~é", min_size=1).filter(lambda segment: segment.strip(".")))
@@ -95,4 +96,7 @@ def test_any_request_is_either_refused_or_rebuilt_to_the_same_arguments(content_
     except InvalidRequest:
         return
     again = describe("POST", built.path, built.query, built.headers.get("content-type", ""), built.body)
-    assert again.arguments == described.arguments or not built.body
+    if content_type == FORM and described.arguments["body"] == {}:  # no fields, as in "&", are no body
+        assert again.arguments == {"query": described.arguments["query"], "body": None}
+    else:
+        assert again.arguments == described.arguments
