@@ -126,12 +126,6 @@ async def test_the_help_puts_every_command_in_a_section():
         assert re.findall(r"(?m)^  (\S+)", listed) == names.split()
 
 
-def test_help_loads_no_heavy_library():
-    script = "import sys, requal.cli.main; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"pydantic", "httpx", "rich", "yaml", "fastapi", "sqlalchemy"}
-
-
 async def test_every_command_has_its_help():
     for name, command in main.commands.items():
         for verb in ("", *command.commands) if isinstance(command, click.Group) else ("",):

@@ -66,5 +66,10 @@ def dead_url():
 
 
 @pytest.fixture
+def client(server, proxy, connect):
+    return connect(proxy.url, server.admin.token)
+
+
+@pytest.fixture
 async def worker(admin, proxy, connect):
     return connect(proxy.url, (await admin.principals.create("dev", "worker")).token)

@@ -13,11 +13,6 @@ def kind():
     return AsyncClient
 
 
-@pytest.fixture
-def client(server, proxy, connect):
-    return connect(proxy.url, server.admin.token)
-
-
 def paths(proxy):
     return [request.path for request in proxy.seen]
 

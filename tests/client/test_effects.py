@@ -29,6 +29,7 @@ from requal import (
     Yielded,
 )
 from tests.client.support import DEPLOY, DROP, HANG, both_kinds, do, overloaded, raises, reply
+from tests.harness.clock import slow_clock
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def posting(kind):
     """A body that posts to each URL in turn, with the kind of httpx that goes with the client."""
 
     def posting(*urls, forgiving=(), **options):
-        options = {"verify": False, "trust_env": False, "follow_redirects": True, **options}
+        options = {"timeout": 90, "verify": False, "trust_env": False, "follow_redirects": True, **options}
 
         def body(permit):
             with httpx.Client(**options) as http:
@@ -230,11 +231,11 @@ async def test_failing_to_connect_proves_nothing_while_a_task_may_still_send(
 async def test_a_connection_error_of_the_contents_own_proves_nothing(attempt, target, dead_url):
     def rows():
         yield b"first row"
-        httpx.get(dead_url, verify=False)
+        httpx.get(dead_url, verify=False, trust_env=False)
 
     for name, body in {
         "own": lambda permit: permit.http.post(target.url, content=rows()),
-        "httpx": lambda permit: httpx.post(target.url, content=rows(), verify=False),
+        "httpx": lambda permit: httpx.post(target.url, content=rows(), verify=False, trust_env=False),
     }.items():
         error = await raises(OperationUnknown, attempt.effect, body, **named(name))
         assert isinstance(error.__cause__, httpx.ConnectError)
@@ -242,11 +243,11 @@ async def test_a_connection_error_of_the_contents_own_proves_nothing(attempt, ta
 
 async def test_failing_to_connect_proves_nothing_after_a_step_by_other_means(attempt, server, dead_url):
     live = f"{server.url}/health/live"
-    with httpx2.Client(verify=False) as sdk:
+    with httpx2.Client(timeout=90, verify=False, trust_env=False) as sdk:
         await do(sdk.get, live)  # so that its connection is open already
         steps = {
             "httpx2": lambda: sdk.get(live),
-            "urllib": lambda: urllib.request.urlopen(live).close(),
+            "urllib": lambda: urllib.request.build_opener(urllib.request.ProxyHandler({})).open(live).close(),
             "process": lambda: subprocess.run(["true"]),
             "thread": lambda: threading.Thread().start(),
         }
@@ -280,6 +281,7 @@ async def test_a_rate_limited_request_is_sent_again_when_the_target_allows(attem
 async def test_a_long_retry_after_hands_the_task_back_until_then(
     attempt, server, admin, worker, target, posting
 ):
+    await slow_clock(server, attempt.task.created_at)
     target.cue("/", reply(429, Retry_After=600))
     await raises(EffectNotApplied, attempt.effect, posting(target.url), **DEPLOY)
     await raises(Undecided, attempt.effect, never, **DEPLOY, wait_seconds=0, then_yield=False)

@@ -19,11 +19,6 @@ from requal.contract import limits
 from tests.client.support import both_kinds, do, raises, reply
 
 
-@pytest.fixture
-def client(server, proxy, connect):
-    return connect(proxy.url, server.admin.token)
-
-
 async def take(items, count=None):
     """What iterating gives, in the way that suits the client."""
     if items._api.blocking:

@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import httpx
-import pytest
 
 from requal import NotFound, Refused, Unavailable, Unreachable
 from requal.client import retries
@@ -20,11 +19,6 @@ from tests.client.support import (
 )
 
 NO_WORK = reply(200, {"assignments": []})
-
-
-@pytest.fixture
-def client(server, proxy, connect):
-    return connect(proxy.url, server.admin.token)
 
 
 def keys(requests):

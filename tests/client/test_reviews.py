@@ -12,8 +12,8 @@ def kind():
     return AsyncClient
 
 
-async def test_each_caller_gets_its_own_review_or_refusal(server, proxy, connect, pm):
-    client, runner = connect(proxy.url, server.admin.token), await server.actor("runner", "worker")
+async def test_each_caller_gets_its_own_review_or_refusal(server, proxy, client, pm):
+    runner = await server.actor("runner", "worker")
     for task in "abc":
         await pm.create(task)
     a, b, _ = [await runner.run(task) for task in "abc"]

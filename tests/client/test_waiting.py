@@ -6,7 +6,7 @@ import pytest
 
 from requal import EffectDenied, EffectDone, LeaseLost, TaskStopping, Undecided, Yielded
 from tests.client.support import DEPLOY, both_kinds, do, raises
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ async def test_a_stop_ends_the_wait_and_nothing_is_sent(attempt, proxy, admin):
 
 
 async def test_the_lease_is_renewed_three_times_in_its_length_while_waiting(server, admin, worker, proxy):
-    await stop_clock(server)
+    await slow_clock(server)
     await admin.tasks.create("Deploy", id="short", lease_seconds=3)
     waiting, operation = await start_waiting(await do(worker.attempts.claim_task, "short"), proxy, admin)
     await proxy.wait_for("/heartbeat", 2)

@@ -87,7 +87,7 @@ async def everything_written_as(text, server):
     await agent.act(stops, "stopped", failed=True, error=text)
     await admin.post("/v1/tasks/forced/stop", reason=text, force=True)
 
-    await _new_capabilities_written_as(text, server, pm, agent)
+    await _rules_children_and_sends_written_as(text, server, pm, agent)
     pending, denied = [await pm.post("/v1/grants", tasks=["fails"], reason=text) for _ in range(2)]
     await admin.post(f"/v1/grants/{denied.id}/deny", reason=text)
     await pm.post("/v1/queues/default/pause", reason=text)
@@ -112,7 +112,7 @@ async def everything_written_as(text, server):
     ]
 
 
-async def _new_capabilities_written_as(text, server, pm, agent):
+async def _rules_children_and_sends_written_as(text, server, pm, agent):
     admin, quoted = server.admin, json.dumps(text, ensure_ascii=False)
     limit = {"max": 5, "per_seconds": 60, "by": quoted}
     await admin.post("/v1/policies", decision="allow", target="api", when=f"action != {quoted}", limit=limit)

@@ -53,7 +53,9 @@ class Screen(HTMLParser):
 
 class Browser:
     def __init__(self, url):
-        self.http = httpx.AsyncClient(base_url=url, follow_redirects=True, trust_env=False, verify=False)
+        self.http = httpx.AsyncClient(
+            base_url=url, follow_redirects=True, timeout=90, trust_env=False, verify=False
+        )
 
     async def open(self, address, **query):
         return Screen(await self.http.get(address, params=query or None))

@@ -1,9 +1,9 @@
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 from tests.services.tasks.support import child, delegate
 
 
 async def test_a_person_sees_what_was_spent_and_raises_the_budget_above_the_task(server, browser, pm, worker):
-    await stop_clock(server)
+    await slow_clock(server)
     await pm.put("/v1/queues/default", capacity=2, rate={"max": 5, "per_seconds": 60}, budget={"cost_usd": 9})
     await pm.create("plan", budget={"cost_usd": 1, "tokens": 500}, delegation={})
     await delegate(worker, plan := await worker.claim("plan"), child("dev"))
@@ -24,7 +24,7 @@ async def test_a_person_sees_what_was_spent_and_raises_the_budget_above_the_task
 
 
 async def test_the_days_limits_are_raised_by_those_whom_the_api_lets(server, browser, admin, pm, worker):
-    await stop_clock(server)
+    await slow_clock(server)
     await admin.put("/v1/workspace", capacity=7, budget={"cost_usd": 2})
     await pm.put("/v1/queues/dev", budget={"cost_usd": 1})
     for id_ in ("costly", "next"):

@@ -83,6 +83,7 @@ def running(directory, *arguments):
             process.terminate()
 
 
+@pytest.mark.timeout(400)
 def test_the_whole_demo_plays_and_keeps_a_server_with_something_on_each_page(tmp_path):
     with running(tmp_path, "--keep") as demo:
         demo.read_until("Ctrl-C ends it")

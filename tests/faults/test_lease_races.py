@@ -71,7 +71,8 @@ async def test_a_report_that_began_in_time_is_not_undone_by_a_sweep_that_comes_b
     assignment = await worker.claim("slow")
     async with server.connect() as connection, connection.transaction():
         await connection.execute("LOCK reports IN SHARE MODE")
-        report = asyncio.create_task(worker.report(assignment))
+        path = f"/v1/attempts/{assignment.attempt.id}/report"
+        report = asyncio.create_task(post_until_answered(worker, path, outcome="succeeded"))
         await eventually(lambda: other.count("pg_locks WHERE NOT granted AND relation = 'reports'::regclass"))
         await other.lapse()
     try:

@@ -47,12 +47,22 @@ async def test_without_its_listen_connection_a_replica_dispatches_by_polling(
         assert await handed_over(admin, worker, replica, "polled")
 
 
-async def test_health_shows_the_loss_and_fast_wake_up_comes_back_by_itself(cut_off, admin, worker):
+async def test_health_shows_the_loss_and_fast_wake_up_comes_back_by_itself(
+    cut_off, admin, worker, monkeypatch
+):
     start, cut = cut_off
+    relay, seen = signals.Signals._relay_until_broken, asyncio.Event()
+
+    async def relay_once_the_loss_is_seen(*arguments):
+        await seen.wait()
+        await relay(*arguments)
+
     async with start(poll_seconds=60) as replica:
         await eventually(lambda: is_well(replica, "wake_up"))
+        monkeypatch.setattr(signals.Signals, "_relay_until_broken", relay_once_the_loss_is_seen)
         await cut()
         await eventually(lambda: not replica.replica.core.signals.listening)
         assert not await is_well(replica, "wake_up")
+        seen.set()
         await eventually(lambda: is_well(replica, "wake_up"))
         assert await handed_over(admin, worker, replica, "woken")

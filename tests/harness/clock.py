@@ -1,12 +1,16 @@
-async def stop_clock(server):
-    """At tomorrow's noon, so that no midnight and no slow machine decides a test. `advance` still moves it."""
-    ((noon, seconds),) = await server.sql(
-        """SELECT noon, extract(epoch FROM noon - requal_now())
-           FROM (SELECT date_trunc('day', requal_now(), 'UTC') + interval '36 h' AS noon) AS tomorrow"""
-    )
-    await server.advance(seconds)
-    ((start,),) = await server.sql("SELECT $1::timestamptz - ahead FROM test_clock", noon)
+_TOMORROWS_NOON = "date_trunc('day', requal_now(), 'UTC') + interval '36 h'"
+
+
+async def slow_clock(server, at=None):
+    """From this time on, at a hundredth of its speed, so that no midnight and no slow machine decides a test.
+
+    It is not stopped, since ids sort by it, and would then sort by chance. `advance` still moves it.
+    """
+    ((now, at),) = await server.sql(f"SELECT requal_now(), coalesce($1, {_TOMORROWS_NOON})", at)
+    await server.advance((at - now).total_seconds())
+    ((start, real),) = await server.sql("SELECT $1::timestamptz - ahead, now() FROM test_clock", at)
     await server.sql(
         f"""CREATE OR REPLACE FUNCTION requal_now() RETURNS timestamptz LANGUAGE sql STABLE
-            RETURN timestamptz '{start}' + (SELECT ahead FROM test_clock)"""
+            RETURN timestamptz '{start}' + (clock_timestamp() - '{real}') / 100
+                   + (SELECT ahead FROM test_clock)"""
     )

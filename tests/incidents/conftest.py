@@ -14,8 +14,10 @@ def service():
 
 
 @pytest.fixture
-def demo(service):
+def demo(service, monkeypatch):
     """A workspace of the test's own, in which it can start and kill worker processes."""
+    # Longer than the demo's, which a live worker might lose among the other tests' processes.
+    monkeypatch.setattr("requal.demo.workspace.LEASE_SECONDS", 6)
     if not service.is_running:
         service.start()
     with DemoWorkspace(service, f"test-{secrets.token_hex(4)}") as demo:

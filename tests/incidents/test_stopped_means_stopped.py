@@ -37,7 +37,7 @@ def assert_still_stopping(demo, call):
 def test_a_stop_holds_its_slot_and_key_until_confirmed_and_all_of_it_survives_a_killed_server(demo):
     pm, tool = demo.pm, demo.serve(CountingTarget())
     demo.admin.workspaces.configure(capacity=1)
-    _, call = await_approval(demo, tool, "cleanup", hangs=True, continuity_key=KEY, lease_seconds=6)
+    _, call = await_approval(demo, tool, "cleanup", hangs=True, continuity_key=KEY)
     demo.create("next", "Waits for the slot")
     pm.tasks.stop("cleanup", reason="Wrong bucket.")
 

@@ -76,7 +76,7 @@ def test_dropping_channel_binding_is_said_aloud_unless_the_server_is_verified(ca
     assert "no channel binding" in caplog.text
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(max_examples=200)
 @given(st.text("aZ9@/?#:&+ []ü'", min_size=1), st.sampled_from(["", "?sslmode=require"]))
 def test_a_password_may_be_pasted_unescaped(password, query):
     dsn = to_dsn(f"postgres://ann:{password}@db.example/work{query}")

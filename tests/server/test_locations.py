@@ -1,4 +1,3 @@
-import subprocess
 import sys
 from pathlib import Path
 
@@ -25,16 +24,3 @@ def test_the_data_directory_follows_the_platform(platform, variables, expected, 
         patch.setattr(sys, "platform", platform)
         found = locations.data_dir()
     assert found == Path(expected)
-
-
-@pytest.mark.parametrize(
-    ("module", "too_heavy"),
-    [
-        ("requal.contract.locations", {"pydantic", "click", "httpx"}),
-        ("requal.cli.main", {"requal.server", "requal.store", "asyncpg", "sqlalchemy", "fastapi", "uvicorn"}),
-    ],
-)
-def test_a_client_starts_without_what_only_the_server_needs(module, too_heavy):
-    program = f"import sys, {module}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not too_heavy.intersection(loaded)

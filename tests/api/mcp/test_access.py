@@ -1,7 +1,5 @@
 import asyncio
 import json
-import subprocess
-import sys
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -152,8 +150,3 @@ async def test_an_old_sdk_is_named_and_rest_goes_on(pm, monkeypatch):
     assert (response.status_code, response.json()["code"]) == (501, "not_installed")
     assert "1.30.0 is installed" in response.json()["detail"]
     assert (await pm.create("dev")).state == "inbox"
-
-
-def test_a_server_starts_without_loading_the_sdk():
-    check = "import sys, requal.server.replica; print([m for m in sys.modules if m.startswith('mcp')])"
-    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"

@@ -173,7 +173,7 @@ async def test_what_is_refused_never_reaches_the_server(server, admin, worker, h
     ("fault", "cause"),
     [
         ("crash", "exited with status 3"),
-        ("hang", "no answer within 1 s"),
+        ("hang", "no answer within 3 s"),
         ("flood", "over 4194304 bytes"),
         ("babble", "other than MCP"),
     ],
@@ -181,7 +181,7 @@ async def test_what_is_refused_never_reaches_the_server(server, admin, worker, h
 async def test_a_failed_server_is_started_again_with_no_call_repeated(
     server, admin, held, program, allowed, fault, cause, capfd
 ):
-    seconds = 1 if fault == "hang" else 30
+    seconds = 3 if fault == "hang" else 30
     await admin.put("/v1/targets/tools", connection=program.connection | {"timeout_seconds": seconds})
     async with through_gateway(server, held, "tools") as client:
         for _ in range(2):

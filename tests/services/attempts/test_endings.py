@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.harness.actors import refused
+from tests.harness.clock import slow_clock
 
 
 async def end_by(how, server, admin, pm, worker):
@@ -33,6 +34,7 @@ async def test_the_next_attempt_waits_for_the_word_of_the_last(server, admin, pm
 
 
 async def test_a_worker_that_says_nothing_gets_its_lease_and_a_minute(server, admin, pm, worker):
+    await slow_clock(server)
     await end_by("recovered", server, admin, pm, worker)
     await server.advance(110)
     assert await worker.pull() == []

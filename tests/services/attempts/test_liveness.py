@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.harness.actors import refused
+from tests.harness.clock import slow_clock
 from tests.harness.server import eventually
 
 
@@ -13,6 +14,7 @@ async def verdict(actor, task="a"):
 async def test_a_lapsed_lease_reads_lost_with_no_watchdog_and_stays_lost_until_the_task_moves_on(
     server, admin, worker
 ):
+    await slow_clock(server)
     await admin.create("a")
     assert await verdict(admin) == "idle"
     assignment = await worker.claim("a")
@@ -37,6 +39,7 @@ async def test_a_lapsed_lease_reads_lost_with_no_watchdog_and_stays_lost_until_t
 async def test_only_a_changing_marker_holds_off_a_stall_and_nothing_holds_off_the_deadline(
     server, pm, worker
 ):
+    await slow_clock(server)
     markers = {"none": lambda n: None, "same": lambda n: "working", "changing": lambda n: n}
     held = {}
     for task in markers:
@@ -128,6 +131,7 @@ async def test_an_incident_gathers_until_it_is_closed_and_a_recurrence_is_then_a
 
 @pytest.mark.parametrize("first_to_look", ["sweep", "heartbeat", "read"])
 async def test_the_services_own_outage_gives_live_leases_one_more_length(server, pm, worker, first_to_look):
+    await slow_clock(server)
     await pm.create("dead", lease_seconds=5)
     await pm.create("live", stall_seconds=100)
     await pm.create("silent")

@@ -2,6 +2,7 @@ import asyncio
 
 from requal.contract import limits
 from tests.harness.actors import refused
+from tests.harness.locks import inserts_paused, waiting_for
 from tests.harness.server import eventually
 
 
@@ -62,19 +63,9 @@ async def test_a_log_is_no_progress_no_heartbeat_and_no_event(server, pm, worker
 
 async def test_a_write_that_hangs_holds_up_no_heartbeat_and_no_report(server, pm, worker):
     held = await started(pm, worker)
-    await server.sql(
-        """CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
-           AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END'"""
-    )
-    await server.sql("CREATE TRIGGER wait AFTER INSERT ON log_chunks EXECUTE FUNCTION wait()")
-    async with server.connect() as other:
-        await other.execute("SELECT pg_advisory_lock(1)")
+    async with inserts_paused(server, "log_chunks"):
         writing = asyncio.create_task(worker.act(held, "logs", lines=["Stuck."]))
-        await eventually(
-            lambda: server.count(
-                "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
-            )
-        )
+        await eventually(lambda: waiting_for(server, "advisory"))
         assert (await worker.act(held, "heartbeat")).directive == "continue"
         await worker.report(held)
         assert not writing.done()

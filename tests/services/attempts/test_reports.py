@@ -4,7 +4,7 @@ import pytest
 
 from requal.contract import limits
 from tests.harness.actors import refused
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 
 
 async def test_a_nonzero_exit_is_a_failure_whatever_the_worker_claims(pm, worker):
@@ -82,7 +82,7 @@ async def test_failures_that_differ_only_in_ids_and_numbers_are_one_incident(pm,
 
 
 async def test_retries_back_off_and_end_with_the_creators_allowance(server, pm, worker):
-    await stop_clock(server)
+    await slow_clock(server)
     await pm.create("a", max_attempts=3, backoff_seconds=10)
     await pm.create("after", prerequisites=[{"task": "a", "condition": "reported"}], queue="other")
     await worker.run("a", "failed", error="first")

@@ -1,14 +1,12 @@
 import asyncio
 import io
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from requal import Client
 from requal.cli.configfile import ConfigFile, as_yaml
 from requal.contract.config import ConfigRequest
-
-seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
 names = st.sampled_from(["a", "b.c", "007", "no", "null", "1.10", "1e3", "1.000", "a:b", "2027-03-01"])
 tricky = st.sampled_from(
@@ -83,7 +81,7 @@ def through_a_file(config):
     return ConfigFile(io.BytesIO(as_yaml(config).encode())).request
 
 
-@settings(seeded, max_examples=40)
+@settings(max_examples=40)
 @given(configs)
 def test_a_file_reads_back_as_it_was_written(config):
     assert through_a_file(config).model_dump_json() == ConfigRequest.model_validate(config).model_dump_json()
@@ -92,7 +90,7 @@ def test_a_file_reads_back_as_it_was_written(config):
 async def test_what_was_applied_and_what_is_printed_both_change_nothing(server):
     """Each example is applied over the one before."""
 
-    @settings(seeded, max_examples=15)
+    @settings(max_examples=15)
     @given(configs)
     def check(config):
         config = config | {"access": config["access"] | {"admin": {"roles": ["admin"]}}}

@@ -1,5 +1,6 @@
 import logging
 
+from tests.harness.clock import slow_clock
 from tests.harness.traces import all_traces
 from tests.services.delivery.support import send_after
 
@@ -16,6 +17,7 @@ async def channels_check(server):
 
 
 async def test_an_incident_is_repeated_until_it_is_acknowledged(server, admin, pm, worker, receiver):
+    await slow_clock(server)
     await receiver.channel(admin, remind_seconds=600)
     await fail(pm, worker, "a")
     (incident,) = await pm.list("/v1/incidents")

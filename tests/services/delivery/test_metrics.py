@@ -1,5 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.clock import slow_clock
+
 
 async def scrape(actor):
     families = text_string_to_metric_families((await actor.send("GET", "/metrics")).text)
@@ -11,6 +13,7 @@ async def scrape(actor):
 
 
 async def test_metrics_show_what_is_bad_in_this_workspace_only(server, admin, pm, worker, receiver):
+    await slow_clock(server)
     receiver.answers["ops"] = 410
     await receiver.channel(admin, topics=[])
     await admin.within("elsewhere").create("theirs", queue="private")

@@ -3,7 +3,7 @@ from standardwebhooks import WebhookVerificationError
 
 from requal.outbound import http
 from tests.harness.actors import refused
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 from tests.harness.server import eventually
 from tests.harness.traces import all_traces
 from tests.services.delivery.support import delivery_of, needing_attention, send_after
@@ -33,7 +33,7 @@ async def test_a_result_is_sent_once_as_a_standard_webhook(server, pm, worker, r
 
 
 async def test_tries_back_off_under_one_id_and_the_last_opens_an_incident(server, pm, worker, receiver, ops):
-    await stop_clock(server)
+    await slow_clock(server)
     receiver.answers["ops"] = 503
     await pm.create("digest", **TO_OPS)
     await worker.run("digest")

@@ -2,8 +2,9 @@ import asyncio
 
 from requal.contract import limits
 from tests.harness.actors import refused
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 from tests.harness.server import eventually
+from tests.services.runtime.support import peer_of
 
 
 def ids(assignments):
@@ -105,8 +106,7 @@ async def test_a_long_poll_is_woken_by_whatever_makes_a_task_claimable(server, a
 
 
 async def test_a_long_poll_on_one_replica_is_woken_by_a_task_created_on_another(server, pm, worker):
-    other = await server.another()
-    await eventually(lambda: other.replica.core.signals.listening and server.replica.core.signals.listening)
+    other = await peer_of(server)
     poll = asyncio.create_task(worker.on(other).pull(wait_seconds=30))
     await other.parked()
     await pm.create("a")
@@ -205,7 +205,7 @@ async def test_work_that_nobody_claims_opens_one_incident_for_its_queue(server, 
 
 
 async def test_workers_show_as_busy_idle_or_gone(server, pm, worker):
-    await stop_clock(server)
+    await slow_clock(server)
 
     async def states():
         return {found.node: found.state for found in await pm.list("/v1/workers")}

@@ -8,6 +8,7 @@ from requal.contract import limits
 from requal.services.dispatch import claims, gate
 from requal.services.runtime import waiters
 from tests.harness.actors import refused
+from tests.harness.locks import inserts_paused, waiting_for
 from tests.harness.server import eventually
 
 
@@ -43,15 +44,17 @@ async def test_a_fault_in_the_gate_does_not_fail_the_create(server, pm, worker, 
     assert [one.attempt.number for one in await poll] == [1]
 
 
-async def test_a_claim_whose_time_runs_out_meanwhile_still_gets_its_task(server, pm, worker):
-    await server.sql(
-        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql "
-        "AS 'BEGIN PERFORM pg_sleep(2); RETURN NEW; END'"
-    )
-    await server.sql("CREATE TRIGGER slow BEFORE INSERT ON attempts FOR EACH ROW EXECUTE FUNCTION slow()")
-    poll = asyncio.create_task(worker.pull(wait_seconds=2))
-    await server.parked()
-    await pm.create("a")
+async def test_a_claim_whose_time_runs_out_meanwhile_still_gets_its_task(server, pm, worker, monkeypatch):
+    timeout_at, timeouts = asyncio.timeout_at, []
+    monkeypatch.setattr(asyncio, "timeout_at", lambda at: timeouts.append(timeout_at(at)) or timeouts[-1])
+    (poll,) = await park(server, worker)
+    (its_time,) = timeouts
+    async with inserts_paused(server, "attempts"):
+        creating = asyncio.create_task(pm.create("a"))
+        await eventually(lambda: waiting_for(server, "advisory"))
+        its_time.reschedule(0)
+        await eventually(its_time.expired)
+    await creating
     assert [one.task.id for one in await poll] == ["a"]
 
 

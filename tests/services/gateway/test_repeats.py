@@ -4,6 +4,7 @@ import asyncio
 
 from tests.harness.server import eventually
 from tests.services.gateway.support import Agent, code, held_until, response
+from tests.services.runtime.support import peer_of
 
 
 def told(answer):
@@ -62,7 +63,7 @@ async def test_what_is_repeatable_is_a_new_operation_once_settled(allowed, agent
 async def test_while_it_is_in_flight_repeats_on_any_replica_wait_for_its_answer(
     allowed, agent, server, target, worker
 ):
-    other, release = await server.another(), asyncio.Event()
+    other, release = await peer_of(server), asyncio.Event()
     target.script = [held_until(release)]
     first = asyncio.create_task(agent.call("PUT", json=1))
     await eventually(lambda: target.effects)

@@ -1,7 +1,7 @@
 """What a call costs in round trips to Postgres, and that what saves them is never stale."""
 
 from tests.services.gateway.support import Agent, code
-from tests.services.runtime.test_steps import counted
+from tests.services.runtime.support import counted
 
 
 async def test_a_write_and_a_read(allowed, agent):

@@ -48,4 +48,5 @@ async def test_a_reader_that_pauses_too_long_is_cut_off(server, admin, monkeypat
     monkeypatch.setattr(limits, "EXPORT_PAUSE_SECONDS", 0.05)
     async with paused_export(server, admin.within("a")):
         await eventually(lambda: "An export was cut off" in caplog.text)
+        monkeypatch.undo()
         assert await exports(admin.within("a"))

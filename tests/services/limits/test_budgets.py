@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.harness.actors import refused
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 from tests.services.limits.support import TEAM, create_many, delegate, open_incidents, pulled, spend
 from tests.services.operations.support import Agent
 
@@ -124,7 +124,7 @@ async def test_a_spent_tree_is_put_out_of_a_claims_way_at_once(pm, worker):
 @pytest.mark.parametrize("lifted_by", ["a person", "the next day"])
 @pytest.mark.parametrize("scope", ["queue", "workspace"])
 async def test_a_days_budget_holds_all_its_work(server, admin, pm, worker, scope, lifted_by):
-    await stop_clock(server)
+    await slow_clock(server)
     path = "/v1/queues/default" if scope == "queue" else "/v1/workspace"
     await admin.put(path, budget={"cost_usd": 1})
     await create_many(pm, 3)
@@ -185,7 +185,7 @@ async def test_a_budget_that_holds_up_a_reopened_child_of_a_done_task_is_not_men
 
 
 async def test_a_budget_that_is_set_below_what_is_used_has_its_incident_at_once(server, admin, worker):
-    await stop_clock(server)
+    await slow_clock(server)
     await admin.create("dev")
     await spend(worker, await worker.claim("dev"), cost_usd=2)
     for path, name, body in (

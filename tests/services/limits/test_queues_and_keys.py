@@ -6,6 +6,7 @@ import pytest
 from tests.harness.actors import refused
 from tests.services.delivery.support import receiving
 from tests.services.limits.support import create_many, open_incidents, pulled
+from tests.services.runtime.support import peer_of
 
 REPO = {"key": "repo:acme/web", "limit": 1}
 
@@ -45,7 +46,7 @@ async def test_a_limit_holds_for_pushes(server, admin, worker, one_at_a_time):
 
 @pytest.mark.parametrize("one_at_a_time", ["queue_at_capacity", "key_at_limit"], indirect=True)
 async def test_a_waiting_claim_on_another_replica_is_woken_when_room_comes(server, worker, one_at_a_time):
-    (held,), other = await worker.pull(), await server.another()
+    (held,), other = await worker.pull(), await peer_of(server)
     waiting = asyncio.create_task(pulled(worker.on(other), wait_seconds=30))
     await other.parked()
     await worker.report(held)

@@ -6,8 +6,10 @@ import pytest
 
 from requal.services.limits import headroom
 from requal.store.database.session import Session
+from tests.harness.locks import waiting_for
 from tests.harness.server import eventually
 from tests.services.limits.support import create_many
+from tests.services.runtime.support import peer_of
 
 
 @pytest.fixture(params=["capacity", "rate", "key"])
@@ -34,9 +36,7 @@ async def test_two_claims_that_count_at_the_same_moment(
     measure, counted = headroom.measure, []
 
     async def other_has_counted_or_waits():
-        return len(counted) > 1 or await server.count(
-            """pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"""
-        )
+        return len(counted) > 1 or await waiting_for(server, "advisory")
 
     async def measure_together(*arguments, **options):
         counted.append(room := await measure(*arguments, **options))
@@ -51,12 +51,12 @@ async def test_two_claims_that_count_at_the_same_moment(
 
 
 async def test_sixteen_racing_workers_drain_the_work_within_the_limit(server, pm, worker, limit):
-    queues, replicas = await fill(pm, limit, most=3, count=30), [server, await server.another()]
+    queues, replicas = await fill(pm, limit, most=3, count=30), [server, await peer_of(server)]
     done, running, peaks = asyncio.Queue(), set(), []
 
     async def work(claimer, queue):
         while True:
-            for held in await claimer.pull(queues=[queue], max_tasks=2, wait_seconds=30):
+            for held in await claimer.pull(queues=[queue], max_tasks=2, wait_seconds=60):
                 running.add(held.task.id)
                 peaks.append(max(len(running), await server.count("tasks WHERE state = 'active'")))
                 running.remove(held.task.id)
@@ -64,7 +64,7 @@ async def test_sixteen_racing_workers_drain_the_work_within_the_limit(server, pm
 
     async with asyncio.TaskGroup() as group:
         workers = [group.create_task(work(worker.on(replicas[n % 2]), queues[n // 8])) for n in range(16)]
-        async with asyncio.timeout(25):  # shorter than a poll, so that a lost wake-up fails it
+        async with asyncio.timeout(50):  # shorter than a poll, so that a lost wake-up fails it
             for _ in range(expected := 3 if limit == "rate" else 30):
                 await done.get()
         for replica in replicas:

@@ -9,7 +9,7 @@ from requal.contract._usage import restated
 from requal.contract.usage import Usage, UsageReport
 from requal.rules import budgets
 from tests.harness.actors import refused
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 from tests.services.limits.support import TEAM, delegate, spend
 
 
@@ -18,7 +18,7 @@ def amounts(usage):
 
 
 async def test_running_totals_are_summed_by_task_tree_queue_and_day(server, pm, worker):
-    await stop_clock(server)
+    await slow_clock(server)
     await pm.create("plan", lease_seconds=86_400, deadline_seconds=200_000, delegation=TEAM)
     plan = await worker.claim("plan")
     await delegate(worker, plan, id="dev", queue="builds", max_attempts=2, backoff_seconds=0)
@@ -70,6 +70,7 @@ async def test_racing_heartbeats_on_two_replicas_lose_no_cent(server, pm, worker
 
 
 async def test_a_falling_total_is_refused_and_costs_the_attempt_nothing_else(server, pm, worker):
+    await slow_clock(server)
     await pm.create("dev")
     held = await worker.claim("dev")
     await spend(worker, held, cost_usd=2, input_tokens=10)

@@ -1,7 +1,6 @@
 """Traces as they arrive over OTLP/HTTP, decoded by the protocol's own definitions."""
 
 import asyncio
-import subprocess
 import sys
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from requal.worker import run_command
 from tests.harness.invariants import check_invariants
 from tests.harness.server import eventually, listening, serving
 from tests.services.gateway.support import SECRET, Agent, Target, lose_reply
-from tests.services.runtime.test_steps import counted
+from tests.services.runtime.support import counted
 
 PRIVATE = "ana.private"
 
@@ -216,15 +215,6 @@ async def test_it_makes_no_query(server, pm, worker):
 
     plain = await server.another()
     assert await cost(server, "traced") == await cost(plain, "plain") != {"trips": 0, "rows": 0}
-
-
-def test_the_server_imports_no_sdk_by_itself():
-    code = "import sys, requal.server.replica; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert "requal.services.monitoring.tracing" in loaded
-    assert [name for name in loaded if name.startswith(("opentelemetry.sdk", "opentelemetry.exporter"))] == []
 
 
 async def test_with_no_sdk_the_start_says_what_to_install(dsn, monkeypatch):

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.harness.actors import refused
+from tests.harness.clock import slow_clock
 
 ALL_KINDS = ["lost", "stalled", "deadline", "failure"]
 
@@ -61,6 +62,7 @@ async def test_a_standing_grant_covers_later_tasks_of_its_scope_up_to_its_uses_f
 async def test_lost_work_is_recovered_with_backoff_and_the_release_names_the_grant(
     server, standing, pm, worker
 ):
+    await slow_clock(server)
     grant = await standing(automatic=["lost"], backoff_seconds=100)
     await pm.create("a")
     await worker.claim("a")

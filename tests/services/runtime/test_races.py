@@ -8,6 +8,7 @@ import pytest
 
 from requal.contract.errors import Refused
 from tests.harness.invariants import check_invariants
+from tests.harness.locks import inserts_paused, waiting_for
 from tests.harness.server import eventually
 
 
@@ -85,7 +86,9 @@ async def test_a_reopen_raced_against_gates_downstream_leaves_no_stale_result_un
             await actor.get("/v1/me")
         return await code_of(call)
 
-    for n in range(40):
+    for n in range(400):
+        if n >= 40 and len(seen) == 4:  # how soon each side has won depends on the machine
+            break
         upstreams = {"root": None, "near": "root", "middle": "root", "far": "middle"}
         specs = [
             {
@@ -124,19 +127,11 @@ async def test_a_reopen_waits_for_a_gate_that_has_bound_its_report_and_then_mark
         )
         if number < steps:
             await worker.run(f"t{number}")
-    await server.sql(
-        """CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
-           AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END'"""
-    )
-    await server.sql("CREATE TRIGGER wait AFTER INSERT ON releases EXECUTE FUNCTION wait()")
-    waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = '{}'"
-
-    async with server.connect() as connection:
-        await connection.execute("SELECT pg_advisory_lock(1)")
+    async with inserts_paused(server, "releases"):
         gate = asyncio.create_task(worker.claim(f"t{steps}"))
-        await eventually(lambda: server.count(waiting.format("advisory")))
+        await eventually(lambda: waiting_for(server, "advisory"))
         reopen = asyncio.create_task(admin.on(replicas[1]).recover("t0"))
-        await eventually(lambda: server.count(waiting.format("transactionid")))
+        await eventually(lambda: waiting_for(server, "transactionid"))
     await asyncio.gather(gate, reopen)
     assert (await admin.get(f"/v1/tasks/t{steps}")).stale is True
 

@@ -1,24 +1,12 @@
 """What the busiest work costs in round trips to Postgres and in rows written."""
 
 import asyncio
-from contextlib import contextmanager
 
 import pytest
 
 from requal.services.runtime import waiters
-from requal.store.database import steps
-from tests.harness.actors import Json
 from tests.harness.server import eventually
-
-
-@contextmanager
-def counted():
-    def totals():
-        return steps.round_trips["requests"], steps.row_writes["requests"]
-
-    before, cost = totals(), Json()
-    yield cost
-    cost["trips"], cost["rows"] = (now - then for now, then in zip(totals(), before, strict=True))
+from tests.services.runtime.support import counted
 
 
 async def test_a_batch_takes_no_more_round_trips_than_one_task(pm, worker):

@@ -1,12 +1,13 @@
 from datetime import datetime
 
+from tests.harness.clock import slow_clock
+
 QUIET = {"mode": "not_required"}
 
 
 async def go_to(server, moment):
-    """Put the database's clock at a time in 2080, which is ahead of any real clock."""
-    ((now,),) = await server.sql("SELECT requal_now()")
-    await server.advance((datetime.fromisoformat(f"2080-{moment}Z") - now).total_seconds())
+    """Put the database's clock, slowed, at a time in 2080, which is ahead of any real clock."""
+    await slow_clock(server, datetime.fromisoformat(f"2080-{moment}Z"))
 
 
 async def slots(actor, name="sync"):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import uuid
-from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -166,15 +165,9 @@ async def test_a_long_body_that_is_not_text_is_cut_and_loses_no_ping(pm, url):
 
 async def test_the_rate_limit_is_exact_across_replicas(server, url):
     urls = [url, url.replace(server.url, (await server.another()).url)]
-    ((before,),) = await server.sql("SELECT requal_now()")
-    answers = [await server.http.get(f"{urls[n % 2]}/log") for n in range(limits.PINGS_PER_MINUTE)]
-    while answers[-1].is_success:
-        answers.append(await server.http.get(f"{url}/log"))
-    ((elapsed,),) = await server.sql("SELECT requal_now() - $1", before)
-
-    counts = Counter(answer.status_code for answer in answers)
-    assert counts[429] == 1 and answers[-1].headers["Retry-After"] == "1"
-    assert 0 <= counts[200] - limits.PINGS_PER_MINUTE <= elapsed.total_seconds()
+    answers = [await server.http.get(f"{urls[n % 2]}/log") for n in range(limits.PINGS_PER_MINUTE + 1)]
+    assert [answer.status_code for answer in answers] == [200] * limits.PINGS_PER_MINUTE + [429]
+    assert answers[-1].headers["Retry-After"] == "1"
     await server.advance(1)
     assert await sh(f"{CURL} $URL", url) == "OK"
 

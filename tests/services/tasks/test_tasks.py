@@ -2,7 +2,7 @@ import pytest
 
 from requal.contract import limits
 from tests.harness.actors import refused
-from tests.harness.clock import stop_clock
+from tests.harness.clock import slow_clock
 
 
 def after(*tasks, condition="succeeded"):
@@ -152,7 +152,7 @@ async def test_the_list_filters_searches_and_pages(pm, worker):
 async def test_the_attention_filter_finds_exactly_the_tasks_whose_status_asks_for_it(
     server, admin, pm, worker
 ):
-    await stop_clock(server)
+    await slow_clock(server)
     leaver = await server.actor("leaver", "coordinator")
     await leaver.create("revoked")
     await admin.delete("/v1/principals/leaver/access")
