@@ -58,6 +58,10 @@ def test_the_first_steps_of_the_readme(follow_on_a_running_server):
     follow_on_a_running_server((ROOT / "README.md").read_text().split("## First steps")[1].split("\n## ")[0])
 
 
+def test_the_mcp_page(follow_on_a_running_server):
+    follow_on_a_running_server((ROOT / "docs/mcp.md").read_text())
+
+
 @pytest.mark.parametrize("name", ON_A_RUNNING_SERVER)
 def test_how_to(follow_on_a_running_server, name):
     follow_on_a_running_server((HOW_TO / f"{name}.md").read_text())
