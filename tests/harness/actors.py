@@ -3,11 +3,11 @@
 import json
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import pytest
 from starlette.routing import compile_path
 
-from requal.api.app import App
 from requal.contract.errors import Refused, error_for
 from requal.contract.problems import Problem
 
@@ -138,4 +138,6 @@ def _check_documented(method, response):
 
 @cache
 def _routes():
-    return [(compile_path(path)[0], methods) for path, methods in App(None).openapi()["paths"].items()]
+    """From the published spec, which a test keeps equal to the app's. Making that one takes seconds."""
+    spec = json.loads((Path(__file__).parents[2] / "openapi/openapi.json").read_bytes())
+    return [(compile_path(path)[0], methods) for path, methods in spec["paths"].items()]

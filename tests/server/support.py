@@ -88,9 +88,8 @@ class Server:
 
     def call(self, method, path, token=None, **arguments):
         headers = {"Authorization": f"Bearer {token or self.token()}"}
-        return httpx.request(
-            method, self.url + path, headers=headers, trust_env=False, timeout=PATIENCE_SECONDS, **arguments
-        )
+        with httpx.Client(verify=False, trust_env=False, timeout=PATIENCE_SECONDS) as http:
+            return http.request(method, self.url + path, headers=headers, **arguments)
 
     def has_a_client(self):
         connections = psutil.Process(self.process.pid).net_connections("tcp")
