@@ -3,10 +3,10 @@
 import asyncio
 import os
 import secrets
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from urllib.parse import urlsplit
 
-import asyncpg
+import psycopg
 
 from requal.server.database_url import to_dsn
 from requal.server.embedded import EmbeddedPostgres
@@ -18,7 +18,7 @@ MOVABLE_CLOCK = """
         RETURN clock_timestamp() + (SELECT ahead FROM test_clock);
 """
 
-# No test cuts the power, and making and dropping a database is most of what a test costs Postgres.
+# No test cuts the power, and making and dropping a database is much of what a test costs Postgres.
 THROWAWAY = {
     "fsync": "off",
     "full_page_writes": "off",
@@ -28,57 +28,68 @@ THROWAWAY = {
     "shared_buffers": "32MB",
 }
 
+_CATALOGS = """
+    SELECT string_agg(relname, ', ') FROM pg_class
+    WHERE relnamespace = 'pg_catalog'::regnamespace AND relkind = 'r' AND NOT relisshared
+"""
+
+
+def url_for(url, database):
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}/{database}?{parts.query}".rstrip("?")
+
 
 class Cluster:
-    def __init__(self, url):
-        self.url = url
-        self.template = f"requal_template_{secrets.token_hex(4)}"
+    """Its one connection serves every test, so it is of a kind that belongs to no event loop."""
 
-    def url_for(self, database):
-        parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc}/{database}?{parts.query}".rstrip("?")
+    def __init__(self, url, connection):
+        self.url, self._connection = url, connection
+        self._template = f"requal_template_{secrets.token_hex(4)}"
 
-    async def execute(self, sql, database=None):
-        connection = await asyncpg.connect(self.url_for(database) if database else self.url)
-        try:
-            await connection.execute(sql)
-        finally:
-            await connection.close()
+    def make_template(self):
+        self._connection.execute(f"CREATE DATABASE {self._template}")
+        asyncio.run(migrate(url := url_for(self.url, self._template)))
+        with psycopg.connect(url, autocommit=True) as template:
+            template.execute(MOVABLE_CLOCK)
+            # Compact catalogs are quicker to copy and to read. Our tables stay as a migration leaves them.
+            template.execute(f"VACUUM FULL {template.execute(_CATALOGS).fetchone()[0]}")
+        psycopg.connect(url).close()  # which writes the cache of the catalogs anew, for every copy
 
-    async def make_template(self):
-        await self.execute(f"CREATE DATABASE {self.template}")
-        await migrate(self.url_for(self.template))
-        await self.execute(MOVABLE_CLOCK, self.template)
+    def drop_template(self):
+        self._drop(self._template)
 
     @asynccontextmanager
     async def database(self, *, migrated=True):
         name = f"requal_test_{secrets.token_hex(4)}"
-        template = self.template if migrated else "template0"
-        await self.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
+        template = self._template if migrated else "template0"
+        create = f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY"
+        await asyncio.to_thread(self._connection.execute, create)
         try:
-            yield self.url_for(name)
+            yield url_for(self.url, name)
         finally:
-            await self.drop(name)
+            await asyncio.to_thread(self._drop, name)
 
-    async def drop(self, name):
+    def _drop(self, name):
+        execute = self._connection.execute
         try:
-            await self.execute(f"DROP DATABASE {name} WITH (FORCE)")
-        except asyncpg.InsufficientPrivilegeError:  # Autovacuum is in it, and only a plain drop may end that.
+            execute(f"DROP DATABASE {name} WITH (FORCE)")
+        except (
+            psycopg.errors.InsufficientPrivilege
+        ):  # Autovacuum is in it, and only a plain drop may end that.
             ours = f"FROM pg_stat_activity WHERE datname = '{name}' AND usename = current_user"
-            await self.execute(f"SELECT pg_terminate_backend(pid) {ours}")
-            await self.execute(f"DROP DATABASE {name}")
+            execute(f"SELECT pg_terminate_backend(pid) {ours}")
+            execute(f"DROP DATABASE {name}")
 
 
 @contextmanager
 def running_cluster(directory):
     """Embedded, unless REQUAL_TEST_DATABASE_URL names a server on which the tests may create databases."""
-    if url := os.environ.get("REQUAL_TEST_DATABASE_URL"):
-        cluster = Cluster(to_dsn(url))
-        asyncio.run(cluster.make_template())
-        yield cluster
-        asyncio.run(cluster.execute(f"DROP DATABASE {cluster.template}"))
-        return
-    with EmbeddedPostgres(directory, options=THROWAWAY) as postgres:
-        cluster = Cluster(postgres.url)
-        asyncio.run(cluster.make_template())
+    with ExitStack() as resources:
+        if given := os.environ.get("REQUAL_TEST_DATABASE_URL"):
+            url = to_dsn(given)
+        else:
+            url = resources.enter_context(EmbeddedPostgres(directory, options=THROWAWAY)).url
+        cluster = Cluster(url, resources.enter_context(psycopg.connect(url, autocommit=True)))
+        cluster.make_template()
+        resources.callback(cluster.drop_template)
         yield cluster

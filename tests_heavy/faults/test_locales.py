@@ -1,7 +1,9 @@
 """Another Postgres may have any locale, and each has its own idea of letter case."""
 
+import asyncio
+
 from requal.store.database.migrations import migrate
-from tests.harness.postgres import Cluster
+from tests.harness.postgres import url_for
 from tests.harness.server import serving
 from tests.services.tasks.test_search import check_search
 
@@ -13,9 +15,8 @@ LOCALES = {
 
 
 async def test_search_finds_the_same_in_every_locale(postgres):
-    cluster = Cluster(postgres.url)
     for name, locale in LOCALES.items():
-        await cluster.execute(f"CREATE DATABASE {name} TEMPLATE template0 {locale}")
-        await migrate(cluster.url_for(name))
-        async with serving(cluster.url_for(name)) as server:
+        await asyncio.to_thread(postgres.sql, f"CREATE DATABASE {name} TEMPLATE template0 {locale}")
+        await migrate(url := url_for(postgres.url, name))
+        async with serving(url) as server:
             await check_search(server.admin)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from tests.harness.postgres import THROWAWAY
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS, environment, lower_bounds
 from tests_heavy.faults.programs import Postgres
 
@@ -35,7 +36,7 @@ def oldest_pins():
 def test_the_service_works_on_postgres_15_with_python_3_13_and_each_lower_bound():
     pins = [*oldest_pins(), f"--editable={ROOT}"]
     python = environment("other-versions", pins, minimum_python=(3, 13)) / "bin/python"
-    with Postgres.running("fsync=off") as postgres:
+    with Postgres.running(*map("=".join, THROWAWAY.items())) as postgres:
         run = subprocess.run(
             [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *SUITES],
             cwd=ROOT,
@@ -44,5 +45,5 @@ def test_the_service_works_on_postgres_15_with_python_3_13_and_each_lower_bound(
             text=True,
         )
         assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
-        assert postgres.sql("SELECT sum(sessions) FROM pg_stat_database") > 100
+        assert postgres.sql("SELECT sum(xact_commit) FROM pg_stat_database") > 100
     print(run.stdout[-300:])
