@@ -1,11 +1,13 @@
 """Debian's Postgres and PgBouncer, each on a loopback port and in a directory of its own."""
 
+import atexit
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -33,6 +35,21 @@ def _spawn(directory, *command):
         return subprocess.Popen(command, cwd=directory, stdout=log, stderr=log, **_ACCOUNT)
 
 
+def _run(directory, *command):
+    assert _spawn(directory, *command).wait() == 0, (directory / "log").read_text()
+
+
+@cache
+def _unused_data():
+    """Copying it is quicker than initdb."""
+    atexit.register((resources := ExitStack()).close)
+    directory = resources.enter_context(_directory())
+    _run(
+        directory, POSTGRES_15 / "initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", "data"
+    )
+    return directory / "data"
+
+
 def _wait_until_it_answers(url, process, directory):
     eventually(lambda: answers(url) or process.poll() is not None)
     assert process.poll() is None, (directory / "log").read_text()
@@ -51,9 +68,10 @@ class Postgres:
         with _directory() as directory:
             postgres = cls(directory)
             if standby_of:
-                postgres._run("pg_basebackup", "-d", standby_of.url, "-RN", "--checkpoint=fast", "-D", "data")
+                options = ("-d", standby_of.url, "-RN", "--checkpoint=fast", "-D", "data")
+                _run(directory, POSTGRES_15 / "pg_basebackup", *options)
             else:
-                postgres._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", "data")
+                _run(directory, "cp", "-a", _unused_data(), "data")
             try:
                 postgres.start(*settings)
                 yield postgres
@@ -73,7 +91,7 @@ class Postgres:
         """Restart with a self-signed certificate, whose path is returned, and refuse plain connections."""
         request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={host} -addext subjectAltName=DNS:{host}"
         files = ("-keyout", "data/server.key", "-out", "data/server.crt")
-        assert _spawn(self._directory, "openssl", *request.split(), *files).wait() == 0
+        _run(self._directory, "openssl", *request.split(), *files)
         (self._directory / "data/pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 trust\n")
         self.crash()
         self.start("ssl=on")
@@ -97,10 +115,6 @@ class Postgres:
         for child in psutil.Process(self._process.pid).children():
             with suppress(psutil.NoSuchProcess):
                 child.send_signal(how)
-
-    def _run(self, program, *arguments):
-        process = _spawn(self._directory, POSTGRES_15 / program, *arguments)
-        assert process.wait() == 0, (self._directory / "log").read_text()
 
 
 @contextmanager

@@ -38,7 +38,9 @@ async def replicas(url, *each, **shared):
         for process in processes:
             await asyncio.to_thread(process.ready)
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
-            http = httpx.AsyncClient(base_url=process.url, timeout=90, limits=limits, trust_env=False)
+            http = httpx.AsyncClient(
+                base_url=process.url, timeout=90, limits=limits, verify=False, trust_env=False
+            )
             started.append(Replica(process, await resources.enter_async_context(http)))
         yield started
         for process in processes:
