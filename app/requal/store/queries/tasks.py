@@ -59,19 +59,20 @@ async def page(db: Session, wanted: TaskFilter, paging: Paging) -> Found[TaskRow
 
 async def lock_claimable(db: Session, sources: Mapping[tuple[str, str], int], now: datetime) -> list[TaskRow]:
     """The best few tasks of each source: a queue, with an assignee or with "" for none."""
+    # The counts go as text. For any other array, the driver first searches the catalog on each connection.
     return await db.rows(
         TaskRow,
-        f"""SELECT t.* FROM unnest($2::text[], $3::text[], $4::int[]) AS source (queue, assignee, wanted),
+        f"""SELECT t.* FROM unnest($2::text[], $3::text[], $4::text[]) AS source (queue, assignee, wanted),
             LATERAL (
                 SELECT * FROM tasks
                 WHERE workspace = $1 AND queue = source.queue AND coalesce(assignee, '') = source.assignee
                   AND {CLAIMABLE} AND NOT external
                   AND coalesce(greatest(not_before, ending_due_at) <= $5, true)
-                ORDER BY priority DESC, uid LIMIT source.wanted {LOCK_OR_SKIP}
+                ORDER BY priority DESC, uid LIMIT source.wanted::int {LOCK_OR_SKIP}
             ) t""",
         [queue for queue, _ in sources],
         [assignee for _, assignee in sources],
-        list(sources.values()),
+        [str(wanted) for wanted in sources.values()],
         now,
         locked=True,
     )
