@@ -3,10 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from inspect import cleandoc
 from typing import Any
 
-from docstring_parser import parse_from_object
+from docstring_parser import DocstringParam, parse_from_object
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
@@ -77,10 +78,16 @@ def describe_fields(schemas: dict[str, Any], models: Iterable[type] = (Request, 
         describe_fields(schemas, model.__subclasses__())
         if properties := schemas.get(model.__name__, {}).get("properties"):
             ancestors = (one for one in model.__mro__ if one.__module__.startswith("requal.contract"))
-            for field in (field for one in ancestors for field in parse_from_object(one).params):
+            for field in (field for one in ancestors for field in _fields_of(one)):
                 properties.get(field.arg_name, {}).setdefault(
                     "description", cleandoc(field.description or "")
                 )
+
+
+@cache
+def _fields_of(model: type) -> list[DocstringParam]:
+    """It parses the model's whole module, and many models share an ancestor."""
+    return parse_from_object(model).params
 
 
 def _describe_defaults(schemas: dict[str, Any]) -> None:
