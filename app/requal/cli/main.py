@@ -1,5 +1,7 @@
 """The root command, which gathers the commands of every module in `requal.cli.commands`."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -10,6 +12,8 @@ from requal import __version__
 from requal.cli import commands
 from requal.cli.errors import one_line_errors
 from requal.cli.options import connection_options
+
+_OBJECTS_PER_COLLECTION = 5_000
 
 # By what a person is doing.
 SECTIONS = {
@@ -53,6 +57,9 @@ class _Root(click.Group):
 @connection_options
 def main() -> None:
     """A recovery control plane for AI agents."""
+    # Imports make objects that live to the end. Looking for garbage among them would slow every command.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 for _module in pkgutil.iter_modules(commands.__path__):
