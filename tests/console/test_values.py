@@ -56,6 +56,7 @@ def test_markdown_makes_only_harmless_markup_and_hides_no_character(source):
             "[a](javascript:alert(1)) [b](/console/sign-out)",
             "[a](javascript:alert(1)) [b](/console/sign-out)",
         ),
+        ("[Approve]()", "<a>Approve</a>"),
         ("![a](https://evil.example/pixel.png)", "!<a "),
         ("<https://a.example/%E2%80%AEx>", "⟨U+202E⟩x"),
         ("<https://\u0430pple.example/>", 'data-host="xn--pple-43d.example"'),

@@ -41,6 +41,8 @@ def render(source: str) -> str:
 
 def _link_open(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
     address = str(tokens[at].attrs["href"])
+    if not address:  # the parser asks nobody about `[text]()`, which would lead to this very page
+        return "<a>"
     parts = urlsplit(address)
     # Also of a bare address, whose host the parser shows in letters that may pass for others.
     host = escape(parts.netloc or parts.path)
