@@ -8,7 +8,7 @@ from urllib.parse import quote
 from hypothesis import strategies as st
 
 from requal.console import actions
-from tests.api.access.outside import ATTEMPTS, doors_of, routes_of
+from tests.api.access.outside import ATTEMPTS, examples_of, routes_of
 from tests_heavy.fuzz.support import holds, send
 
 ODD = [
@@ -58,8 +58,8 @@ changes = st.one_of(
 )
 
 
-def changed(door, token, wrongs):
-    method, address, headers, body = door.request(token)
+def changed(example, token, wrongs):
+    method, address, headers, body = example.request(token)
     path, _, query = address.partition("?")
     for part, value in wrongs:
         match part:
@@ -70,7 +70,9 @@ def changed(door, token, wrongs):
             case "query":
                 query += f"&{value}"
             case "form":
-                good = replace(door, form={"do": value[0], "subject": path.rpartition("/")[2]}).request(token)
+                good = replace(example, form={"do": value[0], "subject": path.rpartition("/")[2]}).request(
+                    token
+                )
                 method, body = "POST", f"{good[3]}&{value[1]}"
             case "method":
                 method = value
@@ -82,21 +84,21 @@ def changed(door, token, wrongs):
 
 
 async def test_no_request_gets_a_500(server, caplog):
-    async with doors_of(server) as (world, doors):
-        assert doors.keys() == routes_of(world.server)
+    async with examples_of(server) as (world, examples):
+        assert examples.keys() == routes_of(world.server)
         await server.sql("UPDATE attempts SET lease_expires_at = deadline_at WHERE ended_at IS NULL")
-        each = [door for doors_of_route in doors.values() for door in doors_of_route]
+        each = [example for examples_of_route in examples.values() for example in examples_of_route]
         statuses, faults = Counter(), []
 
         def check(wrongs_for_each):
-            for door, wrongs in zip(each, wrongs_for_each, strict=True):
-                caller = world.cast["admin" if door.allowed != ATTEMPTS else "other attempt"]
-                answer, _ = send(world.server.url, *(request := changed(door, caller.token, wrongs)))
+            for example, wrongs in zip(each, wrongs_for_each, strict=True):
+                caller = world.cast["admin" if example.allowed != ATTEMPTS else "other attempt"]
+                answer, _ = send(world.server.url, *(request := changed(example, caller.token, wrongs)))
                 statuses[answer.status] += 1
                 if answer.status >= 500:
                     faults.append((answer.status, request))
 
         await holds(check, st.tuples(*[st.lists(changes, min_size=1, max_size=2)] * len(each)), times=1)
-    print(f"{statuses.total()} requests to {len(doors)} routes: {statuses}")
+    print(f"{statuses.total()} requests to {len(examples)} routes: {statuses}")
     assert faults == []
     assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []

@@ -23,7 +23,7 @@ _JSON = {"Content-Type": "application/json", "Accept": "application/json, text/e
 
 
 @dataclass
-class Door:
+class Example:
     allowed: set
     path: str
     method: str = "GET"
@@ -58,8 +58,8 @@ async def _provider(scope, receive, send):
 
 
 @asynccontextmanager
-async def doors_of(server):
-    """Yields a world on a replica with single sign-on, and the doors of each route."""
+async def examples_of(server):
+    """Yields a world on a replica with single sign-on, and the examples of each route."""
     async with listening(_provider) as issuer, Target().listening() as target:
         access = [{"group": "staff", "roles": ["observer"]}]
         replica = await server.another(oidc_issuer=issuer, oidc_client_id="requal", oidc_access=access)
@@ -81,16 +81,16 @@ async def _for_programs(world, target):
     ping = schedule.ping_url.removeprefix(world.server.url)
     return {
         "/gateway/{address}": [
-            Door(ATTEMPTS, "/gateway/api/refunds?limit=1"),
-            Door(ATTEMPTS, "/gateway/api/refunds", "POST", _JSON, '{"amount": 1}', served=201),
-            Door(ATTEMPTS, "/gateway/tools", "POST", _JSON, LIST_TOOLS),
+            Example(ATTEMPTS, "/gateway/api/refunds?limit=1"),
+            Example(ATTEMPTS, "/gateway/api/refunds", "POST", _JSON, '{"amount": 1}', served=201),
+            Example(ATTEMPTS, "/gateway/tools", "POST", _JSON, LIST_TOOLS),
         ],
-        "/mcp": [Door(ANY_TOKEN, "/mcp", "POST", _JSON, LIST_TOOLS)],
+        "/mcp": [Example(ANY_TOKEN, "/mcp", "POST", _JSON, LIST_TOOLS)],
         "/ping/{address}": [
-            Door(ANYBODY, f"{ping}/start", "POST", body="Starting."),
-            Door(set(), f"/ping/{'0' * 36}"),
+            Example(ANYBODY, f"{ping}/start", "POST", body="Starting."),
+            Example(set(), f"/ping/{'0' * 36}"),
         ],
-        "/openapi.json": [Door(ANYBODY, "/openapi.json", "HEAD")],
+        "/openapi.json": [Example(ANYBODY, "/openapi.json", "HEAD")],
     }
 
 
@@ -98,11 +98,11 @@ def _for_browsers():
     login = f"/console/login?key={tokens.hash_token(tokens.new_token())}"
     callback = f"/console/sign-on/callback?code=a&state={oidc._derive(_BEGUN, 'state')}"
     return {
-        "/": [Door(ANYBODY, "/", served=302)],
-        "/docs": [Door(ANYBODY, "/docs", "HEAD")],
-        "/console/static/{name}": [Door(ANYBODY, "/console/static/icon.svg")],
+        "/": [Example(ANYBODY, "/", served=302)],
+        "/docs": [Example(ANYBODY, "/docs", "HEAD")],
+        "/console/static/{name}": [Example(ANYBODY, "/console/static/icon.svg")],
         "/console/sign-in": [
-            Door(
+            Example(
                 READERS,
                 "/console/sign-in?next=/console/tasks",
                 "POST",
@@ -110,11 +110,11 @@ def _for_browsers():
                 served=303,
             )
         ],
-        "/console/sign-out": [Door(ANYBODY, "/console/sign-out", "POST", form={}, served=303)],
-        "/console/sign-on": [Door(ANYBODY, "/console/sign-on?next=/console/tasks", served=303)],
-        "/console/sign-on/callback": [Door(set(), callback, served=303)],
-        "/console/login": [Door(READERS, login)],
-        "/console/{page}": [Door(READERS, "/console/nowhere", served=404)],
+        "/console/sign-out": [Example(ANYBODY, "/console/sign-out", "POST", form={}, served=303)],
+        "/console/sign-on": [Example(ANYBODY, "/console/sign-on?next=/console/tasks", served=303)],
+        "/console/sign-on/callback": [Example(set(), callback, served=303)],
+        "/console/login": [Example(READERS, login)],
+        "/console/{page}": [Example(READERS, "/console/nowhere", served=404)],
     }
 
 
@@ -129,9 +129,9 @@ async def _pages(world):
     for route in sorted(routes_of(world.server) - _for_browsers().keys()):
         noun = route.removeprefix("/console/").partition("/")[0]
         if route.startswith("/console") and ("{" not in route or noun in by_noun):
-            pages[route] = [Door(READERS, f"{route.format(id=by_noun.get(noun))}?workspace=default")]
+            pages[route] = [Example(READERS, f"{route.format(id=by_noun.get(noun))}?workspace=default")]
     recover = f"/console/recover?incident_id={ids['incident_id']}"
     return pages | {
-        "/console/recover": [Door(COORDINATORS, recover)],
-        "/console/grants/new": [Door(COORDINATORS, "/console/grants/new")],
+        "/console/recover": [Example(COORDINATORS, recover)],
+        "/console/grants/new": [Example(COORDINATORS, "/console/grants/new")],
     }

@@ -8,7 +8,7 @@ from requal.rules import spreadsheets
 from requal.services.ledger import events
 from tests.cli.support import as_json, error_of, printed
 from tests.harness.actors import refused
-from tests.services.ledger.test_retention import finish, prune
+from tests.services.ledger.support import finish, prune
 from tests.services.operations.support import Agent, approve, resolve
 
 DAY = 86_400

@@ -4,23 +4,12 @@ import json
 
 from requal.audit.verify import verify
 from requal.contract import limits
-from requal.watchdog import retention
 from tests.harness.server import eventually
-
-
-async def prune(server, after_days=31):
-    await server.advance(after_days * limits.DAY)
-    await server.sweep("grants")
-    await retention.prune(server.replica.core, days=30)
+from tests.services.ledger.support import finish, prune
 
 
 async def kept(actor):
     return {task.id for task in await actor.list("/v1/tasks", limit=500)}
-
-
-async def finish(pm, worker, task, *upstreams, outcome="succeeded", **spec):
-    await pm.create(task, review="waived", prerequisites=[{"task": up} for up in upstreams], **spec)
-    await worker.run(task, outcome)
 
 
 async def test_an_old_finished_graph_goes_whole_and_a_recent_one_stays(server, admin, pm, worker):
