@@ -3,11 +3,24 @@ import json
 import statistics
 from pathlib import Path
 
-from benchmarks.bench import chart, comparison, console, floor, gateway, history, keys, limits, logs, teams
+from benchmarks.bench import (
+    chart,
+    comparison,
+    console,
+    designs,
+    floor,
+    gateway,
+    history,
+    keys,
+    limits,
+    logs,
+    teams,
+)
 from benchmarks.bench.comparison import FOR_THE_RECORD, TARGETS
 from benchmarks.bench.stage import stage
 
 PARTS = [*TARGETS, "others", "floor", "limits", "logs", "gateway", "keys", "teams", "console"]
+ON_REQUEST = ["designs"]
 QUICK = [part for part, target in TARGETS.items() if target.bound]
 
 
@@ -20,7 +33,7 @@ def main() -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the ratios and the raw figures as JSON")
     parser.add_argument(
-        "--only", nargs="+", choices=PARTS, metavar="PART", help=f"some of: {', '.join(PARTS)}"
+        "--only", nargs="+", choices=PARTS + ON_REQUEST, metavar="PART", help="some of: %(choices)s"
     )
     parser.add_argument(
         "--rounds", type=int, choices=range(1, 21), metavar="N", help="default: 5, or 3 with --quick"
@@ -48,6 +61,7 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
         alone |= logs.measure(shared) if "logs" in parts else {}
         alone |= teams.measure(shared) if "teams" in parts else {}
         alone |= console.measure(shared, rounds) if "console" in parts else {}
+        alone |= designs.measure(shared, rounds) if "designs" in parts else {}
         figures |= history.measure(shared, rounds, quick=quick) if "history" in parts else {}
         return {
             "ratios": comparison.ratios(figures),
@@ -60,15 +74,15 @@ def run(parts: list[str], rounds: int, *, quick: bool) -> dict:
 
 
 def table(result: dict) -> str:
-    lines = [f"{run:28}{median:10.1f} {chart.unit(run)}" for run, median in result["medians"].items()]
-    lines += [f"{name:28}{figure:10.2f}" for name, figure in result["limits"].items()]
+    lines = [f"{run:48}{median:10.1f} {chart.unit(run)}" for run, median in result["medians"].items()]
+    lines += [f"{name:48}{figure:10.2f}" for name, figure in result["limits"].items()]
     lines += [
-        f"{run:28}{each['round_trips']:10.2f} round trips and {each['row_writes']:.2f} row writes a task"
+        f"{run:48}{each['round_trips']:10.2f} round trips and {each['row_writes']:.2f} row writes a task"
         for run, each in result["steps"].items()
     ]
     for key, ratio in result["ratios"].items():
         target = TARGETS[key]
-        lines.append(f"{key:28}{ratio:10.2f} x {target.theirs}, {target.verdict(ratio)}")
+        lines.append(f"{key:48}{ratio:10.2f} x {target.theirs}, {target.verdict(ratio)}")
     return "\n".join(lines)
 
 

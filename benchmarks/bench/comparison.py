@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from benchmarks.bench.stage import ROOT, Server, Stage, plain_environment
+from benchmarks.bench.stage import ROOT, Server, Stage, module, plain_environment
 from tests_heavy.environments import environment
 
 _UVLOOP, _ASYNCPG = "uvloop==0.24.0", "asyncpg==0.32.0"
@@ -60,11 +60,8 @@ FOR_THE_RECORD = (
 
 def interleaved(stage: Stage, runs: Iterable[str], rounds: int, *, quick: bool) -> tuple[Figures, Steps]:
     """Starting a server takes longer than most runs, so a quick round has one for all of ours."""
-    runs, figures, steps = (
-        list(dict.fromkeys(runs)),
-        defaultdict(list),
-        defaultdict(lambda: defaultdict(list)),
-    )
+    runs = list(dict.fromkeys(runs))
+    figures, steps = defaultdict(list), defaultdict(lambda: defaultdict(list))
     for number in range(rounds):
         with stage.fresh_server() if quick else nullcontext() as shared:
             for run in runs[::-1] if number % 2 else runs:  # so that none always follows the same one
@@ -90,7 +87,14 @@ def ratios(figures: dict[str, list[float]]) -> dict[str, float]:
 
 def drive(system: str, workload: str, dsn: str, server: Server | None = None) -> float:
     python = environment(f"bench-{system}", PINS[system]) / "bin/python" if system in PINS else sys.executable
-    command = [python, "-m", f"benchmarks.drivers.for_{system}", workload, str(COUNTS[workload]), dsn]
+    without = server.without if server and system == "requal" else ()
+    command = [
+        python,
+        *module(f"benchmarks.drivers.for_{system}", without),
+        workload,
+        str(COUNTS[workload]),
+        dsn,
+    ]
     variables = plain_environment() | (server.environment() if server else {})
     done = subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True, timeout=300)
     if done.returncode:
@@ -98,8 +102,18 @@ def drive(system: str, workload: str, dsn: str, server: Server | None = None) ->
     return round(float(done.stdout.split()[-1]), 2)
 
 
+def drive_and_count(
+    stage: Stage, server: Server, system: str, workload: str
+) -> tuple[float, dict[str, float]]:
+    """The figure, and the round trips and row writes for each task."""
+    tasks, before = stage.sql(server.dsn, _TASKS), server.steps()
+    figure = drive(system, workload, server.dsn, server)
+    tasks = stage.sql(server.dsn, _TASKS) - tasks
+    return figure, {name: (count - before[name]) / tasks for name, count in server.steps().items()}
+
+
 def _run(stage: Stage, shared: Server | None, system: str, workload: str) -> tuple[float, dict[str, float]]:
-    """The figure, and for one replica of ours the round trips and row writes for each task."""
+    """Only one replica of ours has steps to count."""
     if system == "two":
         with stage.fresh_server(processes=2) as server:
             return drive("rest", workload, server.dsn, server), {}
@@ -107,7 +121,4 @@ def _run(stage: Stage, shared: Server | None, system: str, workload: str) -> tup
         with stage.database() as dsn:
             return drive(system, workload, dsn), {}
     with nullcontext(shared) if shared else stage.fresh_server() as server:
-        tasks, before = stage.sql(server.dsn, _TASKS), server.steps()
-        figure = drive(system, workload, server.dsn, server)
-        tasks = stage.sql(server.dsn, _TASKS) - tasks
-        return figure, {name: (count - before[name]) / tasks for name, count in server.steps().items()}
+        return drive_and_count(stage, server, system, workload)

@@ -28,6 +28,7 @@ class Server:
     dsn: str
     url: str
     process: psutil.Process
+    without: tuple[str, ...]
     admin: str
     coordinator: str
     worker: str
@@ -77,24 +78,15 @@ class Stage:
         self.sql(home, f"DROP DATABASE {name} WITH (FORCE)")
 
     @contextmanager
-    def server(self, dsn: str, processes: int = 1) -> Iterator[Server]:
-        """`requal serve` as it is shipped, with no setting changed."""
+    def server(self, dsn: str, processes: int = 1, without: tuple[str, ...] = ()) -> Iterator[Server]:
+        """`requal serve` with no setting changed; and as it is shipped, unless some designs are taken out."""
         settings = {
             "REQUAL_DATABASE_URL": dsn,
             "REQUAL_ADMIN_TOKEN": self.admin,
             "REQUAL_SECRET_KEY": self.key,
         }
-        command = [
-            sys.executable,
-            "-m",
-            "requal",
-            "serve",
-            "--port",
-            "0",
-            f"--processes={processes}",
-            "--data-dir",
-            self._directory / "data",
-        ]
+        options = ["--port=0", f"--processes={processes}", f"--data-dir={self._directory / 'data'}"]
+        command = [sys.executable, *module("requal", without), "serve", *options]
         with subprocess.Popen(
             command, env=plain_environment() | settings, stdout=subprocess.PIPE, text=True
         ) as process:
@@ -105,13 +97,13 @@ class Stage:
                         admin.principals.create(f"{role}-{next(self._numbers)}", roles=[role]).token
                         for role in ("coordinator", "worker", "reviewer")
                     ]
-                yield Server(dsn, url, psutil.Process(process.pid), self.admin, *tokens)
+                yield Server(dsn, url, psutil.Process(process.pid), without, self.admin, *tokens)
             finally:
                 process.terminate()
 
     @contextmanager
-    def fresh_server(self, processes: int = 1) -> Iterator[Server]:
-        with self.database() as dsn, self.server(dsn, processes) as server:
+    def fresh_server(self, processes: int = 1, without: tuple[str, ...] = ()) -> Iterator[Server]:
+        with self.database() as dsn, self.server(dsn, processes, without) as server:
             yield server
 
     def facts(self) -> dict[str, Any]:
@@ -122,6 +114,11 @@ class Stage:
 
 _OWNER = "SELECT datdba::regrole::text FROM pg_database WHERE datname = current_database()"
 _SETTINGS = ("server_version", "fsync", "synchronous_commit")
+
+
+def module(name: str, without: tuple[str, ...] = ()) -> list[str]:
+    """Python's arguments to run it."""
+    return ["-m", "benchmarks.without", "+".join(without), name] if without else ["-m", name]
 
 
 def plain_environment() -> dict[str, str]:
