@@ -18,7 +18,7 @@ from requal.demo.waiting import wait_for
 L = TypeVar("L", bound=Loopback)
 
 # Short enough to watch one lapse, and long enough for a live worker to keep it on a busy machine.
-LEASE_SECONDS = 2
+LEASE_SECONDS = 4
 
 
 class DemoWorkspace:
