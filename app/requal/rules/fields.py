@@ -14,6 +14,7 @@ from requal.contract import limits
 from requal.rules.http_requests import folded, is_opaque, root_of
 
 _Path = tuple[str, ...]
+_Reads = tuple[tuple[_Path, frozenset[str]], ...]
 
 _PARTS = ("query", "body")
 _STEP = re.compile(r"""\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*['"]([^'"]+)['"]\s*\])""")
@@ -32,13 +33,16 @@ class Fields:
     def __init__(self, arguments: Any, *, is_http: bool) -> None:
         self._arguments, self._is_http = arguments, is_http and isinstance(arguments, dict)
         self._names: dict[_Path, dict[str, list[str]]] = {}
+        self._missed: dict[_Reads, str | None] = {}  # many rules read the same few fields
 
     def missed_by(self, source: str) -> str | None:
         """Why the expression may not see what the target will, if that is so."""
-        reads = _read_by(source)
-        return next((why for read in reads for why in self._misses(read, reads)), None)
+        if (reads := _read_by(source)) not in self._missed:
+            types = dict(reads)
+            self._missed[reads] = next((why for read in types for why in self._misses(read, types)), None)
+        return self._missed[reads]
 
-    def _misses(self, read: _Path, reads: dict[_Path, set[str]]) -> Iterator[str]:
+    def _misses(self, read: _Path, reads: dict[_Path, frozenset[str]]) -> Iterator[str]:
         name, places = read[-1], [read[:-1]]
         if self._is_http and len(read) == 2 and read[0] in _PARTS:
             places = [(part,) for part in _PARTS]
@@ -71,7 +75,7 @@ class Fields:
 
 
 @lru_cache(10 * limits.POLICIES)
-def _read_by(source: str) -> dict[_Path, set[str]]:
+def _read_by(source: str) -> _Reads:
     """Each field that it names or passes through, with the types of the literals that it is compared with."""
     reads: dict[_Path, set[str]] = {}
     for found in (found.groupdict() for one in _READS + _COMPARISONS for found in one.finditer(source)):
@@ -81,7 +85,7 @@ def _read_by(source: str) -> dict[_Path, set[str]]:
             reads.setdefault(path[:depth], set())
         if path:
             reads[path].update(filter(found.get, _TYPES.values()))
-    return reads
+    return tuple((path, frozenset(types)) for path, types in reads.items())
 
 
 def _overlap(one: str, other: str) -> bool:
