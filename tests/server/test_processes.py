@@ -30,6 +30,8 @@ def test_either_process_serves_and_a_stop_leaves_nothing_running(server):
     for paused in (first, other):
         paused.suspend()
         try:
+            # Until the signal has taken effect, it could still accept the connection, and then never answer.
+            eventually(lambda paused=paused: paused.status() == psutil.STATUS_STOPPED)
             assert server.call("GET", "/v1/tasks/a").json()["title"] == "A"
         finally:
             paused.resume()
