@@ -37,7 +37,8 @@ requal.Client().attempts.current().effect(lambda permit: permit.http.post({url!r
 
 
 @pytest.mark.parametrize("handler", [raising, catching, with_its_own_error, as_a_command])
-async def test_the_task_is_done_once_its_lost_request_is_found(start, admin, pm, approver, handler):
+async def test_the_task_is_done_once_its_lost_request_is_found(start, admin, pm, approver, caplog, handler):
+    caplog.set_level("INFO", "requal.worker")
     await admin.post("/v1/policies", decision="allow")
     async with Listener().running() as target:
         target.cue("/", DROP)
@@ -50,3 +51,4 @@ async def test_the_task_is_done_once_its_lost_request_is_found(start, admin, pm,
         await in_state(pm, "refund", "done")
     assert [attempt.ending for attempt in await attempts_of(pm, "refund")] == ["yielded", "reported"]
     assert len(target.seen) == 1
+    assert ("Handed refund back" in caplog.text, "refund failed" in caplog.text) == (True, False)

@@ -95,7 +95,7 @@ async def test_a_handler_that_waits_for_people_yields_and_has_its_effect_once(st
 async def test_the_task_is_done_once_its_lost_request_is_found(start, pm, approver, allowed, listener):
     listener.cue("/", DROP)
     await pm.create("refund", review="waived")
-    await start(f"(job) => job.fetch({PROPOSAL}, '{listener.url}')")
+    program = await start(f"(job) => job.fetch({PROPOSAL}, '{listener.url}')")
     await listener.wait_for("/")
     await in_state(pm, "refund", "inbox")
     (operation,) = await pm.list("/v1/operations", state="unknown")
@@ -103,6 +103,7 @@ async def test_the_task_is_done_once_its_lost_request_is_found(start, pm, approv
     await in_state(pm, "refund", "done")
 
     assert (await endings(pm, "refund"), len(listener.seen)) == ([("yielded", True), ("reported", True)], 1)
+    assert "failed" not in program.stderr
 
 
 async def test_a_replay_keeps_its_key_and_its_refusal_proves_nothing(start, admin, pm, allowed, listener):

@@ -5,7 +5,7 @@ import json
 from requal.contract import limits
 from tests.client.support import overloaded, reply
 from tests.harness.server import eventually
-from tests.worker.support import in_state, report_of
+from tests.worker.support import attempts_of, in_state, progress_reads, report_of
 from tests.worker.test_logs import log_of
 from tests_heavy.typescript.support import endings, said
 
@@ -19,6 +19,12 @@ FAILURES = {
     "return 'x'.repeat(2 ** 21)": "could not be reported",
     "return new Failed('It broke.')": "It broke.",
     "return new NotApplied('')": "only the body of an effect",
+    "return new Received()": "only the body of an effect",
+    "return new Result({ outcome: 'fine' })": "outcome",
+    "throw Object.defineProperty(new Error(), 'message', { get() { throw 1; } })": "cannot be shown",
+    "throw Object.assign(new Error('no stack'), { stack: 7 })": "no stack",
+    "return new Failed('It broke.', new Map())": "It broke.",
+    "return new Result({ outcome: 'failed', error: 'It broke.', output: 'x'.repeat(2 ** 21) })": "It broke.",
     "return new Result({ outcome: 'failed', error: 'Tests fail.' })": "Tests fail.",
     "await job.checkpoint('x'.repeat(2 ** 21))": "checkpoint",
     "job.usage({ cost_usd: 2 }); job.usage({ cost_usd: 1 })": "running total",
@@ -36,6 +42,25 @@ async def test_a_failure_report_always_lands(start, pm):
         report = await report_of(pm, f"t{n}")
         assert (report.outcome, cause in report.error.message) == ("failed", True), report.error.message[:200]
     assert "program-" in (await report_of(pm, "t0")).summary
+
+
+async def test_an_error_keeps_its_kind_and_an_attempt_names_its_node(start, pm):
+    await pm.create("slow")
+    handler = "async () => { throw new DOMException('Too slow.', 'TimeoutError'); }"
+    program = await start(handler, node="build-7", maxTasks=1)
+    await said(program)
+
+    (attempt,) = await attempts_of(pm, "slow")
+    assert (attempt.report.error.kind, attempt.node) == ("timeout", "build-7")
+    assert program.stderr == "slow failed: TimeoutError: Too slow.\n"
+
+
+async def test_progress_goes_out_without_waiting_for_a_heartbeat(start, server, pm):
+    await pm.create("dev", lease_seconds=3_600)
+    handler = "(job) => { for (let step = 0; step <= 1000; step++) job.progress({ step }); gate.block(); }"
+    await start(handler)
+
+    await progress_reads(server, {"step": 1_000})
 
 
 async def test_a_report_that_a_proxy_finds_too_large_becomes_a_failure(start, pm, proxy):
@@ -104,6 +129,21 @@ async def test_a_handlers_last_totals_are_counted_however_it_ends(start, pm):
     assert (await pm.status("dev")).usage == {"cost_usd": 0.3, "input_tokens": 30, "output_tokens": 0}
 
 
+async def test_a_total_below_one_stated_by_another_way_costs_neither_lease_nor_result(start, pm):
+    handler = """async (job) => {
+        const call = { path: { attempt_id: job.assignment.attempt.id }, body: { usage: { cost_usd: 5 } } };
+        await job.client.post("/v1/attempts/{attempt_id}/heartbeat", call);
+        job.usage({ cost_usd: 1 });
+        await job.sleep(0.3);
+        job.usage({ cost_usd: 2 });
+    }"""
+    await pm.create("dev")
+    await said(await start(handler, maxTasks=1))
+
+    status = await pm.status("dev")
+    assert (status.outcome, status.usage.cost_usd) == ("succeeded", 5)
+
+
 async def test_work_that_spends_its_budget_is_ended_and_goes_on_under_a_larger_one(start, admin):
     await admin.create("dev", budget={"cost_usd": 1}, lease_seconds=1)
     handler = "(job) => job.task.attempt > 1 || (job.usage({ cost_usd: 1 }), patient(job))"
@@ -131,6 +171,14 @@ async def test_a_log_can_be_read_while_the_work_runs_and_a_flood_is_accounted_fo
 
     (last,) = await pm.list(f"/v1/attempts/{(await report_of(pm, 'dev')).attempt_id}/logs", tail=1)
     assert (last.number, last.text) == (100_000, "99998")
+
+
+async def test_a_line_that_is_cut_keeps_no_part_of_a_token(start, pm):
+    await pm.create("dev")
+    await said(await start("(job) => job.log(' '.repeat(15_980) + job.assignment.token)", maxTasks=1))
+
+    (line,) = await log_of(pm, "dev")
+    assert line.endswith(" " * 100 + "[cut]")
 
 
 async def test_a_question_hands_the_task_back_even_if_the_handler_catches_that(start, pm, approver):

@@ -73,8 +73,9 @@ class Connection:
         timeout: float | None = None,
     ) -> A:
         """One try. It has no Idempotency-Key unless given one: storing answers costs, and few need it."""
+        seconds = (timeout or self._timeout) + wait_seconds
         try:
-            reply = await self._exchange(path, body, headers or {}, (timeout or self._timeout) + wait_seconds)
+            reply = await self._exchange("POST", path, encoded(body), headers or {}, seconds)
             if not 200 <= reply.status < 300:
                 raise _refusal(reply)
             answered = reply.answer(answer)
@@ -88,12 +89,22 @@ class Connection:
         self._is_down = False
         return answered
 
-    async def _exchange(self, path: str, body: Request, headers: Mapping[str, str], seconds: float) -> Reply:
+    async def get(self, path: str, answer: type[A]) -> A:
+        """One try."""
+        reply = await self._exchange("GET", path, b"", {}, self._timeout)
+        if reply.status != 200:
+            raise _refusal(reply)
+        return reply.answer(answer)
+
+    async def _exchange(
+        self, method: str, path: str, content: bytes, headers: Mapping[str, str], seconds: float
+    ) -> Reply:
         url, token = self._locator.locate()
         try:
-            async with self._http.post(
+            async with self._http.request(
+                method,
                 url + path,
-                data=io.BytesIO(content) if len(content := encoded(body)) > _WRITE_BYTES else content,
+                data=io.BytesIO(content) if len(content) > _WRITE_BYTES else content,
                 headers={**headers, "Authorization": f"Bearer {token}"},
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(

@@ -61,6 +61,8 @@ class JobState:
     """The handler has seen the reason, so what it returns may be half done, and is no result."""
     closed: bool = False
     """The work has ended its attempt by itself: by a report, a yield or a confirmation."""
+    left_undone: Exception | None = None
+    """Why the work is no success, even if its handler returns."""
     updates: dict[str, Any] = field(default_factory=dict)
     """Checked heartbeat fields that the server does not have yet: the latest value of each."""
     usage: Usage | None = None

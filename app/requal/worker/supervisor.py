@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from requal.client.retries import Backoff
-from requal.contract.attempts import Assignment, Yield
+from requal.contract.attempts import Assignment, AttemptRecord, Yield
 from requal.contract.base import Answer, Request
 from requal.contract.errors import Conflict, InvalidRequest, LeaseLost, Refused, RequalError, TaskStopping
 from requal.contract.reports import ReportItem
@@ -128,6 +128,8 @@ class Supervisor:
 
     async def _report(self, report: ReportItem) -> None:
         await self._store("checkpoint")
+        if report.outcome == "succeeded" and self.state.left_undone:
+            report = results.of_error(self.id, self.state.left_undone)
         try:
             await self._file(report)
         except Refused as refused:
@@ -135,10 +137,18 @@ class Supervisor:
                 raise
             report = results.unstorable(self.id, refused.problem.detail)
             await self._file(report)
-        if report.outcome == "failed" or report.exit_code:
-            log.warning("%s failed: %s", self.task.id, getattr(report.error, "message", "no error was given"))
-        else:
+        if report.outcome != "failed" and not report.exit_code:
             log.info("%s succeeded.", self.task.id)
+        elif await self._was_handed_back():
+            log.info("Handed %s back: it waits for an approval, an outcome or more budget.", self.task.id)
+        else:
+            log.warning("%s failed: %s", self.task.id, getattr(report.error, "message", "no error was given"))
+
+    async def _was_handed_back(self) -> bool:
+        """The server takes a failure for a yield if the work only gave up waiting."""
+        with suppress(RequalError):
+            return (await self._connection.get(f"/v1/attempts/{self.id}", AttemptRecord)).ending == "yielded"
+        return False
 
     async def _file(self, report: ReportItem) -> None:
         stated = self.state.updates.get("usage")

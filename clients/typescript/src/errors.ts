@@ -70,7 +70,11 @@ export function isInvalid(error: unknown): error is Refused {
 
 /** With the cause, since all that `fetch` itself ever says is "fetch failed". */
 export function describe(error: unknown): string {
-  if (!(error instanceof Error)) return inspect(error);
-  const cause: NodeJS.ErrnoException | undefined = error.cause instanceof Error ? error.cause : undefined;
-  return `${error.name}: ${error.message}${cause ? ` (${cause.message || cause.code})` : ""}`;
+  try {
+    if (!(error instanceof Error)) return inspect(error);
+    const cause: NodeJS.ErrnoException | undefined = error.cause instanceof Error ? error.cause : undefined;
+    return `${error.name}: ${error.message}${cause ? ` (${cause.message || cause.code})` : ""}`;
+  } catch {
+    return "An error that cannot be shown."; // its members are the user's, and may be getters that throw
+  }
 }

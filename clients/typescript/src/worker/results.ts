@@ -16,13 +16,14 @@ export function ofValue(value: unknown): Report {
   if (value instanceof Received || value instanceof NotApplied) {
     return failure(`The handler returned ${value.constructor.name}, which only the body of an effect may.`);
   }
-  const failed = value instanceof Failed && { ...failure(value.message), output: value.result };
+  const report: Report =
+    value instanceof Failed
+      ? { ...failure(value.message), output: value.result }
+      : { outcome: "succeeded", ...(value instanceof Result ? value.report : { output: value }) };
   try {
-    return snapshot(
-      failed || { outcome: "succeeded", ...(value instanceof Result ? value.report : { output: value }) },
-    ) as Report;
+    return snapshot(report) as Report;
   } catch (error) {
-    return unstorable(describe(error));
+    return unstorable(report, describe(error));
   }
 }
 
@@ -30,13 +31,23 @@ export function ofValue(value: unknown): Report {
 export function ofError(error: unknown): Report {
   const { kind, message } = errorReport(error);
   const isDenial = error instanceof EffectError && error.outcome === "denied";
-  // Not the error's members, among which an HTTP library's has the request's credentials.
-  const stack = error instanceof Error ? error.stack : undefined;
-  return { ...failure(message, isDenial ? "refusal" : kind), summary: stack?.slice(0, MAX_TEXT_CHARS) };
+  return { ...failure(message, isDenial ? "refusal" : kind), summary: stackOf(error) };
 }
 
-export function unstorable(why: string): Report {
-  return failure(`The result could not be reported: ${why}`);
+/** Not the error's members, among which an HTTP library's has the request's credentials. */
+function stackOf(error: unknown): string | undefined {
+  try {
+    return error instanceof Error ? error.stack?.slice(0, MAX_TEXT_CHARS) : undefined;
+  } catch {
+    return undefined; // it is no text, or its message cannot be read
+  }
+}
+
+/** It keeps the report's own error. */
+export function unstorable({ error }: Report, why: string): Report {
+  const own = typeof error === "string" ? error : error?.message;
+  const kept = typeof own === "string" ? `${own.slice(0, MAX_TEXT_CHARS)}\n` : "";
+  return failure(`${kept}The result could not be reported: ${why}`);
 }
 
 export function failure(message: string, kind: Schemas["Error"]["kind"] = "exception"): Report {

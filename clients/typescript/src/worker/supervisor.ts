@@ -128,10 +128,18 @@ export class Supervisor {
       );
     const filed = await file(report).catch((error) => {
       if (!isInvalid(error) && !isRefused(error, "internal_error")) throw error;
-      return file(unstorable(error.message));
+      return file(unstorable(report, error.message));
     });
-    if (filed.outcome === "failed")
+    if (filed.outcome === "failed" && !(await this.#wasHandedBack()))
       this.connection.warn(`${this.task.id} failed: ${filed.error?.message ?? "no error was given"}`);
+  }
+
+  /** The server takes a failure for a yield if the work only gave up waiting. */
+  #wasHandedBack(): Promise<boolean> {
+    return this.connection.client.get("/v1/attempts/{attempt_id}", { path: this.#path }).then(
+      ({ ending }) => ending === "yielded",
+      () => false,
+    );
   }
 
   async #yield(body: Schemas["Yield"]): Promise<void> {
