@@ -21,7 +21,8 @@ class Promises:
 
     async def test_a_denied_call_has_no_effect_and_asking_again_troubles_nobody(self, scene):
         scene.model.script = [DEPLOY, DEPLOY]
-        await asyncio.gather(scene.run(), scene.decide("deny"))
+        ending, _ = await asyncio.gather(scene.run(), scene.decide("deny"))
+        assert "returned" in ending
         assert (scene.effects, await scene.states()) == ([], ["denied"])
         assert ["Not on a Friday." in told for told in scene.model.told] == [True, True]
 
@@ -164,10 +165,36 @@ class Promises:
         assert "'ops'" in (await scene.run(gateway="ops")).message  # which is not connected yet
         await scene.connect("ops")
         scene.model.script = [DEPLOY, DEPLOY]
-        ending, operation = await asyncio.gather(scene.run(gateway="ops"), scene.decide("approve"))
+        # NO_PROXY does not hold this name, and the proxy is dead.
+        run = scene.run({"REQUAL_URL": scene.server.url.replace("127.0.0.1", "localhost")}, gateway="ops")
+        ending, operation = await asyncio.gather(run, scene.decide("approve"))
         assert "returned" in ending and operation.target == "ops"
         assert (scene.effects, await scene.states()) == (["deploy 412"], ["succeeded"])
         assert ["build 412" in told for told in scene.model.told] == [True, True]
+
+    async def test_giving_up_on_an_undecided_gateway_call_hands_the_task_back(self, scene):
+        await scene.connect("ops")
+        scene.model.script = [DEPLOY]
+        ending = await scene.run(gateway="ops", gate={"wait_seconds": 0})
+        assert (ending.get("raised"), scene.effects) == ("Yielded", [])
+        assert await scene.admin.blockers("dev") == ["awaiting_approval"]
+
+        await scene.decide("approve")
+        await scene.claim()
+        scene.model.script = []
+        assert (await scene.run(conversation="forgetful")).get("raised") == "EffectNotApplied"
+        scene.model.script = [DEPLOY]
+        assert "returned" in await scene.run(gateway="ops", conversation="fresh")
+        assert scene.effects == ["deploy 412"]
+
+    async def test_under_a_worker_an_approved_call_that_the_model_forgets_fails_the_task(self, scene):
+        scene.model.script = [DEPLOY]
+        await scene.run(gate={"wait_seconds": 0})
+        await scene.decide("approve")
+        scene.model.script = []
+        await scene.run({"REQUAL_TOKEN": scene.worker.token}, attempt="worker", conversation="fresh")
+        status = await scene.admin.status("dev")
+        assert (status.outcome, "was not applied" in status.error.message) == ("failed", True)
 
     async def test_the_example_in_the_docs_runs(self, scene, pm):
         await scene.allow()
@@ -184,20 +211,6 @@ class RunPromises(Promises):
     """Those of a framework that has approvals and time limits of its own, and keeps no conversation."""
 
     turns_to_retry = 1
-
-    async def test_giving_up_on_an_undecided_gateway_call_hands_the_task_back(self, scene):
-        await scene.connect("ops")
-        scene.model.script = [DEPLOY]
-        ending = await scene.run(gateway="ops", gate={"wait_seconds": 0})
-        assert (ending.get("raised"), scene.effects) == ("Yielded", [])
-        assert [blocker.code for blocker in (await scene.admin.status("dev")).blockers] == [
-            "awaiting_approval"
-        ]
-
-        await scene.decide("approve")
-        await scene.claim()
-        assert "returned" in await scene.run(gateway="ops")
-        assert scene.effects == ["deploy 412"]
 
     async def test_a_saved_approval_that_is_resumed_twice_has_one_effect(self, scene):
         await scene.allow()

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
-from requal import Client, LeaseLost, TaskStopping
+from requal import Client, LeaseLost, TaskStopping, Yielded
 from requal.adapters.openhands_probe import ConversationLost, watch
 from tests.harness.server import eventually
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS
@@ -36,9 +36,10 @@ class AgentServer:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
-        self.http = resources.enter_context(
-            httpx.Client(base_url=self.url, headers={"X-Session-API-Key": API_KEY}, trust_env=False)
+        http = httpx.Client(
+            base_url=self.url, headers={"X-Session-API-Key": API_KEY}, trust_env=False, timeout=60
         )
+        self.http = resources.enter_context(http)
         self.process = None
 
     def start(self):
@@ -49,7 +50,7 @@ class AgentServer:
             with suppress(httpx.ConnectError):
                 if self.http.get("/ready").is_success:
                     return
-            time.sleep(0.1)
+            time.sleep(0.25)
         pytest.fail("The agent server did not start.")
 
     def status(self, conversation):
@@ -57,7 +58,7 @@ class AgentServer:
 
 
 @pytest.fixture(scope="module")
-def agents(openhands_python, forks, tmp_path_factory):
+def agents(openhands_python, tmp_path_factory):
     with ExitStack() as resources:
         agents = AgentServer(openhands_python, tmp_path_factory.mktemp("agent-server"), resources)
         agents.start()
@@ -180,7 +181,7 @@ async def test_a_wrong_key_or_id_is_named_at_once(scene, agents):
 
 
 async def test_a_server_that_is_gone_earns_no_heartbeat_and_confirms_no_stop(scene, pm):
-    await pm.create("brief", lease_seconds=1)
+    await pm.create("brief", lease_seconds=5)
     scene.assignment = await scene.worker.claim("brief")
     await pm.post("/v1/tasks/brief/stop")
     with closed_port() as url, pytest.raises(ConversationLost, match="no connection"):
@@ -200,6 +201,16 @@ async def test_an_undecided_call_pauses_the_conversation_and_the_next_attempt_ma
     await start(scene, agents, gate={"wait_seconds": 0})
     assert await probe(scene, agents.url, conversation) == "finished"
     assert (scene.effects, await scene.states()) == (["412"], ["succeeded"])
+
+
+async def test_a_conversation_that_gives_up_on_a_gateway_call_hands_the_task_back(scene, agents, monkeypatch):
+    await scene.connect("ops")
+    scene.model.script = [DEPLOY]
+    conversation = await start(scene, agents, gateway="ops", gate={"wait_seconds": 0})
+    with closed_port() as nowhere, pytest.raises(Yielded):
+        monkeypatch.setenv("http_proxy", nowhere)  # which a server on loopback is reached without
+        await probe(scene, agents.url, conversation)
+    assert (await scene.admin.blockers("dev"), scene.effects) == (["awaiting_approval"], [])
 
 
 async def test_a_server_killed_just_after_the_effect_does_not_repeat_it(scene, agents):

@@ -40,7 +40,7 @@ async def test_a_conversation_that_goes_on_counts_only_what_is_new_for_the_next_
     assert (await scene.run(gate={"wait_seconds": 0})).raised == "Yielded"
     await scene.decide("approve")
     await scene.claim()
-    await scene.run()
+    assert (await scene.run()).raised == "EffectNotApplied"  # since the model does not call again
     assert (await scene.usages(), await scene.log()) == ([(200, 14), (100, 7)], "model: That is all.")
 
 

@@ -1,21 +1,16 @@
 """What the adapters share whose framework runs an agent as a coroutine, and lets a tool be wrapped."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from requal.adapters.tool_calls import GatedCall, Ran, Replayed, ToolCall, attempt_in, in_thread
+from requal.adapters.tool_calls import GatedCall, Ran, Replayed, ToolCall, attempt_in
 from requal.client.bodies import given
-from requal.client.errors import Yielded
 from requal.client.handles import AttemptHandle
-from requal.client.modes import Sync
-from requal.client.resources.operations import Operations
 from requal.contract.errors import RequalError
 from requal.contract.operations import Proposal
 from requal.contract.states import SendOutcome
@@ -36,22 +31,6 @@ def running_in(attempt: AttemptHandle[Any] | None) -> Iterator[AttemptHandle[Any
             yield found
         finally:
             _attempt.reset(token)
-
-
-async def yield_if_unsent(attempt: AttemptHandle[Any], targets: Collection[str]) -> None:
-    """After a run. A model may stop repeating a gateway call that awaits a person, and claim success."""
-    if targets and (operation_id := await asyncio.to_thread(_unsent, attempt, targets)):
-        await in_thread(partial(attempt.yield_, until_operation=operation_id))
-        raise Yielded(f"The operation {operation_id} was never sent, so the task was handed back for it.")
-
-
-def _unsent(attempt: AttemptHandle[Any], targets: Collection[str]) -> str | None:
-    """One that is approved got its approval after the model's last try."""
-    with attempt_in(attempt.environment(), _ADVICE) as blocking:
-        operations = Operations[Sync](blocking._api).list(
-            task_id=blocking.read().task_id, state=["awaiting_approval", "approved"]
-        )
-        return next((o.id for o in operations if o.attempt_id == attempt.id and o.target in targets), None)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
-from requal.adapters import gateway_servers
+from requal.adapters import endings, gateway_servers
 from requal.adapters.tool_calls import (
     Blocked,
     GatedCall,
@@ -26,6 +26,7 @@ from requal.contract.states import SendOutcome
 
 try:
     from langchain_core.messages import ToolMessage
+    from langchain_core.tools import ToolException
     from langgraph.errors import GraphBubbleUp
     from langgraph.prebuilt import ToolNode
     from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -158,7 +159,10 @@ class Gate:
 
 
 async def gateway_tools(attempt: AttemptHandle[Any] | None, *targets: str) -> list[Any]:
-    """The tools of connected MCP targets, for an async graph in this attempt. Needs `langchain[mcp]`."""
+    """The tools of connected MCP targets, for an async graph in this attempt. Needs `langchain[mcp]`.
+
+    With no decision on a call after a minute, the task is handed back and `Yielded` is raised.
+    """
     from fastmcp import Client
     from fastmcp.client.transports import StreamableHttpTransport
     from langchain.mcp import MCPAdapter
@@ -170,8 +174,26 @@ async def gateway_tools(attempt: AttemptHandle[Any] | None, *targets: str) -> li
         transport = StreamableHttpTransport(server.url, headers=server.headers)
         for tool in await MCPAdapter(Client(transport, timeout=gateway_servers.TIMEOUT_SECONDS)).list_tools():
             tool.metadata = {**(tool.metadata or {}), _GATEWAY: target}
+            tool.coroutine = _yielding(found, tool.coroutine)
             tools.append(tool)
     return tools
+
+
+def _yielding(attempt: AttemptHandle[Any], call: Any) -> Callable[..., Awaitable[Any]]:
+    """At the call, so that the graph goes on from it. A thread that had ended would never make it again."""
+
+    @wraps(call)
+    async def call_or_yield(**arguments: Any) -> Any:
+        try:
+            return await call(**arguments)
+        except ToolException:
+            try:
+                await asyncio.to_thread(endings.yield_if_unsent, attempt)
+            except RequalError as error:
+                raise _past_error_handlers(error) from error
+            raise
+
+    return call_or_yield
 
 
 def _past_error_handlers(error: RequalError) -> RequalError:

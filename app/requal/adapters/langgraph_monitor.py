@@ -2,9 +2,11 @@
 
 import threading
 from typing import Any
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 
+from requal.adapters import endings
 from requal.adapters.activity import Activity, entry
 from requal.adapters.tool_calls import attempt_in
 from requal.client.handles import AttemptHandle
@@ -12,7 +14,10 @@ from requal.contract.usage import Usage
 
 
 class Monitor(BaseCallbackHandler):
-    """For a run's `callbacks`. Once the work must end, it raises before the next model call."""
+    """For a run's `callbacks`. Once the work must end, it raises before the next model call.
+
+    It also keeps a graph that ends with a call unsent from counting as a success.
+    """
 
     raise_error = True
 
@@ -40,6 +45,10 @@ class Monitor(BaseCallbackHandler):
                 self._activity.record(
                     [entry("model", first.text), *calls] if first.text else calls, self._totals
                 )
+
+    def on_chain_end(self, *_: Any, parent_run_id: UUID | None = None, **__: Any) -> None:
+        if parent_run_id is None:
+            endings.conclude(self._activity.attempt)
 
     def on_tool_end(self, output: Any, *, name: str = "tool", **_: Any) -> None:
         self._activity.record([entry(f"result {name}", getattr(output, "content", output))])

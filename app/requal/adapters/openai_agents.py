@@ -9,9 +9,9 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from requal.adapters import gateway_servers, tool_calls
+from requal.adapters import endings, gateway_servers, tool_calls
 from requal.adapters.activity import Activity, entry
-from requal.adapters.async_tools import Classifier, Gate, When, running_in, yield_if_unsent
+from requal.adapters.async_tools import Classifier, Gate, When, running_in
 from requal.adapters.tool_calls import Blocked, Replayed, current_permit, missing_extra, with_defaults
 from requal.client.handles import AttemptHandle
 from requal.contract import documents
@@ -120,7 +120,8 @@ async def run(
             if isinstance(error.__cause__, RequalError):
                 raise error.__cause__ from None
             raise
-        await yield_if_unsent(attempt, targets)
+        if not result.interruptions:
+            await asyncio.to_thread(endings.conclude, attempt)
         return result
 
 

@@ -16,7 +16,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from requal.adapters import gateway_servers, openhands_events
+from requal.adapters import endings, gateway_servers, openhands_events
 from requal.adapters.activity import Activity
 from requal.adapters.tool_calls import (
     Blocked,
@@ -105,7 +105,8 @@ def gated(
 def run(conversation: LocalConversation, attempt: Attempt) -> None:
     """Run a local conversation in this attempt, which gets its log and usage.
 
-    If the gate paused it, raise why: `Yielded`, for one.
+    If the gate paused it, raise why: `Yielded`, for one. That is also raised if the model gave up on a
+    gateway call that awaits a person.
     """
     if not isinstance(conversation, LocalConversation):
         raise TypeError("A conversation on an agent server needs `bind`, and the probe's `watch`.")
@@ -117,6 +118,8 @@ def run(conversation: LocalConversation, attempt: Attempt) -> None:
         del _runs[conversation.id]
     if current.halted_by:
         raise current.halted_by
+    if conversation.state.execution_status == ConversationExecutionStatus.FINISHED:
+        endings.conclude(attempt)
 
 
 def bind(conversation: BaseConversation, attempt: Attempt) -> None:

@@ -12,8 +12,9 @@ from uuid import UUID
 
 import httpx
 
-from requal.adapters import openhands_events
+from requal.adapters import endings, openhands_events
 from requal.adapters.activity import Activity
+from requal.client.endpoints import is_loopback
 from requal.client.errors import Unreachable
 from requal.client.handles import Attempt
 from requal.contract.errors import RequalError, Unavailable, refusal
@@ -48,7 +49,8 @@ def watch(
 ) -> str:
     """Heartbeat for a conversation that has been set running, and return its status when it comes to rest.
 
-    The attempt gets the conversation's log and usage: since `bind`, if that was called.
+    The attempt gets the conversation's log and usage: since `bind`, if that was called. If it finishes
+    with a call unsent, this raises as the adapter's `run` does.
 
     Progress is its latest event, so the attempt stalls when they stop or cannot be read. Before it
     raises, as `TaskStopping` or `LeaseLost`, it halts the conversation; if it cannot, `ConversationLost`.
@@ -58,10 +60,11 @@ def watch(
     lease_seconds = attempt.read_task().lease_seconds
     longest_step = lease_seconds / _STEPS_PER_LEASE
     headers = {"X-Session-API-Key": api_key} if api_key else {}
-    with httpx.Client(base_url=url, headers=headers, timeout=min(timeout, longest_step)) as http:
+    timeout, may_use_proxy = min(timeout, longest_step), not is_loopback(httpx.URL(url).host)
+    with httpx.Client(base_url=url, headers=headers, timeout=timeout, trust_env=may_use_proxy) as http:
         conversation = _Conversation(http, UUID(str(conversation_id)), lease_seconds)
         try:
-            return _follow(attempt, conversation, min(interval_seconds, longest_step))
+            status = _follow(attempt, conversation, min(interval_seconds, longest_step))
         except BaseException as cause:
             if conversation.halt():
                 raise
@@ -69,6 +72,9 @@ def watch(
             if isinstance(cause, ConversationLost):
                 raise
             raise ConversationLost(_NOT_HALTED) from cause
+    if status == "finished":
+        endings.conclude(attempt)
+    return status
 
 
 class _Conversation:

@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from requal.adapters import gateway_servers, tool_calls
+from requal.adapters import endings, gateway_servers, tool_calls
 from requal.adapters.activity import Activity, entry
-from requal.adapters.async_tools import Classifier, Gate, When, running_in, yield_if_unsent
+from requal.adapters.async_tools import Classifier, Gate, When, running_in
 from requal.adapters.tool_calls import Blocked, Ran, Replayed, current_permit, missing_extra, with_defaults
 from requal.client.handles import AttemptHandle
 from requal.contract.states import SendOutcome
 from requal.contract.usage import Usage
 
 try:
-    from pydantic_ai import Agent, AgentRunResult, RunContext, RunUsage, Tool, messages
+    from pydantic_ai import Agent, AgentRunResult, DeferredToolRequests, RunContext, RunUsage, Tool, messages
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
     from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
@@ -79,7 +79,8 @@ async def run(
             result = await agent.run(prompt, **options)
         finally:  # a run that fails has cost something too
             await asyncio.to_thread(activity.record, [], _totals(usage))
-        await yield_if_unsent(found, targets)
+        if not isinstance(result.output, DeferredToolRequests):
+            await asyncio.to_thread(endings.conclude, found)
         return result
 
 

@@ -49,7 +49,7 @@ class Locator:
 
     @property
     def is_local(self) -> bool:
-        return self._url is None or _is_loopback(httpx.URL(self._url).host)
+        return self._url is None or is_loopback(httpx.URL(self._url).host)
 
     def locate(self) -> Endpoint:
         if self._found:
@@ -93,7 +93,7 @@ def _is_same_server(url: str, local_url: str) -> bool:
     return local_url in (url, url.replace("://localhost:", f"://{locations.DEFAULT_HOST}:", 1))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -19,6 +19,8 @@ from requal.rules.sends import SendRecord
 
 # The key of a model's tool call: what it does, and which repeat of that it is.
 TOOL_CALL_KEY = re.compile(r"tool:([0-9a-f]{32}):([0-9]{1,9})")
+# How the key starts of an operation that the gateway made of a request.
+GATEWAY_KEY_PREFIX = "gateway:"
 
 
 class OperationFacts(Protocol):

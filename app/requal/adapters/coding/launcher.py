@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 from typing import get_args
 
 import httpx
 
-from requal.adapters import gateway_servers
+from requal.adapters import endings, gateway_servers
 from requal.adapters.coding import admission, gateway, hook, journal, patterns, prompt
 from requal.adapters.coding.runs import Run, Ungated, WaitIsOver
 from requal.adapters.coding.runtime import CHECK_SECONDS, Runtime, Start
@@ -44,8 +43,8 @@ class Launcher:
             if why := _why_unusable(job, target):
                 return Result("failed", error=f"The tools of the target {target} cannot be listed: {why}")
         folder = (folder or Path.cwd()).resolve()
-        with _client(job) as client, journal.temporary() as notes:
-            earlier = _handed_back(job, client)
+        with endings.client_of(job) as client, journal.temporary() as notes:
+            earlier = endings.handed_back(client)
             attempts = {job.id, *(each.id for each in earlier)}
             for start, text in self._starts(job, client, earlier):
                 run = Run(job, client, self.runtime, notes, attempts, self.targets, self.approval_seconds)
@@ -95,25 +94,6 @@ class Launcher:
             gateway.VARIABLE: " ".join(self.targets),
             "PWD": str(folder),  # OpenCode believes it over its real working directory
         }
-
-
-def _client(job: Job) -> Client:
-    found = job.environment()
-    url, token, workspace = found["REQUAL_URL"], found["REQUAL_TOKEN"], found["REQUAL_WORKSPACE"]
-    return Client(url, token, workspace, agent=True, retry_seconds=300)
-
-
-def _handed_back(job: Job, client: Client) -> list[AttemptRecord]:
-    """The attempts whose work this one goes on with, the latest first."""
-    now = job.assignment.release
-
-    def is_continued(earlier: AttemptRecord) -> bool:
-        then = earlier.release
-        return earlier.ending == "yielded" and (then.revision, then.bindings) == (now.revision, now.bindings)
-
-    if job.assignment.attempt.number == 1:
-        return []
-    return list(takewhile(is_continued, (a for a in client.tasks.attempts(job.task.id) if a.id != job.id)))
 
 
 def _cost_left(job: Job, client: Client) -> float | None:

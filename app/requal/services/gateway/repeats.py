@@ -6,6 +6,7 @@ from base64 import b64decode, b64encode
 from requal.contract.documents import digest
 from requal.contract.errors import refusal
 from requal.outbound.transports import Reply
+from requal.rules.operations import GATEWAY_KEY_PREFIX
 from requal.services.attempts.fencing import Held
 from requal.services.runtime.work import Work
 from requal.store.queries import exchanges
@@ -19,7 +20,7 @@ async def operation_key(
     work: Work, held: Held, request_digest: str, agents_key: str | None, *, repeatable: bool
 ) -> str:
     """Of the operation that a request repeats, or else of a new one. A restore does not change it."""
-    stem = f"gateway:{request_digest[-32:]}"
+    stem = GATEWAY_KEY_PREFIX + request_digest[-32:]
     if agents_key is not None:
         return f"{stem}/{digest(agents_key)[-32:]}"
     earlier = await exchanges.earlier(work.db, held.task.id, request_digest, f"{stem}:")
