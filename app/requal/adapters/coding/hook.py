@@ -4,6 +4,7 @@ The call comes as JSON on standard input. Exit 0 lets it run; exit 2 blocks it, 
 error. Users' settings name this module and its events, so they have to stay.
 """
 
+import gc
 import json
 import os
 import select
@@ -158,4 +159,8 @@ _EVENTS: dict[str, Callable[[dict[str, Any]], None]] = {
 }
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[-1]))
+    # Collections would be a third of a gated call's time: during the imports, and at the exit.
+    gc.disable()
+    code = main(sys.argv[-1])
+    gc.freeze()
+    sys.exit(code)
