@@ -16,18 +16,20 @@ _LOADED_LATE = (
     "genai_prices.data",
     "httpcore",
     "httpcore2",
-    "openai.resources.chat",
+    "openai.resources.chat.chat",
 )
 
 
-def serve(main):
-    """Each line of input is a run. Each line of output is how its process ended."""
+def serve(agent):
+    """Each line of input is a run of that module's `main`. Each line of output is how its process ended."""
+    gc.disable()  # no process here lives long enough to need it
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    main = importlib.import_module(agent).main
     for module in _LOADED_LATE:
         with suppress(ModuleNotFoundError):  # not every framework has each
             importlib.import_module(module)
-    gc.freeze()
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
+    print("ready", file=answers)
     for line in sys.stdin:
         if (child := os.fork()) == 0:
             _run(main, json.loads(line))
@@ -59,3 +61,7 @@ def cause_effect(folder, what):
     if (trap := Path(folder, "kill")).exists():
         trap.unlink()
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])

@@ -52,6 +52,7 @@ def program(command, home, variables=None, **options):
     """With no credential of the tester's, and a dead proxy for every host but loopback."""
     with closed_port() as nowhere:
         isolated = {"HOME": str(home), "PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **OFFLINE}
+        isolated["SSL_CERT_DIR"] = str(home)  # or each HTTP client would load every authority's certificate
         isolated |= {"HTTP_PROXY": nowhere, "HTTPS_PROXY": nowhere, "NO_PROXY": "127.0.0.1"}
         with subprocess.Popen(
             command, cwd=home, env=isolated | (variables or {}), start_new_session=True, text=True, **options
@@ -63,8 +64,12 @@ def program(command, home, variables=None, **options):
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def forking(python, module, home):
-    return program([python, "-m", module], home, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+@contextmanager
+def forking(python, agent, home):
+    command = [python, "-m", "tests_heavy.frameworks.forks", agent]
+    with program(command, home, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"  # or a test's lease would run out during the imports
+        yield process
 
 
 class Scene:

@@ -12,7 +12,7 @@ from requal import Client
 from requal.adapters.openai_agents import gated, run
 from requal.worker import Worker
 from tests_heavy.frameworks import deploying
-from tests_heavy.frameworks.forks import cause_effect, run_example, serve
+from tests_heavy.frameworks.forks import cause_effect, run_example
 
 SAVED = Path("saved.json")
 
@@ -77,7 +77,3 @@ def main(model_url, gate=(), conversation=None, attempt="handle", how="", gatewa
         return Worker(handle, max_tasks=1).run()
     found = Client(agent=True, retry_seconds=0).attempts.current() if attempt == "handle" else None
     return asyncio.run(drive(agent, found, how, gateway))
-
-
-if __name__ == "__main__":
-    serve(main)

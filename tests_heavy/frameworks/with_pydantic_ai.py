@@ -22,7 +22,7 @@ from requal import Client
 from requal.adapters.pydantic_ai import gated, run
 from requal.worker import Worker
 from tests_heavy.frameworks import deploying
-from tests_heavy.frameworks.forks import cause_effect, run_example, serve
+from tests_heavy.frameworks.forks import cause_effect, run_example
 
 SAVED = Path("saved.json")
 NEW_ID = Field(default_factory=uuid.uuid4)
@@ -80,7 +80,3 @@ def main(model_url, gate=(), conversation=None, attempt="handle", how="", gatewa
         return Worker(lambda job: asyncio.run(drive(agent, job, how, gateway)), max_tasks=1).run()
     found = Client(agent=True, retry_seconds=0).attempts.current() if attempt == "handle" else None
     return asyncio.run(drive(agent, found, how, gateway))
-
-
-if __name__ == "__main__":
-    serve(main)

@@ -18,7 +18,8 @@ from langgraph.types import Command, RetryPolicy
 from requal import AsyncClient, Client, RequalError
 from requal.adapters.langgraph import Gate, Monitor, current_permit, gateway_tools
 from requal.worker import Worker
-from tests_heavy.frameworks.forks import cause_effect, run_example, serve
+from tests_heavy.frameworks.deploying import wait_at_the_gateway
+from tests_heavy.frameworks.forks import cause_effect, run_example
 
 ASK = {"messages": [("user", "Deploy.")]}
 
@@ -134,6 +135,7 @@ def main(
     model = ChatOpenAI(model="scripted", base_url=model_url, api_key="none")
     if example:
         return run_the_example(model)
+    wait_at_the_gateway(gate)
     if gate is not None:
         options = {"targets": {"deploy": "prod", "tag": "git"}, **dict(gate)}
         gate = Gate(**options, when=lambda _, given: given.get("build") != 0, outcome=lambda _: judged)
@@ -159,7 +161,3 @@ def main(
 
     Worker(handle, max_tasks=1).run()
     return None
-
-
-if __name__ == "__main__":
-    serve(main)

@@ -9,7 +9,8 @@ from openhands.tools.terminal import TerminalTool
 from requal import Client
 from requal.adapters.openhands import bind, gated, mcp_config, run
 from requal.worker import Worker
-from tests_heavy.frameworks.forks import run_example, serve
+from tests_heavy.frameworks.deploying import wait_at_the_gateway
+from tests_heavy.frameworks.forks import run_example
 from tests_heavy.openhands.tools import DeployTool, LookTool
 
 
@@ -22,6 +23,7 @@ def build(model_url, gate, terminal, gateway):
         tools.append(gated(shell, target="shell", match=r">> effects"))
     llm = LLM(model="openai/scripted", base_url=model_url, api_key="none", num_retries=0, usage_id="agent")
     if gateway:
+        wait_at_the_gateway(gate)
         return Agent(llm=llm, tools=[], mcp_config=mcp_config(None, gateway))
     return Agent(llm=llm, tools=tools, tool_concurrency_limit=2)
 
@@ -67,7 +69,3 @@ def main(
     errors = [event.error for event in local.state.events if hasattr(event, "error")]
     local.close()
     return {"status": local.state.execution_status.value, "errors": errors}
-
-
-if __name__ == "__main__":
-    serve(main)
