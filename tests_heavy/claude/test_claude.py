@@ -29,13 +29,6 @@ class TestClaude(Scenarios):
     read_only_says = "No such tool available: Bash"
     configured = "configured"
 
-    # The cases of a deferred call, below, hold these two.
-    test_a_denied_call_has_no_effect_and_ls_needs_no_person = None
-    test_a_long_wait_hands_the_task_back_until_the_approval = None
-    # What follows a kill is the shared gate's doing alone, and the other runtimes show it.
-    test_a_kill_before_the_result_is_recorded_repeats_nothing = None
-    test_a_kill_after_the_result_is_recorded_repeats_nothing = None
-
     async def test_in_a_worktree_it_edits_the_tasks_own_branch(self, agent, pm):
         commit_project(agent)
         await pm.create("ship")

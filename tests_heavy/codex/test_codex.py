@@ -2,7 +2,6 @@
 
 import json
 
-from tests.harness.server import eventually
 from tests_heavy.coding import agents
 from tests_heavy.coding.scenarios import APPLIED, APPLY, InstalledScenarios, allow_all, attempts, operations
 
@@ -59,7 +58,7 @@ class TestCodex(InstalledScenarios):
         finish = "rm hold; until [ -e settled ]; do sleep 0.05; done"
         agent.model.script = [agent.shell(APPLY, yield_time_ms=250), agent.shell(APPLY), agent.shell(finish)]
         working = await agent.worker()
-        await eventually(lambda: operations(pm, state="succeeded"))
+        await agents.patiently(lambda: operations(pm, state="succeeded"))
         (agent.project / "settled").touch()
         await working.wait()
 

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import psutil
 
-from requal.adapters.coding import claude, codex_server
+from requal.adapters.coding import claude, codex, codex_server, opencode
 from requal.adapters.coding.codex_settings import with_trust
 from requal.adapters.coding.runtime import Start
 from tests.harness.server import eventually
@@ -25,6 +25,17 @@ echo configured
 exit "${STATUS:-0}"
 """
 OPS_SERVER = str(Path(__file__).with_name("ops_server.py"))
+
+
+async def patiently(look):
+    """`eventually`, for what follows a runtime's start. That takes seconds, which polling would lengthen."""
+
+    async def after_a_pause():
+        await asyncio.sleep(0.25)
+        answer = look()
+        return await answer if asyncio.iscoroutine(answer) else answer
+
+    return await eventually(after_a_pause, seconds=300)
 
 
 class Agent:
@@ -42,7 +53,7 @@ class Agent:
             "REQUAL_URL": url,
             "REQUAL_TOKEN": token,
             **dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], model.url),
-            "NO_PROXY": "127.0.0.1,localhost",
+            "NO_PROXY": "127.0.0.1",
         }
         self.configure()
 
@@ -68,9 +79,10 @@ class Agent:
         code = await (await self.requal(*arguments, **variables)).wait()
         return code, self.log.read_bytes()[before:].decode()
 
-    async def install(self):
-        code, said = await self.says("install")
-        assert code == 0, said
+    def install(self):
+        """Without a process of its own. The page's example does it by the command."""
+        with patch.dict(os.environ, self.environment, clear=True):
+            self.runtime().install()
 
     async def worker(self, *options):
         return await self.requal("worker", "--max-tasks", "1", *options)
@@ -109,7 +121,7 @@ class Agent:
             with suppress(psutil.Error):
                 return [each for each in self.processes() if "requal.adapters.coding.hook" in each.cmdline()]
 
-        await eventually(lambda: hooks() == [])
+        await patiently(lambda: hooks() == [])
 
 
 class Claude(Agent):
@@ -119,7 +131,7 @@ class Claude(Agent):
     def program(self):
         return programs.claude()
 
-    async def install(self):
+    def install(self):
         """Each run is given the gate."""
 
     async def alone(self, **variables):
@@ -131,7 +143,7 @@ class Claude(Agent):
 
     def killed_after(self, command):
         # Claude Code gives a killed shell the exit code 1. Its own timeout is told apart.
-        return self.shell(f"{command}; tail -f /dev/null", timeout=2_000)
+        return self.shell(f"{command}; tail -f /dev/null", timeout=5_000)
 
     def deploy(self, build, server="my-ops"):
         return Use(f"mcp__{server}__deploy", {"build": build})
@@ -152,7 +164,7 @@ class Claude(Agent):
 
 
 class Codex(Agent):
-    name = "codex"
+    name, runtime = "codex", codex.Codex
     one_turn = ("exec", "--skip-git-repo-check", "--sandbox", "workspace-write")
 
     @property
@@ -207,7 +219,7 @@ required = true
 
 
 class OpenCode(Agent):
-    name = "opencode"
+    name, runtime = "opencode", opencode.OpenCode
     one_turn = ("run",)
 
     @property
@@ -227,7 +239,14 @@ class OpenCode(Agent):
     def configure(self):
         switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         self.environment |= {f"OPENCODE_DISABLE_{name}": "1" for name in switches}
-        self.environment["BUN_JSC_useDFGJIT"] = "0"  # no run lasts long enough to repay the optimiser
+        (models := self.home / "models.json").write_text("{}")  # its own catalogue takes half of a run
+        self.environment |= {
+            "OPENCODE_MODELS_PATH": str(models),
+            "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
+            # No run lasts long enough to repay the optimiser or the collector.
+            "BUN_JSC_useDFGJIT": "0",
+            "BUN_JSC_useGC": "0",
+        }
         folder = self.home / ".config/opencode"
         # With these two, OpenCode takes its plugin SDK for installed, and does not download it.
         (folder / "node_modules").mkdir(parents=True)

@@ -1,6 +1,5 @@
 """What must hold for every coding agent. A runtime's tests inherit these, and name its `Agent` as `kind`."""
 
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +8,10 @@ import pytest
 
 from tests.harness.actors import refused
 from tests.harness.server import eventually
-from tests_heavy.coding.agents import OPS_SERVER
+from tests_heavy.coding.agents import OPS_SERVER, patiently
 from tests_heavy.coding.model import FAREWELL, INPUT_TOKENS, OUTPUT_TOKENS, REFUSE, scripted_model
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS
+from tests_heavy.frameworks.support import closed_port
 
 APPLY = "./kubectl apply -f app.yaml"
 APPLIED = "apply -f app.yaml"
@@ -22,7 +22,7 @@ async def operations(actor, **query):
 
 
 async def asked(approver):
-    return (await eventually(lambda: operations(approver, state="awaiting_approval")))[0]
+    return (await patiently(lambda: operations(approver, state="awaiting_approval")))[0]
 
 
 async def approve(approver, operation):
@@ -36,6 +36,12 @@ async def allow_all(admin):
 async def connect_ops(agent, admin):
     command = [sys.executable, "-S", OPS_SERVER, f"{agent.project}/effects"]
     await admin.put("/v1/targets/ops", connection={"kind": "mcp", "command": command})
+
+
+async def claimed(pm, worker):
+    """The variables of an attempt for `Agent.alone`, whose lease nobody renews."""
+    await pm.create("ship", lease_seconds=600)
+    return {"REQUAL_TOKEN": (await worker.claim("ship")).token}
 
 
 def used(attempt):
@@ -66,7 +72,7 @@ class Scenarios:
         with scripted_model() as model:
             agent = self.kind(tmp_path, model, server.url, worker.token)
             try:
-                await agent.install()
+                agent.install()
                 yield agent
             finally:
                 agent.kill()
@@ -130,13 +136,9 @@ class Scenarios:
 
     async def test_an_unreachable_requal_blocks_the_call(self, agent, admin, pm, worker):
         await allow_all(admin)
-        await pm.create("ship")
-        token = (await worker.claim("ship")).token
         agent.will_run("touch harmless", APPLY)
-        with socket.socket() as closed:  # bound, so that nobody else can listen there
-            closed.bind(("127.0.0.1", 0))
-            url = f"http://127.0.0.1:{closed.getsockname()[1]}"
-            await (await agent.alone(REQUAL_URL=url, REQUAL_TOKEN=token)).wait()
+        with closed_port() as url:
+            await (await agent.alone(REQUAL_URL=url, **await claimed(pm, worker))).wait()
 
         assert agent.effects == []
         assert "Requal is unreachable" in agent.model.told[1]
@@ -146,12 +148,11 @@ class Scenarios:
         self, agent, server, admin, pm, worker, approver
     ):
         await allow_all(admin)
-        await pm.create("ship", lease_seconds=600)
-        attempt = {"REQUAL_TOKEN": (await worker.claim("ship")).token}
+        attempt = await claimed(pm, worker)
         agent.will_run(APPLY)
         (agent.project / "hold").touch()
         first = await agent.alone(**attempt)
-        await eventually(lambda: agent.effects)
+        await patiently(lambda: agent.effects)
         agent.kill()
         assert await first.wait() == -9
         (agent.project / "hold").unlink()
@@ -173,9 +174,9 @@ class Scenarios:
     async def test_a_kill_after_the_result_is_recorded_repeats_nothing(self, agent, server, admin, pm):
         await allow_all(admin)
         await pm.create("ship")
-        agent.will_run(APPLY, "sleep 60")
+        agent.will_run(APPLY, "sleep 600")
         working = await agent.worker()
-        await eventually(lambda: operations(pm, state="succeeded"))
+        await patiently(lambda: operations(pm, state="succeeded"))
         agent.kill()
         assert await working.wait() == -9
 
@@ -219,9 +220,8 @@ class Scenarios:
         assert (agent.effects, agent.processes()) == ([], [])
 
     async def test_a_hook_that_outlives_its_runtime_spends_no_approval(self, agent, pm, worker, approver):
-        await pm.create("ship")
         agent.will_run(APPLY)
-        running = await agent.alone(REQUAL_TOKEN=(await worker.claim("ship")).token)
+        running = await agent.alone(**await claimed(pm, worker))
         operation = await asked(approver)
         assert agent.kill(lambda process: "requal.adapters.coding.hook" not in process.cmdline())
         await running.wait()
@@ -266,16 +266,15 @@ class Scenarios:
         assert "The model is away." in (await pm.status("ship")).error.message
 
     async def test_a_hook_that_cannot_start_blocks_the_call(self, agent, pm, worker):
-        await pm.create("ship")
         agent.will_run(APPLY)
-        token = (await worker.claim("ship")).token
-        await (await agent.alone(REQUAL_TOKEN=token, PYTHONHOME=str(agent.home))).wait()
+        await (await agent.alone(PYTHONHOME=str(agent.home), **await claimed(pm, worker))).wait()
 
         assert (agent.effects, len(agent.model.told)) == ([], 1)
 
     async def test_a_gateway_target_is_gated_once_and_waited_for(self, agent, server, pm, approver):
         gateway = await server.another(target_commands=True)
-        agent.environment["REQUAL_URL"] = gateway.url
+        # NO_PROXY does not hold this name, and the proxy forwards nothing.
+        agent.environment["REQUAL_URL"] = gateway.url.replace("127.0.0.1", "localhost")
         await connect_ops(agent, gateway.admin)
         await pm.create("ship", permission="read-only")
         (patterns := agent.home / "gate.toml").write_text('defaults = false\ntools = ["*_deploy"]')

@@ -5,7 +5,6 @@ import re
 
 import httpx
 
-from tests.harness.server import eventually
 from tests_heavy.coding import agents
 from tests_heavy.coding.scenarios import (
     APPLY,
@@ -14,6 +13,7 @@ from tests_heavy.coding.scenarios import (
     approve,
     asked,
     attempts,
+    claimed,
     operations,
 )
 
@@ -34,12 +34,11 @@ class TestOpenCode(InstalledScenarios):
     async def test_an_approval_that_comes_after_an_abort_lets_nothing_through(
         self, agent, pm, worker, approver
     ):
-        await pm.create("ship")
         agent.model.script = [agent.deploy(7)]
-        token = (await worker.claim("ship")).token
-        serving = await agent.start(agent.program, "serve", "--hostname=127.0.0.1", REQUAL_TOKEN=token)
-        url = await eventually(lambda: re.search(r"http://127\.0\.0\.1:\d+", agent.log.read_text()))
-        async with httpx.AsyncClient(base_url=url[0], trust_env=False, timeout=60) as http:
+        attempt = await claimed(pm, worker)
+        serving = await agent.start(agent.program, "serve", "--hostname=127.0.0.1", **attempt)
+        url = await agents.patiently(lambda: re.search(r"http://127\.0\.0\.1:\d+", agent.log.read_text()))
+        async with httpx.AsyncClient(base_url=url[0], trust_env=False, timeout=300) as http:
             session = f"/session/{(await http.post('/session', json={})).json()['id']}"
             await http.post(f"{session}/prompt_async", json={"parts": [{"type": "text", "text": "Go."}]})
             operation = await asked(approver)
