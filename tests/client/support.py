@@ -51,7 +51,7 @@ class Listener:
         self._handlers = set()
 
     def cue(self, ending, *cues):
-        """What happens to the next requests whose path has this ending: DROP, HANG, or a reply."""
+        """What happens to the next requests whose path has this ending: DROP, HANG, a reply, or an event."""
         self._cues.setdefault(ending, []).extend(cues)
 
     def requests(self, ending):
@@ -82,6 +82,8 @@ class Listener:
             async with self._arrival:
                 self.seen.append(request)
                 self._arrival.notify_all()
+            if isinstance(cue, asyncio.Event):
+                await cue.wait()
             answer = cue if isinstance(cue, bytes) else await self._serve(request)
             if cue == HANG:
                 await reader.read()

@@ -177,9 +177,13 @@ async def test_progress_goes_out_without_waiting_for_a_heartbeat(start, server, 
 
 
 async def test_free_slots_are_claimed_together_and_reports_gather_behind_the_one_in_flight(start, pm, proxy):
-    everyone = threading.Barrier(40)
+    everyone, ended = threading.Barrier(40), []
+    proxy.cue("/batch/reports", all_ended := asyncio.Event())
     await pm.post("/v1/tasks/batch", tasks=[{"title": "dev"}] * 40)
-    await start(lambda job: everyone.wait(60), url=proxy.url, concurrency=40, max_tasks=40)
+    running = start(lambda job: ended.append(everyone.wait(60)), url=proxy.url, concurrency=40, max_tasks=40)
+    await eventually(lambda: len(ended) == 40)
+    all_ended.set()
+    await running
 
     assert len(await pm.list("/v1/tasks", state="review")) == 40
     assert len(proxy.requests("/claims")) == 1

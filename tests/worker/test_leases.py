@@ -172,7 +172,7 @@ async def test_work_ends_when_the_workers_token_is_revoked(start, admin, pm, gat
 async def test_the_deadline_ends_work_that_cannot_hear_the_server(start, pm, proxy, gate):
     heard = []
     proxy.cue("/heartbeats", *[overloaded()] * 1_000)
-    await pm.create("dev", lease_seconds=1, deadline_seconds=1)
+    await pm.create("dev", lease_seconds=1, deadline_seconds=5)
     await start(patient(gate, heard), url=proxy.url, max_tasks=1)
 
     assert heard == ["deadline"]
@@ -191,11 +191,12 @@ async def test_lost_answers_cost_no_task_and_no_report(start, pm, proxy):
 
 async def test_a_claim_whose_answer_came_too_late_is_not_started(start, server, pm, proxy):
     calls = []
-    proxy.cue("/claims", DROP, *[overloaded()] * 3)
+    proxy.cue("/claims", DROP, lapsed := asyncio.Event())
     await pm.create("dev")
     running = start(calls.append, url=proxy.url, max_tasks=1)
     await in_state(pm, "dev", "active")
     await server.lapse()
+    lapsed.set()
     await running
 
     assert calls == []

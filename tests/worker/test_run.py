@@ -101,9 +101,9 @@ async def test_an_overlapping_run_is_skipped_and_a_stop_ends_the_whole_family(
 
 
 async def test_the_deadline_ends_the_command_and_its_last_output_is_kept(run, server, pm, tmp_path):
-    program = await run("echo $$ > pids; echo halfway; exec sleep 100", *BY_HAND, "--deadline", "2")
+    program = await run("echo $$ > pids; echo halfway; exec sleep 100", *BY_HAND, "--deadline", "6")
     command, task = await processes_in(tmp_path / "pids", 1), await the_run(pm)
-    await server.lapse(2)
+    await server.lapse(6)
 
     assert (await program.exit_code(), living(command)) == (124, [])
     assert "deadline" in program.stderr

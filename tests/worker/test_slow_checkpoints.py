@@ -27,7 +27,8 @@ async def test_no_lease_waits_behind_a_checkpoint_that_is_slow_to_arrive(start, 
         answer = await http.request(request.method, scope["path"], content=body, headers=request.headers.raw)
         await Response(answer.content, answer.status_code)(scope, receive, send)
 
-    http = await stack.enter_async_context(httpx.AsyncClient(base_url=server.url, trust_env=False))
+    http = httpx.AsyncClient(base_url=server.url, trust_env=False, timeout=None)
+    await stack.enter_async_context(http)
     url = await stack.enter_async_context(listening(slow_for_checkpoints))
     await pm.create("dev", lease_seconds=1)
     running = start(

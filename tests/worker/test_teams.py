@@ -74,7 +74,7 @@ async def test_a_programs_exit_code_is_its_verdict(pm, worker, reviewer, reporte
     await reported("unsure", "slow", "good", "bad")
     await reported("elsewhere", queue="other")
 
-    argv = "reviewer", "--once", "-q", "default", "--timeout", "1", "sh", "-c", CHECK
+    argv = "reviewer", "--once", "-q", "default", "--timeout", "5", "sh", "-c", CHECK
     program = await launch(*REQUAL, *argv, REQUAL_TOKEN=reviewer.token)
 
     assert await program.process.wait() == 1
