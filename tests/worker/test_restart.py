@@ -1,6 +1,7 @@
 """A real server is killed under a worker that is at work."""
 
 import asyncio
+import signal
 
 import asyncpg
 
@@ -12,16 +13,32 @@ from tests.server.support import environment
 from tests.worker.support import REQUAL, Program
 
 
-async def test_work_goes_on_through_an_outage_of_ten_lease_lengths(dsn, stack, tmp_path, gate):
-    port, token, calls = free_port(), new_token(), []
-    url = f"http://127.0.0.1:{port}"
+class Killable:
+    """`requal serve`, which comes back at the same address."""
 
-    async def serve():
-        variables = environment(REQUAL_DATABASE_URL=dsn, REQUAL_ADMIN_TOKEN=token)
-        argv = (*REQUAL, "serve", "--port", str(port), "--data-dir", tmp_path / "data")
-        program = await stack.enter_async_context(Program(argv, variables, tmp_path, b""))
-        await eventually(lambda: b"ready" in program.stdout)
-        return program
+    def __init__(self, dsn, stack, folder):
+        self._dsn, self._stack, self._folder = dsn, stack, folder
+        self._port, self.token = free_port(), new_token()
+        self.url = f"http://127.0.0.1:{self._port}"
+
+    async def start(self):
+        variables = environment(REQUAL_DATABASE_URL=self._dsn, REQUAL_ADMIN_TOKEN=self.token)
+        argv = (*REQUAL, "serve", "--port", str(self._port), "--data-dir", self._folder / "data")
+        self._program = await self._stack.enter_async_context(Program(argv, variables, self._folder, b""))
+        await eventually(lambda: b"ready" in self._program.stdout)
+
+    async def kill(self):
+        await self._program.exit_code(signal.SIGKILL)
+
+    async def start_ten_minutes_later(self):
+        database = await asyncpg.connect(self._dsn)
+        await database.execute("UPDATE test_clock SET ahead = interval '600 seconds'")
+        await database.close()
+        await self.start()
+
+
+async def test_work_goes_on_through_an_outage_of_ten_lease_lengths(dsn, stack, tmp_path, gate):
+    server, calls = Killable(dsn, stack, tmp_path), []
 
     def handler(job):
         calls.append(job.task.id)
@@ -30,21 +47,17 @@ async def test_work_goes_on_through_an_outage_of_ten_lease_lengths(dsn, stack, t
         job.progress("nearly there")
         calls.append("went on")
 
-    first = await serve()
-    admin = await stack.enter_async_context(AsyncClient(url, token))
+    await server.start()
+    admin = await stack.enter_async_context(AsyncClient(server.url, server.token))
     await admin.tasks.create("before", id="before", review="waived")
-    worker = Worker(handler, url=url, token=token, concurrency=2, max_tasks=2)
+    worker = Worker(handler, url=server.url, token=server.token, concurrency=2, max_tasks=2)
     working = asyncio.create_task(worker.serve(signals=False))
     await gate.reached()
 
-    first.process.kill()
-    await first.exit_code()
+    await server.kill()
     gate.open()
     await eventually(lambda: "went on" in calls)
-    database = await asyncpg.connect(dsn)
-    await database.execute("UPDATE test_clock SET ahead = interval '600 seconds'")
-    await database.close()
-    await serve()
+    await server.start_ten_minutes_later()
     await admin.tasks.create("after", id="after", review="waived")
     await asyncio.wait_for(working, 60)
 

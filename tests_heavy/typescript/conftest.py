@@ -1,6 +1,5 @@
 """Node programs that use the package as a user gets it: packed, and installed in a project of their own."""
 
-import itertools
 import json
 import shutil
 import subprocess
@@ -10,11 +9,9 @@ import pytest
 
 from tests.worker.conftest import launch, proxy, server, stack
 from tests_heavy.environments import BUILD_TIMEOUT_SECONDS
-from tests_heavy.typescript.support import PACKAGE, Gate
+from tests_heavy.typescript.support import PACKAGE, Gate, saved
 
 __all__ = ["launch", "proxy", "server", "stack"]
-
-_NUMBERS = itertools.count()
 
 
 def pytest_collection_modifyitems(items):
@@ -46,14 +43,7 @@ def gate(tmp_path):
 
 @pytest.fixture
 def node(project, launch):
-    """Runs source that has all the package's names, and those of support.js."""
-
-    async def node(source, **variables):
-        path = project / f"program-{next(_NUMBERS)}.js"
-        path.write_text(f'import "./support.js";\n{source}')
-        return await launch("node", path, **variables)
-
-    return node
+    return lambda source, **variables: launch("node", saved(project, source), **variables)
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from tests.worker.support import attempts_of
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "clients" / "typescript"
+_NUMBERS = itertools.count()
 
 
 class Gate:
@@ -19,6 +21,13 @@ class Gate:
 
     def open(self):
         (self._folder / "opened").touch()
+
+
+def saved(project, source):
+    """A program that has all the package's names, and those of support.js."""
+    path = project / f"program-{next(_NUMBERS)}.js"
+    path.write_text(f'import "./support.js";\n{source}')
+    return path
 
 
 async def said(program, after_signal=None):

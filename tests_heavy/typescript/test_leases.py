@@ -1,5 +1,6 @@
 """Keeping a lease, losing it, being stopped, and shutting down: the cases of tests/worker."""
 
+import asyncio
 import json
 import signal
 
@@ -28,12 +29,23 @@ async def test_a_blocked_event_loop_keeps_its_lease_and_that_of_a_task_claimed_m
     assert [await endings(pm, task) for task in ("first", "second")] == [[("reported", True)]] * 2
 
 
+async def test_heartbeats_are_no_progress_so_a_wedged_handler_reads_stalled(start, server, pm, gate):
+    await pm.create("dev", lease_seconds=2, stall_seconds=2)
+    await start("() => gate.block()")
+    await gate.reached()
+    for _ in range(2):
+        await server.advance(1.5)
+        await lease_renewed(server)
+
+    assert (await pm.status("dev")).liveness.verdict == "stalled"
+
+
 async def test_the_leases_of_many_attempts_are_renewed_in_few_requests(start, server, pm, proxy, gate):
     await pm.post("/v1/tasks/batch", tasks=[{"title": "dev", "lease_seconds": 4}] * 30)
     program = await start("gate.wait", url=proxy.url, concurrency=20, maxTasks=30)
     await proxy.wait_for("/heartbeats")
     assert len(json.loads(proxy.requests("/heartbeats")[0].raw.partition(b"\r\n\r\n")[2])["items"]) == 20
-    assert await server.count("attempts") == 20
+    assert (await server.count("attempts"), len(proxy.requests("/claims"))) == (20, 1)
     gate.open()
     await said(program)
 
@@ -49,6 +61,28 @@ async def test_work_ends_once_its_lease_is_lost_and_reports_nothing(start, serve
     assert await said(program) == ["lost"]
     assert await endings(pm, "dev") == [("lost", True)]
     assert "task.report_refused" not in await pm.event_kinds("dev")
+
+
+async def test_an_older_server_that_wants_no_confirmation_is_no_error(start, server, pm, proxy, gate):
+    proxy.cue("/stopped", reply(409, {"title": "No", "status": 409, "code": "illegal_move", "detail": "No."}))
+    await pm.create("dev", lease_seconds=1)
+    program = await start("patient", url=proxy.url, maxTasks=1)
+    await gate.reached()
+    await server.lapse()
+    await said(program)
+
+    assert (len(proxy.requests("/stopped")), "Could not record" in program.stderr) == (1, False)
+
+
+async def test_a_stop_is_confirmed_even_after_the_lease_has_lapsed(start, server, pm, gate):
+    await pm.create("dev", lease_seconds=1)
+    await start("(job) => (gate.block(), job.sleep(60))")
+    await gate.reached()
+    await server.lapse()
+    await pm.post("/v1/tasks/dev/stop")
+    gate.open()
+
+    assert (await in_state(pm, "dev", "stopped")).stop.confirmation == "worker"
 
 
 async def test_a_stop_ends_the_work_and_is_confirmed_even_if_the_event_loop_never_turns(start, pm, gate):
@@ -99,7 +133,7 @@ async def test_work_ends_when_the_workers_token_is_revoked(start, admin, pm, gat
 
 async def test_the_deadline_ends_work_that_cannot_hear_the_server(start, pm, proxy):
     proxy.cue("/heartbeats", *[overloaded()] * 1_000)
-    await pm.create("dev", lease_seconds=1, deadline_seconds=1)
+    await pm.create("dev", lease_seconds=1, deadline_seconds=5)
 
     assert await said(await start("patient", url=proxy.url, maxTasks=1)) == ["deadline"]
     assert (await report_of(pm, "dev")).error.kind == "timeout"
@@ -137,11 +171,12 @@ async def test_no_lease_waits_behind_a_checkpoint_that_hangs(start, server, pm, 
 
 
 async def test_a_claim_whose_answer_came_too_late_is_not_started(start, server, pm, proxy):
-    proxy.cue("/claims", DROP, *[overloaded()] * 4)
+    proxy.cue("/claims", DROP, lapsed := asyncio.Event())
     await pm.create("dev")
     program = await start("() => say('started')", url=proxy.url, maxTasks=1)
     await in_state(pm, "dev", "active")
     await server.lapse()
+    lapsed.set()
 
     assert await said(program) == []
 
@@ -203,14 +238,17 @@ async def test_a_second_signal_ends_the_drain_and_work_that_may_not_yield_fails_
     assert "The worker shut down" in (await report_of(pm, "dev")).error.message
 
 
-async def test_an_abandoned_handler_is_never_said_to_have_ended(start, pm, gate):
+async def test_an_abandoned_handler_is_never_said_to_have_ended(start, server, pm, gate):
+    await pm.create("stalled", backoff_seconds=0, **RETRIED)
     for task in ("dev", "stopped"):
         await pm.create(task, lease_seconds=3_600)
-    program = await start("gate.wait", concurrency=2, drainSeconds=0, stopSeconds=0.1)
+    program = await start("gate.wait", concurrency=3, drainSeconds=0, stopSeconds=0.1)
     await gate.reached()
+    await stall(server)
     await pm.post("/v1/tasks/stopped/stop")
 
     assert (await program.exit_code(signal.SIGTERM), "Abandoned" in program.stderr) == (1, True)
     assert await endings(pm, "dev") == [("yielded", False)]
+    assert await pm.blockers("stalled") == ["attempt_ending"]
     assert await stop_failure(pm, "stopped")
     assert (await pm.get("/v1/tasks/stopped")).state == "stopping"

@@ -22,6 +22,12 @@ def test_it_installs_alone_under_the_projects_version(project):
     assert '"resolved"' not in (PACKAGE / "package-lock.json").read_text()
 
 
+async def test_the_public_names_are_these(node):
+    errors = ["EffectError", "Interrupted", "Refused", "RequalError", "Unreachable", "Yielded"]
+    names = ["Client", "Failed", "NotApplied", "Received", "Result", "Worker", *errors]
+    assert await said(await node('say(Object.keys(await import("requal")));')) == [sorted(names)]
+
+
 async def test_the_types_hold_and_the_pages_example_runs_on_a_local_server(project, launch, server, tmp_path):
     (project / "crawl.mts").write_text(re.search(r"```ts\n(.*?)```", PAGE, re.DOTALL)[1])
     shutil.copy(Path(__file__).with_name("types.ts"), project)
