@@ -13,7 +13,7 @@ from tests.server.support import REQUAL, environment
 from tests_heavy.faults.programs import skewed
 from tests_heavy.faults.replicas import inspected, replicas
 
-LEASE_SECONDS = 3
+LEASE_SECONDS = 6
 
 
 @pytest.fixture(params=[600, -600], ids=["ahead", "behind"])
