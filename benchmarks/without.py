@@ -11,7 +11,6 @@ import httpx
 from pydantic_core import to_json
 
 from requal.client.api import Reply
-from requal.client.bodies import encoded
 
 _http = cache(lambda: httpx.AsyncClient(headers={"Content-Type": "application/json"}, trust_env=False))
 
@@ -21,10 +20,12 @@ def _signal_all(group: Any) -> None:
         waiter.signal()
 
 
-async def _exchange_by_httpx(connection: Any, path: str, body: Any, headers: Any, seconds: float) -> Reply:
+async def _exchange_by_httpx(
+    connection: Any, method: str, path: str, content: bytes, headers: Any, seconds: float
+) -> Reply:
     url, token = connection._locator.locate()
     headers = {**headers, "Authorization": f"Bearer {token}"}
-    response = await _http().post(url + path, content=encoded(body), headers=headers, timeout=seconds)
+    response = await _http().request(method, url + path, content=content, headers=headers, timeout=seconds)
     return Reply(url, response.status_code, response.content)
 
 
