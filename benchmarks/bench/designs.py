@@ -24,7 +24,7 @@ TRIALS = (
     Trial("no_look", "requal.hop"),
     Trial("gathering", "requal.review"),
     Trial("direct", "rest.single"),
-    Trial("gc", "requal.single"),
+    Trial("gc", "requal.batch"),
     Trial("turns", "rest.single"),
     Trial("aiohttp", "requal.hop"),
     Trial("msgspec", "requal.batch"),
